@@ -1,0 +1,18 @@
+import { chmod, cp, rm, writeFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { execa } from 'execa';
+
+await rm('dist', { recursive: true, force: true });
+const { exitCode } = await execa('tsc', { preferLocal: true, stdio: 'inherit', reject: false });
+if (exitCode !== 0) process.exit(1);
+
+await cp('src', 'dist', { recursive: true, filter: (path) => !path.endsWith('.ts') });
+await chmod('dist/cli/main.js', 0o755);
+
+// Shipped prebuilt, so that a worker starts without webpack. Written last: it marks a whole build.
+const { code } = await bundleWorkflowCode({
+  workflowsPath: resolve('dist/workflows/index.js'),
+  logger: new DefaultLogger('WARN'),
+});
+await writeFile('dist/workflow-bundle.js', code);

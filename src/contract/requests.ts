@@ -1,0 +1,146 @@
+import { z } from 'zod';
+
+export const MAX_BODY_BYTES = 16 * 1024 * 1024;
+export const MAX_WORKSPACE_FILES = 10_000;
+export const MAX_UNREAD_MESSAGES = 100;
+
+const words = z.string().regex(/\S/, 'must not be blank');
+export const withoutNul = z.string().refine((text) => !text.includes('\0'), 'must not contain a NUL character');
+export const shellCommand = withoutNul.regex(/\S/, 'must not be blank');
+
+export const RunId = z
+  .string()
+  .regex(
+    /^[A-Za-z0-9][\w.-]{0,127}$/,
+    'must be 1 to 128 letters, digits, "_", "." or "-", starting with a letter or digit',
+  );
+
+function fitsIn(bytes: number): [(value: unknown) => boolean, string] {
+  const fits = (value: unknown): boolean => {
+    try {
+      return Buffer.byteLength(JSON.stringify(value)) <= bytes;
+    } catch {
+      return false; // Nested too deeply to write out.
+    }
+  };
+  return [fits, `must be at most ${bytes} bytes as JSON`];
+}
+
+function filePathFault(path: string, all: Record<string, string>): string | undefined {
+  const parts = path.split('/');
+  if (parts.some((part) => ['', '.', '..'].includes(part))) return 'must be a relative path without "." or ".." parts';
+  if (path.includes('\0') || !path.isWellFormed()) return 'must be valid text without NUL';
+  if (parts.some((part) => part.toLowerCase() === '.git')) return 'must not be inside .git';
+  if (Buffer.byteLength(path) > 1024 || parts.some((part) => Buffer.byteLength(part) > 255)) {
+    return 'must be at most 1024 bytes, and 255 for each part';
+  }
+  const file = parts.map((_, depth) => parts.slice(0, depth).join('/')).find((parent) => Object.hasOwn(all, parent));
+  return file ? `is below "${file}", which is a file` : undefined;
+}
+
+const Files = z.record(z.string(), z.string()).superRefine((files, context) => {
+  const paths = Object.keys(files);
+  if (paths.length > MAX_WORKSPACE_FILES) {
+    context.addIssue({ code: 'custom', message: `must hold at most ${MAX_WORKSPACE_FILES} files` });
+    return;
+  }
+  for (const path of paths) {
+    const message = filePathFault(path, files);
+    if (message) context.addIssue({ code: 'custom', path: [path], message });
+  }
+});
+
+const Git = z.strictObject({
+  url: z
+    .string()
+    .max(2048)
+    .regex(
+      /^(?:(?:https?|ssh|git|file):\/\/|\/|\w[\w.-]*@[\w.-]+:)\P{Cc}+$/u,
+      'must be an http(s), ssh, git or file URL, user@host:path, or an absolute path',
+    ),
+  ref: z
+    .string()
+    .max(255)
+    .regex(/^[^-+\s\p{Cc}~^:?*[\\][^\s\p{Cc}~^:?*[\\]*$/u, 'must be a branch, a tag, a commit or a full ref')
+    .optional(),
+  depth: z.int().positive().max(1_000_000).optional(),
+});
+
+export const WorkspaceSource = z
+  .strictObject({
+    files: Files.optional(),
+    git: Git.optional(),
+    path: withoutNul.startsWith('/', 'must be an absolute path').max(4096).optional(),
+  })
+  .refine((source) => Object.keys(source).length <= 1, 'must have only one of files, git and path')
+  .meta({ id: 'Workspace' });
+
+export const Limits = z
+  .strictObject({
+    maxTurns: z.int().positive().optional().describe('Model calls for each user message. Default 500.'),
+    maxTokens: z.int().positive().optional().describe('Input, output and cache tokens over the whole run.'),
+    maxCostUsd: z.number().positive().optional().describe('Over the whole run. The model needs a known price.'),
+    maxSeconds: z.number().positive().max(1e8).optional().describe('For each user message, approvals aside.'),
+    maxParallelTasks: z.int().positive().max(500).optional().describe('Default 16.'),
+  })
+  .meta({ id: 'Limits' });
+
+const Webhook = z.strictObject({
+  url: z.url({ protocol: /^https?$/, error: 'must be an http or https URL' }).max(2048),
+  secret: z
+    .string()
+    .min(1)
+    .max(1024)
+    .refine(
+      (secret) => !secret.startsWith('whsec_') || z.base64().min(4).safeParse(secret.slice(6)).success,
+      'must be base64 after "whsec_"',
+    ),
+});
+
+export const Environment = z.record(
+  z.string().regex(/^[A-Za-z_]\w*$/, 'must be a variable name: letters, digits and "_"'),
+  withoutNul,
+);
+
+export const CreateRun = z
+  .strictObject({
+    prompt: words,
+    id: RunId.optional().describe('Makes the request safe to repeat.'),
+    model: words.max(200).optional(),
+    system: z.string().max(1_000_000).optional().describe('Added to the system prompt.'),
+    effort: z.enum(['low', 'medium', 'high', 'xhigh', 'max']).optional(),
+    workspace: WorkspaceSource.optional(),
+    env: Environment.refine(...fitsIn(100_000)).optional(),
+    setup: shellCommand.max(100_000).optional().describe('Starts as the task "setup"; commands wait for it.'),
+    verify: z
+      .strictObject({ command: shellCommand.max(100_000), maxAttempts: z.int().positive().max(100).optional() })
+      .optional()
+      .describe('Runs when the model stops. A failure goes back to the model, 3 attempts by default.'),
+    limits: Limits.optional(),
+    approvals: z.enum(['none', 'commands', 'all']).optional(),
+    webhook: Webhook.optional(),
+    metadata: z
+      .record(z.string(), z.unknown())
+      .refine(...fitsIn(16_384))
+      .optional(),
+  })
+  .meta({ id: 'CreateRun' });
+
+export const SendMessage = z
+  .strictObject({
+    text: words,
+    id: z.string().min(1).max(200).optional().describe('Makes the request safe to repeat.'),
+    interrupt: z.boolean().optional().describe('Abandon the model call or the wait that is under way.'),
+    limits: Limits.optional().describe("Replaces the named ones of the run's limits."),
+  })
+  .meta({ id: 'SendMessage' });
+
+export const Decision = z
+  .strictObject({ approve: z.boolean(), reason: z.string().max(4000).optional() })
+  .meta({ id: 'Decision' });
+
+export type WorkspaceSource = z.infer<typeof WorkspaceSource>;
+export type Limits = z.infer<typeof Limits>;
+export type CreateRun = z.infer<typeof CreateRun>;
+export type SendMessage = z.infer<typeof SendMessage>;
+export type Decision = z.infer<typeof Decision>;

@@ -1,0 +1,138 @@
+import { z } from 'zod';
+import { Limits } from './requests.js';
+
+const timestamp = z.iso.datetime();
+
+export const RunStatus = z.enum(['running', 'waiting', 'needs_approval', 'completed', 'failed', 'cancelled']);
+
+export const RunError = z
+  .object({
+    code: z.enum([
+      'model_key_missing',
+      'model_auth',
+      'model_rejected',
+      'model_unavailable',
+      'model_refusal',
+      'model_output_invalid',
+      'context_overflow',
+      'workspace_failed',
+      'store_entry_missing',
+      'verification_failed',
+      'max_turns',
+      'max_tokens',
+      'max_cost_usd',
+      'max_seconds',
+      'internal',
+    ]),
+    message: z.string(),
+  })
+  .meta({ id: 'RunError' });
+
+export const Usage = z
+  .object({
+    inputTokens: z.int().describe('Input that was neither read from the cache nor written to it.'),
+    outputTokens: z.int(),
+    cacheReadTokens: z.int(),
+    cacheWriteTokens: z.int(),
+    costUsd: z.number().nullable().describe('Null where the model has no known price.'),
+  })
+  .meta({ id: 'Usage' });
+
+export const Approval = z.object({ id: z.string(), tool: z.string(), input: z.unknown() }).meta({ id: 'Approval' });
+
+export const Verification = z
+  .object({
+    status: z.enum(['pending', 'running', 'passed', 'failed']),
+    exitCode: z.int().nullable(),
+    attempts: z.int(),
+  })
+  .meta({ id: 'Verification' });
+
+export const Run = z
+  .object({
+    id: z.string(),
+    status: RunStatus,
+    summary: z.string().describe('The start of the prompt.'),
+    model: z.string(),
+    result: z.string().nullable().describe("The model's last text."),
+    error: RunError.nullable(),
+    usage: Usage,
+    turns: z.int(),
+    limits: Limits,
+    pendingApprovals: z.array(Approval),
+    verification: Verification.nullable(),
+    metadata: z.record(z.string(), z.unknown()),
+    workflowId: z.string(),
+    temporalUrl: z.string().nullable(),
+    createdAt: timestamp,
+    updatedAt: timestamp,
+    endedAt: timestamp.nullable(),
+  })
+  .meta({ id: 'Run' });
+
+export const TaskStatus = z.enum(['queued', 'running', 'completed', 'failed', 'timeout', 'killed', 'skipped', 'lost']);
+
+export const Task = z
+  .object({
+    id: z.string(),
+    name: z.string().nullable(),
+    command: z.string(),
+    status: TaskStatus,
+    exitCode: z.int().nullable(),
+    reason: z.string().nullable().describe('Why it was skipped, lost or stopped.'),
+    after: z.array(z.string()).describe('The tasks that it had to wait for.'),
+    lock: z.string().nullable(),
+    service: z.boolean(),
+    startedAt: timestamp.nullable(),
+    endedAt: timestamp.nullable(),
+  })
+  .meta({ id: 'Task' });
+
+export const TranscriptMessage = z
+  .object({
+    role: z.enum(['user', 'assistant']),
+    content: z.array(z.looseObject({ type: z.string() })).describe('Content blocks of the Messages API.'),
+    compaction: z.literal(true).optional().describe('A summary: the model sees nothing before it.'),
+  })
+  .meta({ id: 'TranscriptMessage' });
+
+export const Accepted = z.object({ id: z.string() }).meta({ id: 'Accepted' });
+
+export const ErrorCode = z.enum([
+  'invalid_request',
+  'unauthorized',
+  'forbidden',
+  'not_found',
+  'conflict',
+  'gone',
+  'too_large',
+  'too_many_requests',
+  'store_full',
+  'store_entry_missing',
+  'unavailable',
+  'internal',
+]);
+
+export const ErrorBody = z.object({ error: z.object({ code: ErrorCode, message: z.string() }) }).meta({ id: 'Error' });
+
+export function pageOf<T extends z.ZodType>(
+  item: T,
+): z.ZodObject<{ data: z.ZodArray<T>; nextCursor: z.ZodNullable<z.ZodString> }> {
+  return z.object({ data: z.array(item), nextCursor: z.string().nullable() });
+}
+
+export interface Page<T> {
+  data: T[];
+  nextCursor: string | null;
+}
+
+export type RunStatus = z.infer<typeof RunStatus>;
+export type RunError = z.infer<typeof RunError>;
+export type Usage = z.infer<typeof Usage>;
+export type Approval = z.infer<typeof Approval>;
+export type Verification = z.infer<typeof Verification>;
+export type Run = z.infer<typeof Run>;
+export type TaskStatus = z.infer<typeof TaskStatus>;
+export type Task = z.infer<typeof Task>;
+export type TranscriptMessage = z.infer<typeof TranscriptMessage>;
+export type ErrorCode = z.infer<typeof ErrorCode>;

@@ -1,0 +1,49 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { errorCode } from './errors.js';
+
+// These are synchronous on purpose: the files are small and on every step's path, where each trip
+// through the thread pool costs more than the system call does.
+
+function stage(path: string, data: string | Uint8Array, publish: (staged: string) => void): void {
+  const staged = join(dirname(path), `.staged-${randomUUID()}`);
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  try {
+    writeFileSync(staged, data, { mode: 0o600 });
+    publish(staged);
+  } finally {
+    rmSync(staged, { force: true });
+  }
+}
+
+/** Readers see the old content or the new, never a part. */
+export function replaceFile(path: string, data: string | Uint8Array): void {
+  stage(path, data, (staged) => renameSync(staged, path));
+}
+
+/** Creates the file whole, unless it exists. Returns whether this call made it. */
+export function createFile(path: string, data: string | Uint8Array): boolean {
+  if (existsSync(path)) return false;
+  try {
+    stage(path, data, (staged) => linkSync(staged, path));
+    return true;
+  } catch (error) {
+    if (errorCode(error) === 'EEXIST') return false;
+    throw error;
+  }
+}
+
+export function readIfExists(path: string): Buffer | undefined {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    if (errorCode(error) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+export function readJsonIfExists<T>(path: string): T | undefined {
+  const bytes = readIfExists(path);
+  return bytes && (JSON.parse(bytes.toString()) as T);
+}

@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+
+/** Resolves after `ms`, or as soon as `signal` aborts. */
+export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  await sleep(ms, undefined, { signal }).catch(() => {});
+}
+
+export interface Chore {
+  name: string;
+  everyMs: number;
+  run: () => Promise<void>;
+}
+
+/** Runs a chore now, and again after each pause, until `signal` aborts. A failure is logged, not fatal. */
+export async function repeat(chore: Chore, signal: AbortSignal, log: Logger): Promise<void> {
+  while (!signal.aborted) {
+    await chore.run().catch((err: unknown) => signal.aborted || log.warn({ err }, `${chore.name} failed`));
+    await pause(chore.everyMs, signal);
+  }
+}
+
+/** Gives `work` a signal that aborts after `ms`, or with `outer`. Leaves no timer or listener behind. */
+export async function withTimeout<T>(
+  ms: number,
+  outer: AbortSignal,
+  work: (over: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const over = new AbortController();
+  const end = (): void => over.abort();
+  const timer = setTimeout(end, ms);
+  outer.addEventListener('abort', end);
+  if (outer.aborted) end();
+  try {
+    return await work(over.signal);
+  } finally {
+    clearTimeout(timer);
+    outer.removeEventListener('abort', end);
+  }
+}

@@ -1,0 +1,32 @@
+// Imported by workflow code: keep it free of Node modules.
+
+/** The start of `text` in at most `max` characters, never ending in half a surrogate pair. */
+export function startOf(text: string, max: number): string {
+  return text.slice(0, max).replace(/[\uD800-\uDBFF]$/, '');
+}
+
+/** The end of `text` in at most `max` characters, never starting with half a surrogate pair. */
+export function endOf(text: string, max: number): string {
+  return text.slice(Math.max(0, text.length - max)).replace(/^[\uDC00-\uDFFF]/, '');
+}
+
+export function clip(text: string, max: number): string {
+  return text.length <= max ? text : `${startOf(text, max - 1)}…`;
+}
+
+export function clipMiddle(text: string, max: number): string {
+  if (text.length <= max) return text;
+  const half = Math.floor(max / 2);
+  return `${startOf(text, half)}\n[… ${text.length - 2 * half} characters omitted …]\n${endOf(text, half)}`;
+}
+
+/** One short line, for labels. At 120 characters it fits Temporal's 400-byte summaries in any script. */
+export function preview(text: string, max = 120): string {
+  const words = startOf(text.trimStart(), max * 4).replace(/[\s\p{Cc}]+/gu, ' ');
+  return clip(words.trim(), max).toWellFormed();
+}
+
+/** Temporal UI renders summaries and details as Markdown. */
+export function escapeMarkdown(text: string): string {
+  return text.replace(/[\\`*_[\]<>|#~&!]/g, '\\$&');
+}
