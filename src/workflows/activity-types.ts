@@ -1,0 +1,75 @@
+import type { RunError, Usage } from '../contract/responses.js';
+import type {
+  Batch,
+  CallPlan,
+  CallRef,
+  CommandSource,
+  Ending,
+  FileTool,
+  Ref,
+  RunKey,
+  TaskRecord,
+  ToolResult,
+  TurnInput,
+} from './protocol.js';
+
+/** Every activity names its run, and first writes the journal batches that it was given to carry. */
+export interface Envelope {
+  run: RunKey;
+  journal?: Batch[];
+}
+
+type Activity<Input, Output> = (input: Envelope & Input) => Promise<Output>;
+
+export interface ModelReply {
+  head: Ref;
+  preview: string;
+  stopReason: string;
+  usage: Usage;
+  contextFull?: boolean;
+  calls: CallPlan[];
+}
+
+/** The `type` of a failure that retrying the activity would not mend. */
+export type FailureType = RunError['code'] | 'prompt_too_long';
+
+export interface StoredRun {
+  last?: Batch;
+  tasks: TaskRecord[];
+}
+
+export interface CommandInput {
+  key: string;
+  source: CommandSource;
+  label: string;
+  timeoutSeconds: number | null;
+}
+
+export interface WorkerActivities {
+  loadRun: Activity<{ recentTasks: number }, StoredRun>;
+  writeJournal: Activity<object, void>;
+  recallTasks: Activity<{ wanted: string[] }, TaskRecord[]>;
+  callModel: Activity<{ turn: number; head?: Ref; input: TurnInput }, ModelReply>;
+  compactContext: Activity<{ head: Ref; results: ToolResult[]; liveTasks: string }, { head: Ref; usage: Usage }>;
+  closeTranscript: Activity<{ head?: Ref; input: TurnInput }, Ref>;
+  sendWebhook: Activity<{ batch: number }, void>;
+}
+
+export interface RunnerActivities {
+  prepareWorkspace: Activity<object, { runnerQueue: string; note?: string }>;
+  /** Null: it is still running after `waitSeconds`. */
+  runCommand: Activity<CommandInput & { waitSeconds: number }, Ending | null>;
+  startCommand: Activity<CommandInput, void>;
+  /** Completed asynchronously by the runner: it shows the task in Temporal UI for as long as it runs. */
+  backgroundCommand: Activity<{ key: string }, Pick<Ending, 'status' | 'exitCode'>>;
+  killCommand: Activity<{ key: string }, Ending>;
+  /** Stops the given commands, and whatever the run's earlier commands left running. */
+  stopCommands: Activity<{ keys: string[] }, Record<string, Ending>>;
+  readOutput: Activity<{ key: string; offset: number }, ToolResult>;
+  writeStdin: Activity<{ key: string; call: CallRef; turn: number }, ToolResult>;
+  useFile: Activity<{ tool: FileTool; call: CallRef; key: string }, { result: ToolResult; changed?: string }>;
+}
+
+export type Activities = WorkerActivities & RunnerActivities;
+export type InputOf<Name extends keyof Activities> = Omit<Parameters<Activities[Name]>[0], keyof Envelope>;
+export type OutputOf<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;

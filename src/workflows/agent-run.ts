@@ -1,0 +1,69 @@
+import { CancellationScope, continueAsNew, workflowInfo } from '@temporalio/workflow';
+import { failureOf } from './failures.js';
+import { wakesModel } from './inbox.js';
+import { begin, finish, hasWork, openRun, type RunOutcome, reportOutcome } from './lifecycle.js';
+import { takeModelTurn } from './model-turn.js';
+import type { RunConfig } from './protocol.js';
+import type { Run } from './run.js';
+import { holdsRunOpen } from './scheduler.js';
+import type { RunState } from './state.js';
+import { runTools } from './tools/run-tools.js';
+import { verifyAndComplete } from './verify.js';
+
+/**
+ * The agent loop. Slow commands are started without being awaited (commands.ts). Their endings arrive as
+ * signals (signals.ts), which update the task table and fill the inbox, and never touch the conversation.
+ * Each model turn drains the inbox into its user message.
+ */
+async function converse(run: Run): Promise<void> {
+  while (!run.stint.stop) {
+    if (historyIsLong(run)) await handOver(run);
+    else if (needsModel(run)) await runTools(run, await takeModelTurn(run));
+    else if (run.tasks.all.some(holdsRunOpen)) await sleepUntilSignalled(run);
+    else await verifyAndComplete(run);
+  }
+}
+
+function needsModel({ state, stint, tasks }: Run): boolean {
+  if (stint.modelHasFloor || wakesModel(state.inbox)) return true;
+  return state.inbox.notices.length > 0 && !tasks.all.some(holdsRunOpen);
+}
+
+/** Costs no tokens, no timer and no worker. */
+async function sleepUntilSignalled(run: Run): Promise<void> {
+  run.setStatus('waiting');
+  await run.until(() => needsModel(run) || !!run.stint.stop || historyIsLong(run) || run.tasks.cannotProgress);
+  run.tasks.skipStuck();
+}
+
+function historyIsLong({ config, carriedTasks }: Run): boolean {
+  const { continueAsNewSuggested, historyLength } = workflowInfo();
+  // Taking up a live task again costs events too, which alone must not cause the next hand-over.
+  const own = historyLength - 15 * carriedTasks;
+  return own > (config.tuning.maxHistoryEvents ?? Number.POSITIVE_INFINITY) || (continueAsNewSuggested && own > 0);
+}
+
+async function handOver(run: Run): Promise<void> {
+  while (!run.journal.isWritten) await run.flush();
+  await continueAsNew<typeof agentRun>(run.config, run.state);
+}
+
+/** `carried` is the state from continue-as-new. Without it the run starts from what the store holds. */
+export async function agentRun(config: RunConfig, carried?: RunState): Promise<RunOutcome> {
+  const { cancelRequested } = CancellationScope.current();
+  // A cancel from Temporal UI becomes an orderly stop, like one from the API.
+  return CancellationScope.nonCancellable(async () => {
+    const run = await openRun(config, carried, cancelRequested);
+    // Asked again after the last await, so a message that arrives as the run ends is answered.
+    while (hasWork(run)) {
+      try {
+        await begin(run);
+        await converse(run);
+      } catch (error) {
+        run.stop('failed', failureOf(error));
+      }
+      await finish(run);
+    }
+    return reportOutcome(run);
+  });
+}

@@ -1,0 +1,83 @@
+// Carries out the task table's decisions on the runner.
+import { condition } from '@temporalio/workflow';
+import { isLive } from '../contract/status.js';
+import type { CommandInput } from './activity-types.js';
+import { refusalOf } from './failures.js';
+import type { Run } from './run.js';
+import { labelOf, type Task } from './task.js';
+
+function inputOf(task: Task): CommandInput {
+  return { key: task.key, source: task.source, label: labelOf(task), timeoutSeconds: task.timeoutSeconds };
+}
+
+export function dispatchCommand(run: Run, task: Task): void {
+  run.stint.usedShell = true;
+  run.detach(task.awaited && task.source !== 'verify' ? runInForeground(run, task) : runInBackground(run, task));
+}
+
+/** A quick command costs one activity. One that outlasts the wait carries on, and reports by signal. */
+async function runInForeground(run: Run, task: Task): Promise<void> {
+  const input = { ...inputOf(task), waitSeconds: run.config.tuning.foregroundSeconds };
+  const ending = await run.call('runCommand', input, run.onRunner(labelOf(task)));
+  if (ending) return run.tasks.end(task.key, ending);
+  if (!isLive(task)) return;
+  run.tasks.giveId(task);
+  task.outlasted = true;
+  await runInBackground(run, task);
+}
+
+/** Starting is idempotent: where the command's folder is claimed already, this only re-attaches. */
+async function runInBackground(run: Run, task: Task): Promise<void> {
+  if (task.service && task.watch === 'waiting') run.detach(awaitReadiness(run, task));
+  await run.callAside('startCommand', inputOf(task), run.onRunner(`start ${task.id}`));
+  if (!isLive(task)) return;
+  // For the timeline alone: the ending arrives as a signal, which also survives continue-as-new.
+  const options = { ...run.onRunner(labelOf(task)), activityId: `command-${task.key}` };
+  await run
+    .callAside(
+      'backgroundCommand',
+      { key: task.key },
+      { ...options, heartbeatTimeout: undefined, startToCloseTimeout: '3650 days' },
+    )
+    .catch(refusalOf);
+}
+
+async function awaitReadiness(run: Run, task: Task): Promise<void> {
+  const { readySeconds } = run.config.tuning;
+  while (isLive(task) && task.watch === 'waiting') {
+    await condition(() => task.status !== 'queued');
+    const left = (task.startedAt ?? 0) + readySeconds * 1000 - Date.now();
+    const changed = await condition(() => task.status !== 'running' || task.watch !== 'waiting', Math.max(1, left));
+    if (!changed) run.tasks.notReady(task, readySeconds);
+  }
+}
+
+export function killTask(run: Run, task: Task, reason?: string): void {
+  if (!isLive(task) || task.killRequested) return;
+  task.killRequested = true;
+  task.reason = reason;
+  if (task.dispatched) run.detach(killOnRunner(run, task));
+  else run.tasks.end(task.key, { status: 'killed', endedAt: Date.now() });
+}
+
+async function killOnRunner(run: Run, task: Task): Promise<void> {
+  run.tasks.end(task.key, await run.callAside('killCommand', { key: task.key }, run.onRunner(`kill ${task.id}`)));
+}
+
+/** Commands outlive an execution, its activities do not: a new execution takes each one up again. */
+export function reattachCommands(run: Run): void {
+  for (const task of run.tasks.live.filter(({ dispatched }) => dispatched)) {
+    run.detach(task.killRequested ? killOnRunner(run, task) : runInBackground(run, task));
+  }
+}
+
+/** Ends every task, and every process that one left behind. */
+export async function stopAllCommands(run: Run): Promise<void> {
+  const { live } = run.tasks;
+  for (const task of live) task.reason ??= 'the run ended';
+  for (const task of live.filter(({ dispatched }) => !dispatched).reverse()) killTask(run, task, task.reason);
+  if (!run.stint.usedShell || !run.stint.runnerQueue) return;
+  const keys = run.tasks.live.map(({ key }) => key);
+  const endings = await run.call('stopCommands', { keys }, run.onRunner('stop all processes'));
+  for (const [key, ending] of Object.entries(endings)) run.tasks.end(key, ending);
+}

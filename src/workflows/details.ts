@@ -1,0 +1,27 @@
+import { isLive } from '../contract/status.js';
+import { escapeMarkdown } from '../support/text.js';
+import type { RunState } from './state.js';
+import { nameOf, outcomeOf, type Task } from './task.js';
+
+const MAX_ROWS = 25;
+
+function row(task: Task): string {
+  const waits = [
+    task.after?.length && `after ${task.after.join(', ')}`,
+    task.lock && `lock ${task.lock}`,
+    task.service && 'service',
+  ];
+  const cells = [nameOf(task), outcomeOf(task), task.preview, waits.filter(Boolean).join('; ')];
+  return `| ${cells.map((cell) => escapeMarkdown(cell.replace(/\s+/g, ' '))).join(' | ')} |`;
+}
+
+/** The run at a glance, as Markdown for "Current Details" in Temporal UI. */
+export function renderDetails({ snapshot, tasks }: RunState): string {
+  const listed = tasks.filter((task) => task.id);
+  const live = listed.filter(isLive);
+  const shown = [...live, ...listed.filter((task) => !isLive(task)).reverse()].slice(0, MAX_ROWS);
+  const headline = `**${escapeMarkdown(snapshot.status)}**: ${live.length} of ${snapshot.taskCount} tasks live`;
+  const remark = snapshot.error?.message ?? (snapshot.approval && `Waiting for a decision on ${snapshot.approval.id}`);
+  const table = ['| Task | Status | Command | Plan |', '|---|---|---|---|', ...shown.map(row)].join('\n');
+  return [headline, remark && escapeMarkdown(remark), shown.length > 0 && table].filter(Boolean).join('\n\n');
+}

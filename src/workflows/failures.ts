@@ -1,0 +1,28 @@
+import { ActivityFailure, ApplicationFailure } from '@temporalio/workflow';
+import type { RunError } from '../contract/responses.js';
+import type { FailureType } from './activity-types.js';
+
+export interface Refusal {
+  type: FailureType;
+  message: string;
+  retryAfterSeconds?: number;
+}
+
+/** Why an activity gave up. Anything else is a bug: it is thrown on, and fails only the workflow task. */
+export function refusalOf(error: unknown): Refusal {
+  if (!(error instanceof ActivityFailure)) throw error;
+  const { cause } = error;
+  if (!(cause instanceof ApplicationFailure && cause.nonRetryable)) {
+    return { type: 'internal', message: cause?.message ?? error.message };
+  }
+  return {
+    type: cause.type as FailureType,
+    message: cause.message,
+    retryAfterSeconds: cause.details?.[0] as number | undefined,
+  };
+}
+
+export function failureOf(error: unknown): RunError {
+  const { type, message } = refusalOf(error);
+  return { code: type === 'prompt_too_long' ? 'context_overflow' : type, message };
+}

@@ -1,0 +1,54 @@
+import type { Batch, JournalEvent } from './protocol.js';
+import type { RunState } from './state.js';
+
+/** Collects events, and seals them with the run's snapshot into numbered batches for the store. */
+export class Journal {
+  #events: JournalEvent[] = [];
+  #unconfirmed: Batch[] = [];
+  #carriers = 0;
+
+  constructor(private readonly state: RunState) {}
+
+  record(event: JournalEvent): void {
+    this.#events.push(event);
+  }
+
+  /** Whether something is waiting that no activity is carrying. */
+  get needsCarrier(): boolean {
+    return this.#events.length > 0 || (this.#unconfirmed.length > 0 && this.#carriers === 0);
+  }
+
+  get isWritten(): boolean {
+    return this.#events.length === 0 && this.#unconfirmed.length === 0;
+  }
+
+  /** Turns the waiting events into a batch. Returns the number of the latest batch. */
+  seal(): number {
+    const position = this.state.journal;
+    if (this.#events.length > 0) {
+      this.#unconfirmed.push({
+        seq: position.nextBatch++,
+        at: Date.now(),
+        firstEventId: position.nextEventId,
+        events: this.#events,
+        snapshot: JSON.parse(JSON.stringify(this.state.snapshot)),
+      });
+      position.nextEventId += this.#events.length;
+      this.#events = [];
+    }
+    return position.nextBatch - 1;
+  }
+
+  /** Each carrier takes every unconfirmed batch, so the store never holds one without those before it. */
+  async carry<T>(activity: (batches: Batch[] | undefined) => Promise<T>): Promise<T> {
+    const last = this.seal();
+    this.#carriers++;
+    try {
+      const result = await activity(this.#unconfirmed.length > 0 ? [...this.#unconfirmed] : undefined);
+      this.#unconfirmed = this.#unconfirmed.filter(({ seq }) => seq > last);
+      return result;
+    } finally {
+      this.#carriers--;
+    }
+  }
+}

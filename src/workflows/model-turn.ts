@@ -1,0 +1,120 @@
+import type { ModelReply } from './activity-types.js';
+import { failureOf, type Refusal, refusalOf } from './failures.js';
+import { markDelivered, peek } from './inbox.js';
+import { exhaustedLimit } from './limits.js';
+import type { Ref } from './protocol.js';
+import type { Run } from './run.js';
+import { describeTask } from './task.js';
+import { addUsage } from './usage.js';
+
+const MAX_UNUSABLE_REPLIES = 3;
+const MAX_BACKOFF_SECONDS = 30;
+
+const CUT_OFF = 'Your reply was cut off at the output limit. Go on from where it stopped, in smaller pieces.';
+const UNUSABLE_REPLY_NOTES: Record<string, string> = {
+  max_tokens: CUT_OFF,
+  model_context_window_exceeded: CUT_OFF,
+  schema_enforcement_failed: 'Your reply did not match the tool schemas, so none of it was run. Try again.',
+};
+
+/** Drains the inbox into one model call. Returns nothing where no reply came; the inbox is then untouched. */
+export async function takeModelTurn(run: Run): Promise<ModelReply | undefined> {
+  const limit = exhaustedLimit(run);
+  if (limit) {
+    run.stop('failed', limit);
+    return undefined;
+  }
+  run.setStatus('running');
+  run.stint.interrupted = false;
+  const throughMessage = run.snapshot.messagesReceived;
+  try {
+    const { contextFull, head } = run.snapshot;
+    if (!contextFull || !head) return await askModel(run);
+    await compact(run, head);
+  } catch (error) {
+    const refusal = refusalOf(error);
+    if (refusal.type === 'model_unavailable') await waitOutOutage(run, refusal);
+    else if (refusal.type === 'prompt_too_long' && run.snapshot.head && !run.stint.justCompacted)
+      run.snapshot.contextFull = true;
+    else run.stop('failed', failureOf(error), throughMessage);
+  }
+  return undefined;
+}
+
+async function askModel(run: Run): Promise<ModelReply | undefined> {
+  const { snapshot, stint, state } = run;
+  if (!stint.outage || snapshot.turn === 0) snapshot.turn++;
+  const { turn } = snapshot;
+  run.record({ type: 'model.started', turn });
+  const input = peek(state.inbox);
+  const options = { summary: `model turn ${turn}` };
+  const reply = await run.callUnless(() => run.isDisturbed, 'callModel', { turn, head: snapshot.head, input }, options);
+  stint.outage = undefined;
+  if (!reply) {
+    run.record({ type: 'model.interrupted', turn });
+    return undefined;
+  }
+  markDelivered(state.inbox, input);
+  snapshot.head = reply.head;
+  snapshot.messagesInTranscript = input.messages?.at(-1) ?? snapshot.messagesInTranscript;
+  snapshot.usage = addUsage(snapshot.usage, reply.usage);
+  snapshot.contextFull = reply.contextFull;
+  if (reply.preview) snapshot.lastText = reply.head;
+  state.allowance.turnsUsed++;
+  stint.justCompacted = false;
+  run.record({ type: 'model.reply', turn, reply: reply.head });
+  heedStopReason(run, reply);
+  return reply;
+}
+
+function heedStopReason(run: Run, { stopReason }: ModelReply): void {
+  const { stint } = run;
+  const note = UNUSABLE_REPLY_NOTES[stopReason];
+  stint.modelHasFloor = stopReason === 'pause_turn';
+  stint.unusableReplies = note ? (stint.unusableReplies ?? 0) + 1 : 0;
+  const fail = (code: 'model_refusal' | 'model_output_invalid', message: string): void =>
+    run.stop('failed', { code, message }, run.snapshot.messagesInTranscript);
+
+  if (stopReason === 'refusal') fail('model_refusal', 'The model refused to go on.');
+  else if (stint.unusableReplies >= MAX_UNUSABLE_REPLIES) {
+    fail(
+      'model_output_invalid',
+      `${MAX_UNUSABLE_REPLIES} replies in a row were unusable; the last stopped with ${stopReason}.`,
+    );
+  } else if (note) run.state.inbox.notes.push(note);
+}
+
+/** Notifications and messages stay in the inbox, so the model reads them itself and not in a summary. */
+async function compact(run: Run, head: Ref): Promise<void> {
+  const { snapshot, stint, state } = run;
+  const results = [...state.inbox.results];
+  const input = { head, results, liveTasks: run.tasks.live.map(describeTask).join('\n') };
+  const summary = await run.callUnless(() => run.isDisturbed, 'compactContext', input, { summary: 'compact context' });
+  if (!summary) return;
+  markDelivered(state.inbox, { results });
+  Object.assign(snapshot, {
+    head: summary.head,
+    usage: addUsage(snapshot.usage, summary.usage),
+    contextFull: undefined,
+  });
+  Object.assign(stint, { justCompacted: true, modelHasFloor: true, outage: undefined });
+  run.record({ type: 'context.compacted' });
+}
+
+/** The wait is a workflow timer, not an activity retry, so that each attempt is a durable event. */
+async function waitOutOutage(run: Run, { message, retryAfterSeconds }: Refusal): Promise<void> {
+  run.stint.outage ??= { since: Date.now(), attempts: 0 };
+  const { outage } = run.stint;
+  const { outageSeconds } = run.config.tuning;
+  const secondsLeft = outageSeconds - (Date.now() - outage.since) / 1000;
+  if (secondsLeft <= 0) {
+    return run.stop('failed', {
+      code: 'model_unavailable',
+      message: `The model was unavailable for ${outageSeconds} s: ${message}`,
+    });
+  }
+  const backoff = Math.min(MAX_BACKOFF_SECONDS, 0.5 * 2 ** outage.attempts++) * (0.75 + Math.random() / 4);
+  const delaySeconds = Math.ceil(Math.min(secondsLeft, Math.max(backoff, retryAfterSeconds ?? 0)) * 10) / 10;
+  run.record({ type: 'model.retry', turn: run.snapshot.turn, attempt: outage.attempts, reason: message, delaySeconds });
+  await run.until(() => run.isDisturbed, delaySeconds);
+}

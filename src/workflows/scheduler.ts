@@ -1,0 +1,57 @@
+// Decides which tasks may start. Pure functions of the task table.
+import { isLive } from '../contract/status.js';
+import { nameOf, outcomeOf, type Task } from './task.js';
+
+const holdsPlace = (task: Task): boolean => isLive(task) && task.dispatched === true;
+const isQueued = (task: Task): boolean => isLive(task) && !task.dispatched;
+
+/** Services never end, and a foreground command is the model's own hand: neither is held back. */
+const isLimited = (task: Task): boolean => !task.service && !task.awaited;
+
+/** `pending` until `dependency` lets its dependants start (`met`) or never will. */
+export function verdictOn(dependency: Task): 'met' | 'pending' | { skip: string } {
+  if (dependency.status === 'completed') return 'met';
+  if (!isLive(dependency)) {
+    // Without the reason, or a chain of skips would repeat all the earlier ones.
+    return { skip: `${nameOf(dependency)} did not complete: ${outcomeOf({ ...dependency, reason: undefined })}` };
+  }
+  if (!dependency.service || dependency.status !== 'running' || dependency.watch === 'waiting') return 'pending';
+  return dependency.watch === 'late' ? { skip: `${nameOf(dependency)} did not become ready in time` } : 'met';
+}
+
+export function dependantsOf(tasks: Task[], dependency: Task): Task[] {
+  return tasks.filter((task) => isLive(task) && task.waitingFor.includes(dependency.key));
+}
+
+/** The queued tasks that may start now: higher priority first, then oldest first. */
+export function startable(tasks: Task[], maxParallel: number): Task[] {
+  const active = tasks.filter(holdsPlace);
+  const locks = new Set(active.map((task) => task.lock));
+  let places = maxParallel - active.filter(isLimited).length;
+  return tasks
+    .filter((task) => isQueued(task) && task.waitingFor.length === 0)
+    .sort((a, b) => (b.priority ?? 0) - (a.priority ?? 0))
+    .filter((task) => {
+      if ((task.lock && locks.has(task.lock)) || (isLimited(task) && places <= 0)) return false;
+      locks.add(task.lock);
+      if (isLimited(task)) places--;
+      return true;
+    });
+}
+
+/** Whether an idle run has something to wait for from this task. */
+export function holdsRunOpen(task: Task): boolean {
+  return (
+    isLive(task) && (!task.service || task.status === 'queued' || task.watch === 'waiting' || !!task.killRequested)
+  );
+}
+
+/** Tasks behind a service's lock, once nothing else can happen: only a kill would ever free them. */
+export function stuckBehindServices(tasks: Task[]): { task: Task; holder: Task }[] {
+  const active = tasks.filter(holdsPlace);
+  if (active.some(holdsRunOpen)) return [];
+  return tasks.filter(isQueued).flatMap((task) => {
+    const holder = task.lock && task.waitingFor.length === 0 && active.find(({ lock }) => lock === task.lock);
+    return holder ? [{ task, holder }] : [];
+  });
+}

@@ -1,0 +1,45 @@
+// The handlers are synchronous, and safe to repeat: every sender retries until Temporal accepts.
+import { defineSignal, setHandler } from '@temporalio/workflow';
+import { killTask } from './commands.js';
+import type { Signals, TaskSignal } from './protocol.js';
+import type { Run } from './run.js';
+
+function on<Name extends keyof Signals>(name: Name, handler: (payload: Signals[Name]) => void): void {
+  setHandler(defineSignal<[Signals[Name]]>(name), handler);
+}
+
+export function listen(run: Run): void {
+  const { snapshot, tasks } = run;
+  const isOurs = (signal: TaskSignal): boolean => signal.incarnation === run.config.run.incarnation;
+
+  on('taskAdmission', (signal) => isOurs(signal) && tasks.admission(signal.key, signal.started));
+  on('taskMatched', (signal) => isOurs(signal) && tasks.matched(signal.key, signal.output));
+  on('taskEnded', (signal) => isOurs(signal) && tasks.end(signal.key, signal));
+
+  on('userMessage', ({ seq, interrupt, limits }) => {
+    if (seq !== snapshot.messagesReceived + 1) return;
+    snapshot.messagesReceived = seq;
+    snapshot.limits = { ...snapshot.limits, ...limits };
+    run.state.inbox.messages.push(seq);
+    run.state.allowance = { turnsUsed: 0, since: Date.now() };
+    if (interrupt) run.stint.interrupted = true;
+    run.record({ type: 'user.message', seq });
+    if (run.stint.runnerQueue) tasks.schedule();
+  });
+
+  on('cancel', ({ throughMessage }) => {
+    if (throughMessage <= snapshot.messagesSettled) return;
+    // A cancel of a message that came after the reason to stop takes that reason's place.
+    if (throughMessage > (run.stint.stop?.throughMessage ?? 0))
+      run.stint.stop = { status: 'cancelled', throughMessage };
+  });
+
+  on('approval', ({ id, ...decision }) => {
+    if (snapshot.approval?.id === id) run.stint.decision ??= decision;
+  });
+
+  on('killTask', ({ id }) => {
+    const task = tasks.find(id);
+    if (task) killTask(run, task, 'the user killed it');
+  });
+}

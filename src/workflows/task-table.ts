@@ -1,0 +1,192 @@
+import { isLive } from '../contract/status.js';
+import type { Ending, JournalEvent, Ref } from './protocol.js';
+import { dependantsOf, holdsRunOpen, startable, stuckBehindServices, verdictOn } from './scheduler.js';
+import type { RunState } from './state.js';
+import { nameOf, recordOf, type Task } from './task.js';
+
+/** Older ended tasks leave the workflow's state; the journal still has them. */
+export const RECENT_TASKS = 50;
+export const MAX_LIVE_TASKS = 500;
+const MAX_EDITED_CHARACTERS = 800;
+const MORE_EDITS = '(and more)';
+
+type TaskEventType = Extract<JournalEvent, { task: unknown }>['type'];
+
+export interface TaskEffects {
+  record(event: JournalEvent): void;
+  /** Sends the command to the runner. */
+  dispatch(task: Task): void;
+}
+
+/**
+ * The one source of task status. Each change is synchronous and leaves the table settled:
+ * dependants released or skipped, notices in the inbox, and whatever may start dispatched.
+ */
+export class TaskTable {
+  constructor(
+    private readonly state: RunState,
+    private readonly effects: TaskEffects,
+  ) {}
+
+  get all(): Task[] {
+    return this.state.tasks;
+  }
+
+  get live(): Task[] {
+    return this.all.filter(isLive);
+  }
+
+  /** Whether no signal is to be expected from any task. */
+  get cannotProgress(): boolean {
+    return !this.all.some((task) => task.dispatched && holdsRunOpen(task));
+  }
+
+  byKey(key: string): Task | undefined {
+    return this.all.find((task) => task.key === key);
+  }
+
+  /** By id, or the latest of that name. */
+  find(idOrName: string): Task | undefined {
+    return this.all.findLast((task) => task.id === idOrName || task.name === idOrName);
+  }
+
+  /** Enters a task. It starts at the next `schedule`, so that priorities count across a whole reply. */
+  add(task: Task, dependencies: Task[], { withId }: { withId: boolean }): void {
+    this.#forgetOldTasks();
+    this.all.push(task);
+    if (dependencies.length > 0) task.after = dependencies.flatMap(({ id }) => id ?? []);
+    task.waitingFor = dependencies.filter((other) => verdictOn(other) === 'pending').map(({ key }) => key);
+    if (withId) this.giveId(task);
+    const [skip] = dependencies.map(verdictOn).filter((verdict) => typeof verdict === 'object');
+    if (skip) this.#finish(task, { status: 'skipped', reason: skip.skip, endedAt: Date.now() });
+  }
+
+  giveId(task: Task): void {
+    if (task.id) return;
+    task.id = `bg_${String(++this.state.snapshot.taskCount).padStart(4, '0')}`;
+    this.#record(task.status === 'running' ? 'task.started' : 'task.queued', task);
+  }
+
+  schedule(): void {
+    if (this.state.stint.stop) return;
+    const limit = this.state.snapshot.limits.maxParallelTasks ?? Number.POSITIVE_INFINITY;
+    for (let ready = startable(this.all, limit); ready.length > 0; ready = startable(this.all, limit)) {
+      for (const task of ready) {
+        task.dispatched = true;
+        this.#markRunning(task);
+        this.effects.dispatch(task);
+      }
+    }
+  }
+
+  /** Accepted only for a live row, so a repeated or late ending changes nothing. */
+  end(key: string, ending: Ending): void {
+    const task = this.byKey(key);
+    if (!task || !isLive(task)) return;
+    this.#finish(task, ending);
+    this.schedule();
+  }
+
+  matched(key: string, output: Ref): void {
+    const task = this.byKey(key);
+    if (!task || !isLive(task) || !task.watch || task.watch === 'matched') return;
+    task.watch = 'matched';
+    if (task.status === 'queued') this.#markRunning(task);
+    this.#record('task.matched', task);
+    const quiet = task.service && dependantsOf(this.all, task).length > 0;
+    this.state.inbox.notices.push({
+      task: { ...recordOf(task), reason: 'its output contains the notify_on text' },
+      output,
+      quiet,
+    });
+    this.#release(task);
+    this.schedule();
+  }
+
+  notReady(task: Task, seconds: number): void {
+    if (task.status !== 'running' || task.watch !== 'waiting') return;
+    task.watch = 'late';
+    const reason = `its output did not contain the notify_on text within ${seconds} s`;
+    this.state.inbox.notices.push({ task: { ...recordOf(task), reason } });
+    this.#release(task);
+  }
+
+  /** A full runner holds the task back, and starts it when it has room. */
+  admission(key: string, started: boolean): void {
+    const task = this.byKey(key);
+    if (task?.status === 'queued' && started) {
+      this.#markRunning(task);
+      this.schedule();
+    } else if (task?.status === 'running' && !started) {
+      Object.assign(task, { status: 'queued', startedAt: undefined, edited: undefined });
+      this.#record('task.queued', task);
+    }
+  }
+
+  /** For when the model is about to wait: it must not wait for what cannot happen. */
+  skipStuck(): void {
+    for (const { task, holder } of stuckBehindServices(this.all)) {
+      const reason = `the service ${nameOf(holder)} holds its lock`;
+      this.end(task.key, { status: 'skipped', reason, endedAt: Date.now() });
+    }
+  }
+
+  noteEdit(path: string, overlapping: Task[]): void {
+    for (const task of overlapping) {
+      task.edited ??= [];
+      const entry = task.edited.join().length + path.length < MAX_EDITED_CHARACTERS ? path : MORE_EDITS;
+      if (!task.edited.includes(path) && !task.edited.includes(entry)) task.edited.push(entry);
+      // Its ending may have arrived while the edit was under way.
+      for (const notice of this.state.inbox.notices) {
+        if (notice.task.key === task.key && !isLive(notice.task)) notice.edited = task.edited;
+      }
+    }
+  }
+
+  /** The loop no longer waits for the task itself: it gets an id, and its ending a notification. */
+  moveToBackground(task: Task): void {
+    task.awaited = false;
+    this.giveId(task);
+  }
+
+  #markRunning(task: Task): void {
+    task.status = 'running';
+    task.startedAt = Date.now();
+    this.#record('task.started', task);
+    this.#release(task);
+  }
+
+  #finish(task: Task, { status, exitCode, reason, startedAt, endedAt, output }: Ending): void {
+    const quiet = status === 'completed' && dependantsOf(this.all, task).length > 0;
+    const cause = reason ?? (status === 'killed' ? task.reason : undefined);
+    Object.assign(task, { status, exitCode, reason: cause, startedAt, endedAt, output, waitingFor: [] });
+    this.#record('task.ended', task);
+    if (!task.awaited) this.state.inbox.notices.push({ task: recordOf(task), output, edited: task.edited, quiet });
+    this.#release(task);
+  }
+
+  #release(dependency: Task): void {
+    const verdict = verdictOn(dependency);
+    if (verdict === 'pending') return;
+    for (const task of dependantsOf(this.all, dependency)) {
+      if (verdict === 'met') task.waitingFor = task.waitingFor.filter((key) => key !== dependency.key);
+      else if (isLive(task)) this.#finish(task, { status: 'skipped', reason: verdict.skip, endedAt: Date.now() });
+    }
+  }
+
+  #record(type: TaskEventType, task: Task): void {
+    if (task.id) this.effects.record({ type, task: recordOf(task) });
+  }
+
+  #forgetOldTasks(): void {
+    const ended = this.all.filter((task) => task.id && !isLive(task));
+    const old = new Set(ended.slice(0, -RECENT_TASKS));
+    // A name must not fall back to an older task that is still in the table.
+    const kept = new Map<string, Task>();
+    for (const task of this.all) {
+      if (task.name && (kept.has(task.name) || !old.has(task))) kept.set(task.name, task);
+    }
+    for (const task of kept.values()) old.delete(task);
+    this.state.tasks = this.all.filter((task) => isLive(task) || (task.id && !old.has(task)));
+  }
+}

@@ -1,0 +1,72 @@
+import { isLive } from '../contract/status.js';
+import type { BashPlan, CommandSource, Ref, TaskRecord } from './protocol.js';
+
+/** A row of the task table. Every command has one; it gets an `id` when it leaves the foreground. */
+export interface Task extends TaskRecord {
+  timeoutSeconds: number | null;
+  priority?: number;
+  stdin?: 'open' | 'closed';
+  /** The keys of the tasks that it still waits for. */
+  waitingFor: string[];
+  /** It has been sent to the runner, and so holds its lock and its place under the limit. */
+  dispatched?: boolean;
+  /** The loop is waiting to read its ending, so no notification is due. */
+  awaited?: boolean;
+  /** It was started in the foreground, and did not end there in time. */
+  outlasted?: boolean;
+  /** Where it has `notify_on`. `late`: a service that missed the readiness timeout. */
+  watch?: 'waiting' | 'matched' | 'late';
+  killRequested?: boolean;
+  edited?: string[];
+  output?: Ref;
+}
+
+export type TaskPlan = Omit<BashPlan, 'tool' | 'mode' | 'after'>;
+
+export function newTask(key: string, source: CommandSource, plan: TaskPlan): Task {
+  const { name, preview, timeoutSeconds, lock, priority, service } = plan;
+  const watch = plan.watchesOutput ? 'waiting' : undefined;
+  const stdin = plan.stdin ? 'open' : undefined;
+  return {
+    key,
+    id: null,
+    name,
+    source,
+    preview,
+    status: 'queued',
+    timeoutSeconds,
+    lock,
+    priority,
+    service,
+    watch,
+    stdin,
+    waitingFor: [],
+  };
+}
+
+export function recordOf(task: Task): TaskRecord {
+  const { key, id, name, source, preview, status, exitCode, reason, after, lock, service, startedAt, endedAt } = task;
+  return { key, id, name, source, preview, status, exitCode, reason, after, lock, service, startedAt, endedAt };
+}
+
+/** A record is live only where its execution was terminated. Its plan is unknown then, so it is stopped. */
+export function taskFrom(record: TaskRecord): Task {
+  const orphaned = isLive(record) ? { dispatched: true, killRequested: true } : {};
+  return { ...record, timeoutSeconds: null, waitingFor: [], ...orphaned };
+}
+
+export function nameOf(task: TaskRecord): string {
+  return task.name ? `${task.id} (${task.name})` : (task.id ?? 'the command');
+}
+
+export function labelOf(task: TaskRecord): string {
+  return task.id ? `${task.id} ${task.preview}` : task.preview;
+}
+
+export function outcomeOf({ status, exitCode, reason }: TaskRecord): string {
+  return `${status}${exitCode === undefined ? '' : `, exit code ${exitCode}`}${reason ? ` (${reason})` : ''}`;
+}
+
+export function describeTask(task: TaskRecord): string {
+  return `${nameOf(task)}: ${outcomeOf(task)}${task.service ? ', service' : ''}: ${task.preview}`;
+}

@@ -1,0 +1,41 @@
+import type { CallPlan, CallRef, RunConfig, ToolResult } from '../protocol.js';
+import type { Run } from '../run.js';
+import { announce } from '../webhook.js';
+import { failure } from './result.js';
+
+const COMMAND_TOOLS: CallPlan['tool'][] = ['bash', 'write_stdin'];
+const GUARDED: Record<RunConfig['approvals'], CallPlan['tool'][]> = {
+  none: [],
+  commands: COMMAND_TOOLS,
+  all: [...COMMAND_TOOLS, 'read_file', 'write_file', 'edit_file'],
+};
+
+/** Waits for a person where the run asks for that. Returns the result of a denial. Only a signal decides. */
+export async function askApproval(run: Run, plan: CallPlan, call: CallRef): Promise<ToolResult | undefined> {
+  if (!GUARDED[run.config.approvals].includes(plan.tool)) return undefined;
+  const { snapshot, stint, state } = run;
+  const id = `ap_${snapshot.turn}_${call.index + 1}`;
+  const askedAt = Date.now();
+  run.tasks.schedule();
+  snapshot.approval = { id, call };
+  run.setStatus('needs_approval');
+  run.record({ type: 'approval.requested', id, call });
+  const batch = run.journal.seal();
+  await run.flush();
+  await announce(run, batch);
+
+  await run.until(() => !!stint.decision || run.isDisturbed);
+  const { decision } = stint;
+  stint.decision = undefined;
+  snapshot.approval = undefined;
+  // The wait does not count toward maxSeconds.
+  state.allowance.since += Date.now() - Math.max(askedAt, state.allowance.since);
+  run.record({
+    type: 'approval.resolved',
+    id,
+    outcome: decision ? (decision.approve ? 'approved' : 'denied') : 'withdrawn',
+  });
+  run.setStatus('running');
+  if (!decision || decision.approve) return undefined;
+  return failure(`The user denied this call${decision.reason ? `: ${decision.reason}` : '.'}`);
+}

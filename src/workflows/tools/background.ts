@@ -1,0 +1,84 @@
+// The tools with which the model looks at, waits for, feeds and kills its tasks.
+import { isLive } from '../../contract/status.js';
+import { killTask } from '../commands.js';
+import { withdrawNotices } from '../inbox.js';
+import type { CallPlan, CallRef, ToolResult } from '../protocol.js';
+import type { Run } from '../run.js';
+import { holdsRunOpen } from '../scheduler.js';
+import { describeTask, nameOf, type Task } from '../task.js';
+import { withTask, withTasks } from './find-tasks.js';
+import { failure, success } from './result.js';
+
+type Plan<Tool extends CallPlan['tool']> = Extract<CallPlan, { tool: Tool }>;
+
+/** The task's state now. If that is its ending, this is its one delivery. */
+function readStatus(run: Run, task: Task): string[] {
+  if (!isLive(task)) withdrawNotices(run.state.inbox, task.key);
+  const edited = task.edited ? [`Edited since it started: ${task.edited.join(', ')}`] : [];
+  return [describeTask(task), ...edited];
+}
+
+export async function checkBackground(run: Run, plan: Plan<'check_background'>): Promise<ToolResult> {
+  if (plan.task === undefined) {
+    const listed = run.tasks.all.filter(({ id }) => id);
+    const older = run.snapshot.taskCount - listed.length;
+    const lines = [...(older > 0 ? [`(${older} older tasks have ended)`] : []), ...listed.map(describeTask)];
+    return success(lines.join('\n') || 'There are no tasks.');
+  }
+  return withTask(run, plan.task, async (task) => {
+    // Status before output: a task that reads as ended then has all of its output.
+    const status = readStatus(run, task);
+    const input = { key: task.key, offset: plan.offset ?? 0 };
+    const page = await run.call('readOutput', input, run.onRunner(`read output of ${task.id}`));
+    return success(...status, ...page.parts);
+  });
+}
+
+export async function waitBackground(run: Run, plan: Plan<'wait_background'>): Promise<ToolResult> {
+  const { inbox } = run.state;
+  return withTasks(run, plan.tasks ?? [], async (named) => {
+    const watched = named.length > 0 ? named : run.tasks.all.filter(({ id }) => id);
+    const hasNews = (): boolean =>
+      inbox.notices.some(({ task }) => isLive(task) || watched.some(({ key }) => key === task.key));
+    const hasHope = (): boolean => (named.length > 0 ? named.some(isLive) : watched.some(holdsRunOpen));
+    const isOver = (): boolean => hasNews() || !hasHope() || inbox.messages.length > 0 || run.isDisturbed;
+    // A service may never end, so a wait for one always has a timeout.
+    const seconds =
+      plan.timeoutSeconds ?? (named.some(({ service }) => service) ? run.config.tuning.readySeconds : undefined);
+
+    run.tasks.skipStuck();
+    if (!isOver()) run.setStatus('waiting');
+    const isStuck = (): boolean => run.tasks.cannotProgress && run.tasks.all.some(holdsRunOpen);
+    const inTime = await run.until(() => isOver() || isStuck(), seconds);
+    run.tasks.skipStuck();
+    run.setStatus('running');
+
+    let headline = 'There is nothing to wait for.';
+    if (hasNews()) headline = 'A notification follows.';
+    else if (!inTime) headline = `No news after ${seconds} s.`;
+    else if (hasHope()) headline = 'The wait was interrupted.';
+    return success([headline, ...(named.length > 0 ? named : watched.filter(isLive)).map(describeTask)].join('\n'));
+  });
+}
+
+export async function killBackground(run: Run, plan: Plan<'kill_background'>): Promise<ToolResult> {
+  return withTask(run, plan.task, async (task) => {
+    killTask(run, task);
+    await run.until(() => !isLive(task) || run.isDisturbed);
+    return success(...readStatus(run, task), ...(task.output ? [{ ref: task.output }] : []));
+  });
+}
+
+export async function writeStdin(run: Run, plan: Plan<'write_stdin'>, call: CallRef): Promise<ToolResult> {
+  return withTask(run, plan.task, async (task) => {
+    if (!isLive(task)) return failure(`${nameOf(task)} has ended.`);
+    if (!task.stdin) return failure(`${nameOf(task)} was not started with stdin: true.`);
+    if (task.stdin === 'closed') return failure(`The stdin of ${nameOf(task)} is closed.`);
+    if (plan.close) task.stdin = 'closed';
+    return run.call(
+      'writeStdin',
+      { key: task.key, call, turn: run.snapshot.turn },
+      run.onRunner(`write to ${task.id}`),
+    );
+  });
+}

@@ -1,0 +1,66 @@
+import { isLive } from '../../contract/status.js';
+import type { BashPlan, CallRef, ToolResult } from '../protocol.js';
+import type { Run } from '../run.js';
+import { nameOf, newTask, outcomeOf, type Task } from '../task.js';
+import { MAX_LIVE_TASKS } from '../task-table.js';
+import { withTasks } from './find-tasks.js';
+import { failure, success } from './result.js';
+
+/** What the earlier `bash` calls of one reply mean for the later ones. */
+export interface ReplyOrder {
+  /** The last command that went to the background unasked. The model expects the next to follow it. */
+  moved?: Task;
+  /** Names of calls that were denied or invalid. They must not resolve to an older task of that name. */
+  unstartedNames: Set<string>;
+}
+
+const WILL_NOTIFY = 'You will be notified when it ends; do not poll.';
+
+export async function runBash(run: Run, plan: BashPlan, call: CallRef, order: ReplyOrder): Promise<ToolResult> {
+  const unstarted = plan.after?.find((name) => name !== plan.name && order.unstartedNames.has(name));
+  if (unstarted) return failure(`Not run: it comes after "${unstarted}", which was not started.`);
+  if (run.tasks.live.length >= MAX_LIVE_TASKS) return failure(`Not run: ${MAX_LIVE_TASKS} tasks are live already.`);
+
+  return withTasks(run, plan.after ?? [], async (named) => {
+    if (plan.name) order.unstartedNames.delete(plan.name);
+    const previous = plan.mode === 'background' ? undefined : order.moved;
+    const setup = run.tasks.live.filter(({ source }) => source === 'setup');
+    const dependencies = [...new Set([...named, ...setup, ...(previous ? [previous] : [])])];
+
+    const task = newTask(`${run.snapshot.turn}-${call.index + 1}`, call, plan);
+    task.awaited = !previous && (plan.mode === 'auto' || plan.mode === 'foreground');
+    run.tasks.add(task, dependencies, { withId: !task.awaited || plan.name !== undefined });
+
+    if (task.awaited) {
+      await waitInForeground(run, task, plan.mode === 'foreground');
+      if (!isLive(task)) return resultOfCommand(task);
+      run.tasks.moveToBackground(task);
+    }
+    if (plan.mode !== 'background') order.moved = task;
+    return success(announcement(task, plan));
+  });
+}
+
+async function waitInForeground(run: Run, task: Task, toTheEnd: boolean): Promise<void> {
+  const isOver = (): boolean => !isLive(task) || run.isDisturbed;
+  run.tasks.schedule();
+  if (toTheEnd) await run.until(isOver);
+  else if (await run.until(() => isOver() || !!task.dispatched, run.config.tuning.foregroundSeconds)) {
+    await run.until(() => isOver() || !!task.outlasted);
+  }
+}
+
+function resultOfCommand(task: Task): ToolResult {
+  const output = task.output ? [{ ref: task.output }] : [];
+  if (task.status === 'completed') return success(...(task.output ? output : ['(no output)']));
+  return failure(...output, `[${outcomeOf(task)}]`);
+}
+
+function announcement(task: Task, { mode }: BashPlan): string {
+  if (!isLive(task)) return `${nameOf(task)} was not started. Its notification follows.`;
+  if (task.dispatched) return `Still running, now in the background as ${nameOf(task)}. ${WILL_NOTIFY}`;
+  const where = task.waitingFor.length > 0 ? `is queued after ${task.after?.join(', ')}` : 'goes to the background';
+  const why = mode === 'slow' ? ', as it is known to be slow' : '';
+  if (!task.service) return `Task ${nameOf(task)} ${where}${why}. ${WILL_NOTIFY}`;
+  return `Service ${nameOf(task)} ${where}. You will be notified ${task.watch ? 'when it is ready, or ' : ''}if it exits.`;
+}

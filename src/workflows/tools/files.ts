@@ -1,0 +1,16 @@
+import type { CallRef, FileTool, ToolResult } from '../protocol.js';
+import type { Run } from '../run.js';
+import type { Task } from '../task.js';
+
+export async function useFile(
+  run: Run,
+  { tool, preview }: { tool: FileTool; preview: string },
+  call: CallRef,
+): Promise<ToolResult> {
+  const running = (): Task[] => run.tasks.all.filter(({ status }) => status === 'running');
+  const before = running();
+  const input = { tool, call, key: `${run.snapshot.turn}-${call.index + 1}` };
+  const { result, changed } = await run.call('useFile', input, run.onRunner(`${tool} ${preview}`));
+  if (changed) run.tasks.noteEdit(changed, [...before, ...running()]);
+  return result;
+}

@@ -1,0 +1,31 @@
+import type { ToolResult } from '../protocol.js';
+import type { Run } from '../run.js';
+import { type Task, taskFrom } from '../task.js';
+import { failure } from './result.js';
+
+/** Calls `use` with the tasks of these ids or names, or answers that one is unknown. */
+export async function withTasks(
+  run: Run,
+  wanted: string[],
+  use: (tasks: Task[]) => Promise<ToolResult>,
+): Promise<ToolResult> {
+  const missing = wanted.filter((idOrName) => !run.tasks.find(idOrName));
+  const hasForgotten = run.snapshot.taskCount > run.tasks.all.filter(({ id }) => id).length;
+  const recalled =
+    missing.length > 0 && hasForgotten
+      ? await run.call('recallTasks', { wanted: missing }, { summary: 'recall old tasks' })
+      : [];
+
+  const tasks = new Set<Task>();
+  for (const idOrName of wanted) {
+    const record = recalled.findLast(({ id, name }) => id === idOrName || name === idOrName);
+    const task = run.tasks.find(idOrName) ?? (record && taskFrom(record));
+    if (!task) return failure(`There is no task "${idOrName}". check_background without an id lists the tasks.`);
+    tasks.add(task);
+  }
+  return use([...tasks]);
+}
+
+export function withTask(run: Run, wanted: string, use: (task: Task) => Promise<ToolResult>): Promise<ToolResult> {
+  return withTasks(run, [wanted], ([task]) => use(task as Task));
+}

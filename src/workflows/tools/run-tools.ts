@@ -1,0 +1,50 @@
+import type { ModelReply } from '../activity-types.js';
+import type { CallPlan, CallRef, ToolResult } from '../protocol.js';
+import type { Run } from '../run.js';
+import { askApproval } from './approval.js';
+import { checkBackground, killBackground, waitBackground, writeStdin } from './background.js';
+import { type ReplyOrder, runBash } from './bash.js';
+import { useFile } from './files.js';
+import { failure } from './result.js';
+
+/** Runs a reply's calls in order. Each gets a result, also those that an interrupt keeps from running. */
+export async function runTools(run: Run, reply: ModelReply | undefined): Promise<void> {
+  if (!reply) return;
+  const order: ReplyOrder = { unstartedNames: new Set() };
+  for (const [index, plan] of reply.calls.entries()) {
+    const call = { reply: reply.head, index };
+    run.record({ type: 'tool.call', call });
+    if ('name' in plan && plan.name) order.unstartedNames.add(plan.name);
+    const result = (await obstacleTo(run, plan, call)) ?? (await runTool(run, plan, call, order));
+    run.state.inbox.results.push(result);
+    run.record({ type: 'tool.result', call, result });
+  }
+  run.tasks.schedule();
+}
+
+async function obstacleTo(run: Run, plan: CallPlan, call: CallRef): Promise<ToolResult | undefined> {
+  const denial = run.isDisturbed ? undefined : await askApproval(run, plan, call);
+  if (denial || !run.isDisturbed) return denial;
+  return failure(run.stint.stop ? 'Not run: the run was stopped.' : 'Not run: the user interrupted.');
+}
+
+async function runTool(run: Run, plan: CallPlan, call: CallRef, order: ReplyOrder): Promise<ToolResult> {
+  // Consecutive background calls are scheduled together, so that their priorities count.
+  if (plan.tool !== 'bash') run.tasks.schedule();
+  switch (plan.tool) {
+    case 'bash':
+      return runBash(run, plan, call, order);
+    case 'check_background':
+      return checkBackground(run, plan);
+    case 'wait_background':
+      return waitBackground(run, plan);
+    case 'kill_background':
+      return killBackground(run, plan);
+    case 'write_stdin':
+      return writeStdin(run, plan, call);
+    case 'invalid':
+      return failure(plan.error);
+    default:
+      return useFile(run, plan, call);
+  }
+}

@@ -1,0 +1,50 @@
+import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
+import type { Verification } from '../contract/responses.js';
+import { isLive } from '../contract/status.js';
+import { killTask } from './commands.js';
+import type { Run } from './run.js';
+import { newTask, outcomeOf, recordOf } from './task.js';
+
+function report(run: Run, verification: Verification): void {
+  run.snapshot.verification = verification;
+  run.record({ type: 'verification.updated', verification });
+}
+
+/** The model has stopped with nothing pending. That completes the run, unless its `verify` command fails. */
+export async function verifyAndComplete(run: Run): Promise<void> {
+  const { verify } = run.config;
+  if (!verify) return run.stop('completed');
+
+  const { inbox } = run.state;
+  const attempts = run.snapshot.verification?.attempts ?? 0;
+  const plan = { name: 'verify', preview: verify.preview, timeoutSeconds: DEFAULT_TIMEOUT_SECONDS };
+  const task = { ...newTask(`verify-${run.snapshot.taskCount + 1}`, 'verify', plan), awaited: true };
+  run.tasks.add(task, [], { withId: true });
+  run.tasks.schedule();
+  run.setStatus('waiting');
+  report(run, { status: 'running', exitCode: null, attempts });
+
+  await run.until(() => !isLive(task) || inbox.messages.length > 0 || !!run.stint.stop);
+  if (run.stint.stop) return;
+  if (inbox.messages.length > 0) {
+    // The work goes on, so this check would describe a state that is about to change.
+    killTask(run, task, 'a new message arrived');
+    return report(run, { status: 'pending', exitCode: null, attempts });
+  }
+
+  const passed = task.status === 'completed';
+  report(run, { status: passed ? 'passed' : 'failed', exitCode: task.exitCode ?? null, attempts: attempts + 1 });
+  if (passed) return run.stop('completed');
+
+  const left = verify.maxAttempts - attempts - 1;
+  inbox.notices.push({ task: recordOf(task), output: task.output });
+  if (left > 0)
+    inbox.notes.push(
+      `The user's verify command did not pass. Fix the cause and end your turn; it will run again (attempts left: ${left}).`,
+    );
+  else
+    run.stop('failed', {
+      code: 'verification_failed',
+      message: `The verify command did not pass in ${verify.maxAttempts} attempts; the last: ${outcomeOf(task)}.`,
+    });
+}

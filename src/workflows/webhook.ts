@@ -1,0 +1,24 @@
+import { scheduleActivity, startChild, workflowInfo } from '@temporalio/workflow';
+import type { RunKey } from './protocol.js';
+import { ACTIVITY_DEFAULTS, type Run } from './run.js';
+
+/** A workflow of its own, so that its retries neither hold the run open nor end with it. */
+export async function deliverWebhook(run: RunKey, batch: number): Promise<void> {
+  await scheduleActivity('sendWebhook', [{ run, batch }], {
+    ...ACTIVITY_DEFAULTS,
+    summary: 'POST webhook',
+    scheduleToCloseTimeout: '24 hours',
+    retry: { initialInterval: '1 second', maximumInterval: '1 hour' },
+  });
+}
+
+/** Tells the run's webhook of its state in `batch`, which must be in the store already. */
+export async function announce({ config }: Run, batch: number): Promise<void> {
+  if (!config.hasWebhook) return;
+  await startChild(deliverWebhook, {
+    workflowId: `${workflowInfo().workflowId}/webhook-${config.run.incarnation}-${batch}`,
+    args: [config.run, batch],
+    parentClosePolicy: 'ABANDON',
+    cancellationType: 'ABANDON',
+  });
+}
