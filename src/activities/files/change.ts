@@ -1,0 +1,51 @@
+// Changes a file exactly once, however often the activity is tried: the new content is staged beside
+// the file, the result is recorded, and only then does a rename use the staged file up.
+import { constants } from 'node:fs';
+import { access, lstat, open, rename, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { readJsonIfExists, replaceFile } from '../../support/atomic-file.js';
+import { unlessMissing } from '../../support/errors.js';
+import type { RunFolder } from '../run-folder.js';
+import { atPath, FileRefusal } from './confined-path.js';
+
+export interface Change {
+  /** Relative to the workspace, with links followed. */
+  inside: string;
+  bytes: Uint8Array;
+  message: string;
+}
+
+type ChangeRecord = Omit<Change, 'bytes'>;
+
+async function stage(target: string, staged: string, bytes: Uint8Array): Promise<void> {
+  const existing = await unlessMissing(lstat(target));
+  if (existing && !existing.isFile())
+    throw new FileRefusal(existing.isDirectory() ? 'It is a folder.' : 'It is not a regular file.');
+  // A rename would replace a read-only file too.
+  if (existing) await access(target, constants.W_OK);
+  await rm(staged, { force: true });
+  const file = await open(staged, 'wx');
+  try {
+    await file.writeFile(bytes);
+    if (existing && process.getuid?.() === 0) await file.chown(existing.uid, existing.gid);
+    if (existing) await file.chmod(existing.mode);
+  } finally {
+    await file.close();
+  }
+}
+
+export async function changeOnce(folder: RunFolder, key: string, plan: () => Promise<Change>): Promise<ChangeRecord> {
+  const { workspace } = folder;
+  const stagedBeside = (target: string): string => join(dirname(target), `.meanwhile-${folder.run.incarnation}-${key}`);
+  let record = readJsonIfExists<ChangeRecord>(folder.editRecord(key));
+  if (!record) {
+    const { bytes, ...planned } = await plan();
+    await atPath(workspace, planned.inside, { create: true }, (target) => stage(target, stagedBeside(target), bytes));
+    replaceFile(folder.editRecord(key), JSON.stringify(planned));
+    record = planned;
+  }
+  await unlessMissing(
+    atPath(workspace, record.inside, { create: false }, (target) => rename(stagedBeside(target), target)),
+  );
+  return record;
+}

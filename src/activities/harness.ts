@@ -1,0 +1,70 @@
+// What every activity does around its own work.
+import { ApplicationFailure, CancelledFailure, CompleteAsyncError, Context } from '@temporalio/activity';
+import type { Logger } from 'pino';
+import type { Feed } from '../store/feed.js';
+import { writeBatches } from '../store/journal.js';
+import { RunStore } from '../store/run-store.js';
+import { MissingEntryError, type Store } from '../store/store.js';
+import { errorCode, messageOf } from '../support/errors.js';
+import { clip } from '../support/text.js';
+import type { Activities, Envelope, FailureType, InputOf, OutputOf } from '../workflows/activity-types.js';
+
+/** Cancellation reaches an activity only in the answer to a heartbeat. */
+export const HEARTBEAT_MS = 400;
+
+export interface Services {
+  store: Store;
+  feed: Feed;
+  log: Logger;
+}
+
+/** Activities as they are written: the run's part of the store comes first. */
+export type Handlers<Name extends keyof Activities> = {
+  [Each in Name]: (data: RunStore, input: InputOf<Each>) => Promise<OutputOf<Each>>;
+};
+
+/** A failure for the workflow to act on. Any other error is retried by Temporal. */
+export function refuse(type: FailureType, message: string, ...details: unknown[]): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(clip(message, 2000).toWellFormed(), type, ...details);
+}
+
+export function isDiskFull(error: unknown): boolean {
+  return errorCode(error) === 'ENOSPC' || errorCode(error) === 'EDQUOT';
+}
+
+export function describeStall(error: unknown): string {
+  return isDiskFull(error)
+    ? `The disk is full; the run goes on when there is room. (${messageOf(error)})`
+    : messageOf(error);
+}
+
+type Handler = (data: RunStore, input: never) => Promise<unknown>;
+
+export function toActivities(handlers: Record<string, Handler>, { store, feed, log }: Services): object {
+  const wrap =
+    (handler: Handler) =>
+    async (input: Envelope): Promise<unknown> => {
+      const context = Context.current();
+      const heartbeats = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+      const data = new RunStore(store, input.run);
+      try {
+        if (input.journal) {
+          await writeBatches(data, input.journal);
+          feed.changed(input.run);
+        }
+        const result = await handler(data, input as never);
+        if (context.info.attempt > 1 && (await feed.getLive(input.run)).stalled) feed.setLive(input.run, {});
+        return result;
+      } catch (error) {
+        if (error instanceof MissingEntryError) throw refuse('store_entry_missing', error.message);
+        if ([ApplicationFailure, CancelledFailure, CompleteAsyncError].some((kind) => error instanceof kind))
+          throw error;
+        log.warn({ runId: input.run.id, err: error }, `${context.info.activityType} failed, and will be retried`);
+        feed.setLive(input.run, { stalled: describeStall(error) });
+        throw error;
+      } finally {
+        clearInterval(heartbeats);
+      }
+    };
+  return Object.fromEntries(Object.entries(handlers).map(([name, handler]) => [name, wrap(handler)]));
+}

@@ -1,0 +1,119 @@
+import { randomUUID } from 'node:crypto';
+import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
+import { Context } from '@temporalio/activity';
+import type { Feed } from '../../store/feed.js';
+import type { RunSpec, RunStore } from '../../store/run-store.js';
+import { type Entry, textOf } from '../../store/transcript.js';
+import { preview } from '../../support/text.js';
+import { NO_USAGE, type Ref, type TurnInput } from '../../workflows/protocol.js';
+import { totalTokens } from '../../workflows/usage.js';
+import { describeStall, type Handlers, isDiskFull } from '../harness.js';
+import { contextWindowOf, type Prices, usageOf } from './catalogue.js';
+import { compact } from './compaction.js';
+import { append, ContextCache, type ModelContext } from './context.js';
+import { planCalls } from './plan-calls.js';
+import { buildRequest, loadPrefix, type Prefix } from './request.js';
+import { connectToModel, type ServiceSettings } from './service.js';
+import { buildUserEntry } from './user-entry.js';
+
+export interface ModelSettings extends ServiceSettings {
+  maxOutputTokens: number;
+  contextTokens?: number;
+  prices: Prices;
+}
+
+/** The rest of the window is for the next tool results and the next reply. */
+const COMPACT_AT = 0.8;
+/** Low for prose, so that it holds for code and logs too. */
+const CHARACTERS_PER_TOKEN = 2;
+
+/** A lone surrogate in a reply would make every later request invalid. Thinking is signed, and stays as it is. */
+function wellFormed(block: ContentBlockParam): ContentBlockParam {
+  if (block.type === 'thinking') return block;
+  const mend = (_: string, value: unknown): unknown => (typeof value === 'string' ? value.toWellFormed() : value);
+  return JSON.parse(JSON.stringify(block, mend)) as ContentBlockParam;
+}
+
+export function modelActivities(
+  settings: ModelSettings,
+  feed: Feed,
+): Handlers<'callModel' | 'compactContext' | 'closeTranscript'> {
+  const send = connectToModel(settings);
+  const contexts = new ContextCache();
+  const windowOf = (spec: RunSpec): number => settings.contextTokens ?? contextWindowOf(spec.model);
+
+  async function ask(
+    spec: RunSpec,
+    prefix: Prefix,
+    entries: Entry[],
+    onText?: (soFar: string) => void,
+  ): Promise<Entry> {
+    const message = await send(buildRequest(spec, prefix, entries, settings.maxOutputTokens), onText);
+    return {
+      role: 'assistant',
+      content: (message.content as ContentBlockParam[]).map(wellFormed),
+      stopReason: message.stop_reason ?? 'end_turn',
+      usage: usageOf(spec.model, settings.prices, message.usage),
+    };
+  }
+
+  async function withInput(data: RunStore, head: Ref | undefined, input: TurnInput): Promise<ModelContext> {
+    const context = await contexts.load(data, head);
+    const entry = await buildUserEntry(data, context.entries.at(-1), input);
+    return entry ? append(data, context, entry) : context;
+  }
+
+  /** The reply has been paid for: wait for room rather than ask for it again. */
+  async function keepReply(data: RunStore, context: ModelContext, entry: Entry): Promise<Ref> {
+    for (;;) {
+      try {
+        const answered = await append(data, context, entry);
+        contexts.keep(data, answered);
+        return answered.head;
+      } catch (error) {
+        if (!isDiskFull(error)) throw error;
+        feed.setLive(data.run, { stalled: describeStall(error) });
+        await Context.current().sleep(1000);
+      }
+    }
+  }
+
+  return {
+    async callModel(data, { turn, head, input }) {
+      const spec = await data.read('spec');
+      const context = await withInput(data, head, input);
+      const prefix = await loadPrefix(data, spec, !context.entries.some(({ role }) => role === 'assistant'));
+      if (context.head && context.head !== head) await data.write('draft', { parent: head, entry: context.head });
+
+      const stream = randomUUID();
+      const showText = (soFar: string): void => feed.setLive(data.run, { text: { turn, stream, soFar } });
+      const reply = await ask(spec, prefix, context.entries, showText).catch(async (error: unknown) => {
+        if ((await feed.getLive(data.run)).text?.stream === stream) feed.setLive(data.run, {});
+        throw error;
+      });
+      const { usage = NO_USAGE, stopReason = 'end_turn' } = reply;
+      const isFull = totalTokens(usage) > COMPACT_AT * windowOf(spec) || stopReason === 'model_context_window_exceeded';
+      return {
+        head: await keepReply(data, context, reply),
+        preview: preview(textOf(reply)),
+        stopReason,
+        usage,
+        contextFull: isFull || undefined,
+        calls: planCalls(reply),
+      };
+    },
+
+    async compactContext(data, { head, results, liveTasks }) {
+      const spec = await data.read('spec');
+      const context = await withInput(data, head, { results });
+      // The service may have refused the context at less than the window that we know of.
+      const characters = Math.max(4000, Math.min(windowOf(spec) * CHARACTERS_PER_TOKEN, context.characters));
+      const { entry, usage } = await compact(context.entries, liveTasks, characters, (prefix, entries) =>
+        ask(spec, prefix, entries),
+      );
+      return { head: await keepReply(data, context, entry), usage };
+    },
+
+    closeTranscript: async (data, { head, input }) => (await withInput(data, head, input)).head as Ref,
+  };
+}

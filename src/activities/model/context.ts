@@ -1,0 +1,54 @@
+import { LRUCache } from 'lru-cache';
+import type { RunStore } from '../../store/run-store.js';
+import { type Entry, putEntry, readChain } from '../../store/transcript.js';
+import type { Ref } from '../../workflows/protocol.js';
+
+/** The entries that the model sees: those since the last summary. */
+export interface ModelContext {
+  head?: Ref;
+  entries: Entry[];
+  characters: number;
+}
+
+const MAX_CACHED_CHARACTERS = 128_000_000;
+
+/** Keeps each run's context in memory, so that a step reads from the store only what is new. */
+export class ContextCache {
+  readonly #byRun = new LRUCache<string, ModelContext>({
+    maxSize: MAX_CACHED_CHARACTERS,
+    sizeCalculation: ({ characters }) => characters + 1000,
+    ttl: 30 * 60_000,
+  });
+
+  async load(data: RunStore, head: Ref | undefined): Promise<ModelContext> {
+    const cached = this.#byRun.get(data.root);
+    if (cached && cached.head === head) return cached;
+    const followsCached = (entry: Entry): boolean => !!cached && !entry.compaction && entry.parent === cached.head;
+    const added = await readChain(data, head, (entry) => !!entry.compaction || followsCached(entry));
+    const context = extended(added[0] && followsCached(added[0]) ? cached : undefined, head, added);
+    this.keep(data, context);
+    return context;
+  }
+
+  keep(data: RunStore, context: ModelContext): void {
+    this.#byRun.set(data.root, context);
+  }
+}
+
+function extended(before: ModelContext | undefined, head: Ref | undefined, added: Entry[]): ModelContext {
+  return {
+    head,
+    entries: [...(before?.entries ?? []), ...added],
+    characters: (before?.characters ?? 0) + JSON.stringify(added).length,
+  };
+}
+
+export async function append(
+  data: RunStore,
+  context: ModelContext,
+  unlinked: Entry,
+): Promise<ModelContext & { head: Ref }> {
+  const entry = { ...unlinked, parent: context.head };
+  const head = await putEntry(data, entry);
+  return { ...extended(entry.compaction ? undefined : context, head, [entry]), head };
+}

@@ -1,0 +1,74 @@
+// The one place that builds requests. Each is the previous request plus a suffix, which keeps the
+// prompt cache warm and thinking blocks valid.
+import type {
+  ContentBlockParam,
+  MessageCreateParamsNonStreaming,
+  MessageParam,
+  Tool,
+} from '@anthropic-ai/sdk/resources/messages';
+import { z } from 'zod';
+import { toolInputs } from '../../contract/tools.js';
+import type { RunSpec, RunStore } from '../../store/run-store.js';
+import type { Entry } from '../../store/transcript.js';
+import { systemPrompt } from './system-prompt.js';
+
+export interface Prefix {
+  system: string;
+  tools: unknown[];
+}
+
+function toolDefinitions(): Tool[] {
+  return Object.entries(toolInputs).map(([name, schema]) => {
+    // Bounds and patterns are checked when a call arrives; in the schema they would only cost tokens.
+    const override = ({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void => {
+      for (const noise of ['pattern', 'minLength', 'maxLength', 'maximum', 'maxItems']) delete jsonSchema[noise];
+    };
+    const { $schema: _, description, ...input_schema } = z.toJSONSchema(schema, { override });
+    return { name, description, input_schema: input_schema as Tool.InputSchema };
+  });
+}
+
+/** Fixed at the run's first model call, so that a deploy that rewords it changes no live run. */
+export async function loadPrefix(data: RunStore, spec: RunSpec, isFirstTurn: boolean): Promise<Prefix> {
+  const stored = await data.find('prefix');
+  if (stored) return stored;
+  if (isFirstTurn) {
+    const origin = await data.find('origin');
+    await data.create('prefix', { system: systemPrompt(origin?.instructions, spec.system), tools: toolDefinitions() });
+  }
+  return data.read('prefix');
+}
+
+/** The service refuses blank text, an empty message, and a message that ends in thinking. */
+function sendable({ content }: Entry): ContentBlockParam[] {
+  const blocks = content.filter((block) => block.type !== 'text' || block.text.trim() !== '');
+  return blocks.slice(0, blocks.findLastIndex(({ type }) => type !== 'thinking' && type !== 'redacted_thinking') + 1);
+}
+
+function toMessages(entries: Entry[]): MessageParam[] {
+  const messages: (MessageParam & { content: ContentBlockParam[] })[] = [];
+  for (const entry of entries) {
+    const content = sendable(entry);
+    const last = messages.at(-1);
+    if (last?.role === entry.role) last.content = [...last.content, ...content];
+    else if (content.length > 0) messages.push({ role: entry.role, content });
+  }
+  return messages;
+}
+
+export function buildRequest(
+  spec: RunSpec,
+  { system, tools }: Prefix,
+  entries: Entry[],
+  maxTokens: number,
+): MessageCreateParamsNonStreaming {
+  return {
+    model: spec.model,
+    max_tokens: maxTokens,
+    cache_control: { type: 'ephemeral' },
+    ...(spec.effort && { output_config: { effort: spec.effort } }),
+    ...(tools.length > 0 && { tools: tools as Tool[] }),
+    system,
+    messages: toMessages(entries),
+  };
+}

@@ -1,0 +1,41 @@
+import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
+import type { RunStore } from '../../store/run-store.js';
+import { type Entry, renderResult, toolUsesOf } from '../../store/transcript.js';
+import type { ToolResult, TurnInput } from '../../workflows/protocol.js';
+import { element, renderNotifications } from './notifications.js';
+import { MAX_CALLS_IN_REPLY } from './plan-calls.js';
+
+function missingResult(index: number): ToolResult {
+  const text =
+    index >= MAX_CALLS_IN_REPLY
+      ? `Not run: a reply may make at most ${MAX_CALLS_IN_REPLY} calls.`
+      : 'The run was stopped before this call had a result. It may or may not have taken effect.';
+  return { parts: [text], isError: true };
+}
+
+/** Answers every call of `previous`, then adds notifications, then what the user said. Nothing where all is empty. */
+export async function buildUserEntry(
+  data: RunStore,
+  previous: Entry | undefined,
+  input: TurnInput,
+): Promise<Entry | undefined> {
+  const content: ContentBlockParam[] = [];
+  for (const [index, { id }] of (previous ? toolUsesOf(previous) : []).entries()) {
+    // By position: some servers reuse ids.
+    const result = input.results?.[index] ?? missingResult(index);
+    const text = await renderResult(data, result);
+    content.push({
+      type: 'tool_result',
+      tool_use_id: id,
+      content: text.trim() ? text : '(no output)',
+      is_error: result.isError,
+    });
+  }
+  const texts = [
+    ...(await renderNotifications(data, input.notifications ?? [])),
+    ...(input.notes ?? []).map((note) => element('agent_note', note)),
+    ...(await Promise.all((input.messages ?? []).map(async (seq) => (await data.read(`messages/${seq}`)).text))),
+  ];
+  for (const text of texts) content.push({ type: 'text', text: text.toWellFormed() });
+  return content.length > 0 ? { role: 'user', content, messages: input.messages } : undefined;
+}

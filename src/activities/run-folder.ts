@@ -1,0 +1,107 @@
+// Where a runner keeps things on its disk.
+import { existsSync } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { slugOf } from '../store/run-store.js';
+import { readJsonIfExists, replaceFile } from '../support/atomic-file.js';
+import { unlessMissing } from '../support/errors.js';
+import type { RunKey } from '../workflows/protocol.js';
+import { TaskFolder } from './shell/task-folder.js';
+
+/** Written last when a workspace is prepared, so its presence says that the workspace is whole. */
+export interface Prepared {
+  workspace: string;
+  /** The git tree of the starting state. */
+  baseTree: string;
+  /** For the model, where the workspace is not the one that it left. */
+  note?: { text: string; forActivity: string };
+}
+
+export class RunFolder {
+  readonly path: string;
+
+  constructor(
+    root: string,
+    readonly run: RunKey,
+  ) {
+    this.path = join(root, slugOf(run));
+  }
+
+  /** Unused by a run that works in a folder of the operator's. */
+  get ownWorkspace(): string {
+    return join(this.path, 'workspace');
+  }
+
+  /** A git directory of our own, out of the workspace, that remembers the starting state. */
+  get baseline(): string {
+    return join(this.path, 'baseline.git');
+  }
+
+  get exists(): boolean {
+    return existsSync(this.path);
+  }
+
+  get prepared(): Prepared | undefined {
+    return readJsonIfExists(join(this.path, 'prepared.json'));
+  }
+
+  markPrepared(prepared: Prepared): void {
+    replaceFile(join(this.path, 'prepared.json'), JSON.stringify(prepared));
+  }
+
+  get workspace(): string {
+    return this.prepared?.workspace ?? this.ownWorkspace;
+  }
+
+  editRecord(key: string): string {
+    return join(this.path, 'edits', key);
+  }
+
+  task(key: string): TaskFolder {
+    return new TaskFolder(join(this.path, 'tasks', key), `MEANWHILE_TASK=${this.run.incarnation}/${key}`);
+  }
+
+  /** Also those that a command left behind when it exited. */
+  async stopProcesses(): Promise<void> {
+    const keys = (await unlessMissing(readdir(join(this.path, 'tasks')))) ?? [];
+    await Promise.all(keys.map((key) => this.task(key).stop()));
+  }
+
+  async remove(): Promise<void> {
+    await this.stopProcesses();
+    await rm(join(this.path, 'prepared.json'), { force: true });
+    await removeTree(this.path);
+  }
+}
+
+/** Go's module cache, for one, leaves folders that their owner cannot write. */
+export async function removeTree(path: string): Promise<void> {
+  const remove = (): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 3 });
+  await remove().catch(async () => {
+    await execa('chmod', ['-R', 'u+rwX', path], { reject: false });
+    await remove();
+  });
+}
+
+export class RunnerHome {
+  readonly watchFolder: string;
+  readonly #runs: string;
+
+  constructor(dataDir: string) {
+    this.watchFolder = join(dataDir, 'watched');
+    this.#runs = join(dataDir, 'runs');
+  }
+
+  of(run: RunKey): RunFolder {
+    return new RunFolder(this.#runs, run);
+  }
+
+  async all(): Promise<RunFolder[]> {
+    const slugs = (await unlessMissing(readdir(this.#runs))) ?? [];
+    return slugs.flatMap((slug) => {
+      const [, id, incarnation] = /^(.+)\.([0-9a-f]{16})$/.exec(slug) ?? [];
+      return id && incarnation ? [this.of({ id, incarnation })] : [];
+    });
+  }
+}

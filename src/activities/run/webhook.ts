@@ -1,0 +1,64 @@
+import { request as httpRequest } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { ApplicationFailure, Context } from '@temporalio/activity';
+import { Webhook } from 'standardwebhooks';
+import { Catalog } from '../../store/catalog.js';
+import { readBatch } from '../../store/journal.js';
+import { describeRun } from '../../store/run-view.js';
+import { publicAddressesOnly } from '../../support/addresses.js';
+import { messageOf } from '../../support/errors.js';
+import type { Handlers } from '../harness.js';
+
+const TIMEOUT_MS = 15_000;
+
+export interface WebhookOptions {
+  allowPrivate: boolean;
+  temporalUrl: (workflowId: string) => string | null;
+}
+
+/** Redirects are not followed: one could lead to a private address. */
+function post(url: URL, headers: Record<string, string>, body: string, allowPrivate: boolean): Promise<number> {
+  const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), Context.current().cancellationSignal]);
+  const agent = allowPrivate ? undefined : publicAddressesOnly(url);
+  return new Promise((resolve, reject) => {
+    const request = url.protocol === 'https:' ? httpsRequest : httpRequest;
+    request(url, { method: 'POST', headers, agent, signal }, (response) => {
+      resolve(response.statusCode ?? 0);
+      response.destroy();
+    })
+      .on('error', reject)
+      .end(body);
+  });
+}
+
+function signerFor(secret: string): Webhook {
+  return secret.startsWith('whsec_') ? new Webhook(secret) : new Webhook(Buffer.from(secret), { format: 'raw' });
+}
+
+export function webhookActivities({ allowPrivate, temporalUrl }: WebhookOptions): Handlers<'sendWebhook'> {
+  return {
+    async sendWebhook(data, { batch: seq }) {
+      const record = await new Catalog(data.store).find(data.run.id);
+      const webhook = (await data.find('spec'))?.webhook;
+      if (!record || !webhook) return; // The run has been deleted.
+
+      const batch = await readBatch(data, seq);
+      const run = await describeRun(data, record, batch, temporalUrl(record.workflowId));
+      const body = JSON.stringify({ type: `run.${run.status}`, timestamp: run.updatedAt, data: run });
+      const id = `msg_${data.run.incarnation}_${seq}`;
+      const now = new Date();
+      const headers = {
+        'content-type': 'application/json',
+        'webhook-id': id,
+        'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
+        'webhook-signature': signerFor(webhook.secret).sign(id, now, body),
+      };
+      const status = await post(new URL(webhook.url), headers, body, allowPrivate).catch((error: unknown) => {
+        throw ApplicationFailure.retryable(messageOf(error), 'webhook_failed');
+      });
+      // 410 is how a Standard Webhooks receiver says to stop.
+      if (status >= 300 && status !== 410)
+        throw ApplicationFailure.retryable(`The receiver answered ${status}.`, 'webhook_failed');
+    },
+  };
+}

@@ -1,0 +1,37 @@
+import { ActivityNotFoundError, type Client, WorkflowNotFoundError } from '@temporalio/client';
+import type { Ending, Signals, TaskSignal } from '../../workflows/protocol.js';
+import type { WatchEntry } from './watcher.js';
+
+type TaskSignalName = 'taskEnded' | 'taskMatched' | 'taskAdmission';
+
+const DEADLINE_MS = 10_000;
+
+/** Tells a run's workflow about its commands. */
+export class Reporter {
+  constructor(private readonly client: Client) {}
+
+  /** To the workflow id, and so to whichever execution is current. A closed workflow has no live task. */
+  async signal<Name extends TaskSignalName>(
+    entry: WatchEntry,
+    name: Name,
+    news: Omit<Signals[Name], keyof TaskSignal>,
+  ): Promise<void> {
+    const payload = { task: entry.label, ...news, key: entry.key, incarnation: entry.run.incarnation };
+    await this.#unlessGone(() => this.client.workflow.getHandle(entry.workflowId).signal(name, payload));
+  }
+
+  /** An activity that does not exist yet finds the ending by itself when it starts. */
+  async closeActivity({ workflowId, key }: WatchEntry, { status, exitCode }: Ending): Promise<void> {
+    await this.#unlessGone(() =>
+      this.client.activity.complete({ workflowId, activityId: `command-${key}` }, { status, exitCode }),
+    );
+  }
+
+  async #unlessGone(request: () => Promise<void>): Promise<void> {
+    try {
+      await this.client.withDeadline(Date.now() + DEADLINE_MS, request);
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError || error instanceof ActivityNotFoundError)) throw error;
+    }
+  }
+}

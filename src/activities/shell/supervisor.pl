@@ -1,0 +1,162 @@
+# Runs one command, once, and outlives whoever started it. It is Perl because that starts as fast as a
+# shell and has select(2), and it loads no module that would slow it down.
+#
+# Arguments: the command's folder, then the program to run, which reads the command from descriptor 3.
+# Options arrive as OPTION_* variables, and the command's environment as PASS_*.
+# In the folder (task-folder.ts reads it):
+#   claim    a link to this process's identity; whoever makes it runs the command
+#   log.N    bytes N * SEGMENT onward of the output; the first segment and the last two are kept
+#   matched  a link to the offset at which the notify_on text had appeared
+#   stdin/   chunks to feed to the command, in the order of their names
+#   exit     a link to "STATUS CODE". Links are made whole or not at all.
+# Signals: USR1 stops the command and all that it started; USR2 says that there is more input.
+use strict;
+
+my ($folder, @program) = @ARGV;
+my %option = map { /^OPTION_(.+)/s ? (lc $1 => $ENV{$_}) : () } keys %ENV;
+my %passed = map { /^PASS_(.+)/s ? ($1 => $ENV{$_}) : () } keys %ENV;
+my ($WNOHANG, $PR_SET_CHILD_SUBREAPER, $PIPE_BUF, $KILL_AFTER, $LATE_OUTPUT) = (1, 36, 4096, 2, 0.05);
+
+my ($stop_reason, $has_new_input) = (undef, 1);
+$SIG{USR1} = sub { $stop_reason //= 'killed' };
+$SIG{USR2} = sub { $has_new_input = 1 };
+# Handlers, because "ignore" would be inherited. CHLD is here to interrupt select.
+$SIG{$_} = sub { } for qw(CHLD HUP INT TERM PIPE);
+
+sub slurp { open(my $file, '<', $_[0]) or return ''; local $/; return <$file> // '' }
+sub stat_of { return split ' ', slurp("/proc/$_[0]/stat") =~ s/.*\) //sr }
+sub now { return (split ' ', slurp('/proc/uptime'))[0] }
+sub ring_runner { utime undef, undef, 'command' }
+
+chdir $folder or die "cannot enter $folder: $!\n";
+my $identity = join ':', $$, (stat_of($$))[19], slurp('/proc/sys/kernel/random/boot_id') =~ s/\s+//r;
+pipe(my $output, my $output_end) && pipe(my $input_end, my $input) or die "cannot make a pipe: $!\n";
+symlink $identity, 'claim' or readlink 'claim' ? exit 0 : die "cannot claim $folder: $!\n";
+
+# Orphans become our children, so that setsid and nohup do not hide a process from a kill.
+syscall(0 + $option{prctl}, $PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) if $option{prctl};
+
+my $shell;
+sleep 1 until defined($shell = fork) || $stop_reason;
+if (defined $shell && $shell == 0) {
+  setpgrp 0, 0;
+  $option{stdin} ? open(STDIN, '<&', $input_end) : open(STDIN, '<', '/dev/null');
+  open STDOUT, '>&', $output_end;
+  open STDERR, '>&', $output_end;
+  close $_ for $output, $output_end, $input, $input_end;
+  $^F = 3;
+  open my $command, '<', 'command';
+  %ENV = %passed;
+  chdir $option{cwd} or print(STDERR "cannot enter the workspace: $!\n"), exit 126;
+  exec { $program[0] } @program or print(STDERR "cannot run $program[0]: $!\n"), exit 127;
+}
+close $_ for $output_end, $input_end;
+undef $input unless $option{stdin};
+$0 = "meanwhile-supervisor $folder";
+
+my ($log, $logged, $recent) = (undef, 0, '');
+
+sub write_log {
+  my ($bytes) = @_;
+  while (length $bytes) {
+    my ($segment, $offset) = (int($logged / $option{segment}), $logged % $option{segment});
+    if ($offset == 0) {
+      unlink 'log.' . ($segment - 2) if $segment > 2;
+      open $log, '>', "log.$segment";
+    }
+    my $part = substr $bytes, 0, $option{segment} - $offset, '';
+    # On a full disk the bytes are dropped: the command matters more than its log.
+    sysseek($log, $offset, 0) && syswrite($log, $part);
+    $logged += length $part;
+  }
+}
+
+sub look_for_notify_text {
+  $recent .= $_[0];
+  if (index($recent, $option{notify}) >= 0 || index($recent =~ s/\e\[[0-9;]*m//gr, $option{notify}) >= 0) {
+    symlink $logged, 'matched' and delete $option{notify} and ring_runner();
+  } elsif (length $recent > $PIPE_BUF) {
+    $recent = substr $recent, -$PIPE_BUF;
+  }
+}
+
+sub read_output {
+  my $count = sysread $output, my $bytes, 65536;
+  return unless defined $count;
+  return undef $output if $count == 0;
+  write_log($bytes);
+  look_for_notify_text($bytes) if defined $option{notify};
+}
+
+my ($unsent, $last_chunk, $input_is_complete) = ('', '', 0);
+
+sub collect_input {
+  $has_new_input = 0;
+  opendir my $chunks, 'stdin' or return;
+  for my $name (sort grep { /^\d/ && $_ gt $last_chunk } readdir $chunks) {
+    $unsent .= slurp("stdin/$name");
+    $last_chunk = $name;
+    $input_is_complete = 1 if $name =~ /\.close$/;
+  }
+}
+
+sub write_input {
+  my $count = syswrite $input, $unsent, $PIPE_BUF;
+  defined $count ? substr($unsent, 0, $count, '') : undef $input;
+}
+
+sub descendants {
+  my %children;
+  opendir my $processes, '/proc' or return;
+  push @{ $children{ (stat_of($_))[1] // 0 } }, $_ for grep { /^\d+$/ } readdir $processes;
+  my @found = ($$);
+  for (my $index = 0; $index < @found; $index++) { push @found, @{ delete $children{ $found[$index] } // [] } }
+  return @found[1 .. $#found];
+}
+
+my $deadline = $option{timeout} ? now() + $option{timeout} : undef;
+my ($status, $code, $exited_at, $stopping_since, $is_recorded);
+my $nap = 0.001;
+
+while (1) {
+  my $pid;
+  while (($pid = waitpid -1, $WNOHANG) > 0) {
+    next unless $pid == $shell;
+    $code = $? & 127 ? 128 + ($? & 127) : $? >> 8;
+    $status = $stopping_since ? $stop_reason : $code == 0 ? 'completed' : 'failed';
+    $exited_at = now();
+  }
+  my ($tree_is_gone, $now) = ($pid < 0, now());
+  ($status, $code, $exited_at) = ('killed', '', $now) unless $shell || $status;
+
+  $stop_reason //= 'timeout' if $deadline && $now >= $deadline;
+  if ($stop_reason && !$tree_is_gone) {
+    if (!$stopping_since) { $stopping_since = $now; kill $_, descendants() for qw(TERM CONT) }
+    elsif ($now >= $stopping_since + $KILL_AFTER) { kill 'KILL', descendants() }
+  }
+
+  collect_input() if $input && $has_new_input;
+  undef $input if $input_is_complete && !length $unsent;
+
+  # Something that the shell left running may hold the pipe open for ever, so its closing is not awaited.
+  my $output_is_in = !$output || $status && $now >= $exited_at + $LATE_OUTPUT;
+  if ($status && !$is_recorded && $output_is_in && ($tree_is_gone || !$stopping_since)) {
+    read_output() if $output && select(my $ready = bits($output), undef, undef, 0) > 0;
+    $is_recorded = symlink("$status $code", 'exit') || -l 'exit' || !-e 'command';
+    ring_runner();
+  }
+  exit 0 if $is_recorded && $tree_is_gone;
+
+  # A signal can slip in just before select sleeps. Naps that start short and double bound that delay.
+  my $longest = $stopping_since || $status && !$is_recorded ? 0.02 : 10;
+  $nap = $longest if $nap > $longest;
+  $nap = $deadline - $now if $deadline && !$stop_reason && $deadline - $now < $nap;
+  my ($readable, $writable) = (bits($output), bits(length $unsent ? $input : undef));
+  my $events = select $readable, $writable, undef, $nap;
+  $nap = $events ? 0.001 : $nap * 2;
+  next if $events <= 0;
+  read_output() if $output && vec $readable, fileno $output, 1;
+  write_input() if $input && vec $writable, fileno $input, 1;
+}
+
+sub bits { my $bits = ''; vec($bits, fileno $_[0], 1) = 1 if $_[0]; return $bits }

@@ -1,0 +1,97 @@
+import { type FSWatcher, lstatSync, mkdirSync, readlinkSync, symlinkSync, watch } from 'node:fs';
+import { join } from 'node:path';
+import { createFile } from '../../support/atomic-file.js';
+import { errorCode } from '../../support/errors.js';
+import { isAlive, killMarked, signalProcess } from '../../support/processes.js';
+import { pause } from '../../support/repeat.js';
+import type { Ending } from '../../workflows/protocol.js';
+
+/** A claim that no supervisor made: the command was killed before it started, and now never will. */
+const CANCELLED = 'cancelled';
+const RESIGNAL_MS = 25;
+
+export const LOST_REASON = 'its supervisor died, so its outcome is unknown; it will not be run again';
+
+/** A command's folder is the truth about it. supervisor.pl lists what is in it. */
+export class TaskFolder {
+  constructor(
+    readonly path: string,
+    /** In the environment of each process of the command, to find them if the supervisor is gone. */
+    readonly marker: string,
+  ) {}
+
+  writeCommand(command: string): void {
+    createFile(join(this.path, 'command'), command);
+  }
+
+  /** Calls `listener` when the supervisor has news. Without a watch to spare, the caller's own checks must do. */
+  onNews(listener: () => void): FSWatcher | undefined {
+    try {
+      return watch(join(this.path, 'command'), { persistent: false }, listener).on('error', listener);
+    } catch {
+      return undefined;
+    }
+  }
+
+  get isClaimed(): boolean {
+    return this.#readLink('claim') !== undefined;
+  }
+
+  /** The length of the output when the `notify_on` text had appeared in it. */
+  get matchedAt(): number | undefined {
+    const link = this.#readLink('matched');
+    return link && Number(link.target);
+  }
+
+  /** Nothing while the command has not started, or is running. */
+  ending(): Ending | undefined {
+    const claim = this.#readLink('claim');
+    if (!claim) return undefined;
+    if (claim.target === CANCELLED) return { status: 'killed', endedAt: claim.madeAt };
+    // In this order: a supervisor records the exit before it goes.
+    const wasAlive = isAlive(claim.target);
+    const exit = this.#readLink('exit');
+    if (!exit)
+      return wasAlive
+        ? undefined
+        : { status: 'lost', reason: LOST_REASON, startedAt: claim.madeAt, endedAt: Date.now() };
+    const [status, code] = exit.target.split(' ');
+    return {
+      status: status as Ending['status'],
+      exitCode: code ? Number(code) : undefined,
+      startedAt: claim.madeAt,
+      endedAt: exit.madeAt,
+    };
+  }
+
+  /** Returns when the command and everything that it started are gone, or can no longer start. */
+  async stop(): Promise<Ending> {
+    mkdirSync(this.path, { recursive: true, mode: 0o700 });
+    try {
+      if (!this.isClaimed) symlinkSync(CANCELLED, join(this.path, 'claim'));
+    } catch (error) {
+      if (errorCode(error) !== 'EEXIST') throw error;
+    }
+    const supervisor = this.#readLink('claim')?.target ?? CANCELLED;
+    while (supervisor !== CANCELLED && isAlive(supervisor)) {
+      signalProcess(supervisor, 'SIGUSR1');
+      await pause(RESIGNAL_MS);
+    }
+    const ending = this.ending() as Ending;
+    if (ending.status === 'lost') await killMarked(this.marker);
+    return ending;
+  }
+
+  /** The name makes a repeated write a no-op, and the supervisor feeds each name once. */
+  writeInput(name: string, text: string, close: boolean): void {
+    createFile(join(this.path, 'stdin', close ? `${name}.close` : name), text);
+    const supervisor = this.#readLink('claim')?.target ?? CANCELLED;
+    if (supervisor !== CANCELLED) signalProcess(supervisor, 'SIGUSR2');
+  }
+
+  #readLink(name: string): { target: string; madeAt: number } | undefined {
+    const path = join(this.path, name);
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    return stats && { target: readlinkSync(path), madeAt: Math.round(stats.mtimeMs) };
+  }
+}

@@ -1,0 +1,156 @@
+import { existsSync, type FSWatcher, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { RunStore, slugOf } from '../../store/run-store.js';
+import { createFile, readJsonIfExists } from '../../support/atomic-file.js';
+import { KeyedMutex } from '../../support/keyed-mutex.js';
+import type { CommandInput } from '../../workflows/activity-types.js';
+import type { RunKey } from '../../workflows/protocol.js';
+import { describeStall, type Services } from '../harness.js';
+import type { RunnerHome } from '../run-folder.js';
+import { withOutput } from './endings.js';
+import type { PrepareCommand, PreparedCommand } from './launch.js';
+import { CommandLog } from './log.js';
+import type { Reporter } from './reporter.js';
+
+/** On disk from before a background command starts until Temporal has accepted its ending. */
+export interface WatchEntry extends CommandInput {
+  run: RunKey;
+  workflowId: string;
+}
+
+interface Watched {
+  entry: WatchEntry;
+  command?: PreparedCommand;
+  news?: FSWatcher;
+  /** It has one of the runner's places. */
+  isAdmitted?: boolean;
+  isLaunching?: boolean;
+  /** What the workflow has been told. After a restart that is unknown, and telling twice is harmless. */
+  told: { started?: boolean; matched?: boolean };
+}
+
+/** Starts the runner's background commands as it has room, notices their endings, and reports them. */
+export class CommandWatcher {
+  readonly #watched = new Map<string, Watched>();
+  readonly #checks = new KeyedMutex();
+  #isClosed = false;
+
+  constructor(
+    private readonly home: RunnerHome,
+    private readonly prepare: PrepareCommand,
+    private readonly reporter: Reporter,
+    private readonly maxTasks: number,
+    private readonly services: Services,
+  ) {
+    for (const name of existsSync(home.watchFolder) ? readdirSync(home.watchFolder) : []) {
+      const entry = name.startsWith('.') ? undefined : readJsonIfExists<WatchEntry>(join(home.watchFolder, name));
+      if (entry) this.#watched.set(name, { entry, told: {}, isAdmitted: home.of(entry.run).task(entry.key).isClaimed });
+    }
+  }
+
+  get size(): number {
+    return this.#watched.size;
+  }
+
+  async watch(entry: WatchEntry): Promise<void> {
+    const name = nameOf(entry.run, entry.key);
+    createFile(join(this.home.watchFolder, name), JSON.stringify(entry));
+    // The workflow takes a task that it has dispatched to be running.
+    if (!this.#watched.has(name)) this.#watched.set(name, { entry, told: { started: true } });
+    await this.#checks.run(name, () => this.#advance(name));
+  }
+
+  /** Reports now whatever there is to report. A failure is left for the next sweep. */
+  async check(run: RunKey, key: string): Promise<void> {
+    const name = nameOf(run, key);
+    await this.#checks.run(name, () => this.#advance(name)).catch((err: unknown) => this.#complain(run, err));
+  }
+
+  /** Finds what rings no bell: endings during an outage, dead supervisors, reports that failed. */
+  async sweep(): Promise<void> {
+    await Promise.all([...this.#watched.values()].map(({ entry }) => this.check(entry.run, entry.key)));
+  }
+
+  /** Stops watching. The commands run on. */
+  close(): void {
+    this.#isClosed = true;
+    for (const { news } of this.#watched.values()) news?.close();
+  }
+
+  async #advance(name: string): Promise<void> {
+    const watched = this.#watched.get(name);
+    if (!watched || this.#isClosed) return;
+    const { entry, told } = watched;
+    const data = new RunStore(this.services.store, entry.run);
+    const folder = this.home.of(entry.run);
+    if (!folder.exists) return this.#forget(name, watched);
+
+    const task = folder.task(entry.key);
+    // Read before the match, so that a match is never reported after the ending that followed it.
+    let ending = task.ending();
+    if (!ending && !watched.command) {
+      watched.command = await this.prepare(data, folder, entry);
+      watched.news = task.onNews(() => void this.check(entry.run, entry.key));
+      ending = task.ending();
+    }
+    if (!ending && watched.command) {
+      const started = this.#startIfRoom(watched, watched.command);
+      if (told.started !== started) await this.reporter.signal(entry, 'taskAdmission', { started });
+      told.started = started;
+    }
+    const { matchedAt } = task;
+    if (matchedAt !== undefined && !told.matched) {
+      await this.reporter.signal(entry, 'taskMatched', {
+        output: await data.putBlob(new CommandLog(task.path).excerpt(matchedAt)),
+      });
+      told.matched = true;
+    }
+    if (!ending) return;
+    await this.reporter.signal(entry, 'taskEnded', await withOutput(data, task, ending));
+    await this.reporter.closeActivity(entry, ending);
+    this.#forget(name, watched);
+  }
+
+  #startIfRoom(watched: Watched, command: PreparedCommand): boolean {
+    if (command.task.isClaimed) watched.isAdmitted = true;
+    else if (!watched.isLaunching && (watched.isAdmitted || command.isService || this.#hasRoom())) {
+      const { run, key } = watched.entry;
+      watched.isAdmitted = true;
+      watched.isLaunching = true;
+      command.launch().then(
+        () => this.check(run, key),
+        (err: unknown) => {
+          watched.isLaunching = false;
+          this.#complain(run, err);
+        },
+      );
+    }
+    return watched.isAdmitted === true;
+  }
+
+  #hasRoom(): boolean {
+    if (this.#watched.size <= this.maxTasks) return true;
+    return (
+      [...this.#watched.values()].filter(({ isAdmitted, command }) => isAdmitted && !command?.isService).length <
+      this.maxTasks
+    );
+  }
+
+  #forget(name: string, { news }: Watched): void {
+    news?.close();
+    rmSync(join(this.home.watchFolder, name), { force: true });
+    this.#watched.delete(name);
+    const next = [...this.#watched.values()].find(({ isAdmitted }) => !isAdmitted);
+    if (next) void this.check(next.entry.run, next.entry.key);
+  }
+
+  #complain(run: RunKey, err: unknown): void {
+    if (this.#isClosed) return;
+    this.services.log.warn({ runId: run.id, err }, 'could not start or report a command; trying again');
+    this.services.feed.setLive(run, { stalled: describeStall(err) });
+  }
+}
+
+function nameOf(run: RunKey, key: string): string {
+  return `${slugOf(run)}.${key}`;
+}

@@ -1,0 +1,25 @@
+import { hasEnded } from '../../contract/status.js';
+import { Catalog } from '../../store/catalog.js';
+import { latestBatch } from '../../store/journal.js';
+import { isSettled } from '../../store/run-view.js';
+import type { Services } from '../harness.js';
+import type { Workspaces } from './workspaces.js';
+
+/** Removes the workspaces and task folders of the runs that ended more than `days` ago. */
+export async function retireOldRuns(workspaces: Workspaces, days: number, { store, log }: Services): Promise<void> {
+  for (const { run } of await workspaces.home.all()) {
+    const data = new Catalog(store).dataOf(run);
+    const isDue = async (): Promise<boolean> => {
+      const batch = await latestBatch(data);
+      return (
+        !!batch &&
+        hasEnded(batch.snapshot) &&
+        Date.now() - batch.at >= days * 86_400_000 &&
+        (await isSettled(data, batch))
+      );
+    };
+    await workspaces
+      .retire(data, isDue)
+      .catch((err: unknown) => log.warn({ runId: run.id, err }, 'could not retire a workspace'));
+  }
+}

@@ -1,0 +1,18 @@
+import { readdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createFile, readIfExists, replaceFile } from '../support/atomic-file.js';
+import { unlessMissing } from '../support/errors.js';
+import type { Store } from './store.js';
+
+export function folderStore(root: string): Store {
+  return {
+    get: async (key) => readIfExists(join(root, key)),
+    put: async (key, data) => replaceFile(join(root, key), data),
+    create: async (key, data) => createFile(join(root, key), data),
+    async list(folder) {
+      const names = (await unlessMissing(readdir(join(root, folder)))) ?? [];
+      return names.filter((name) => !name.startsWith('.')).sort();
+    },
+    remove: (key) => rm(join(root, key), { recursive: true, force: true, maxRetries: 3 }),
+  };
+}

@@ -1,0 +1,72 @@
+// The batches of events and state that the workflow numbers. They are all that a read needs.
+import { LRUCache } from 'lru-cache';
+import { hasEnded } from '../contract/status.js';
+import type { Batch, TaskRecord } from '../workflows/protocol.js';
+import type { RunStore } from './run-store.js';
+import { getJson, MissingEntryError, requireJson } from './store.js';
+
+const HINT_EVERY = 16;
+const READ_AHEAD = 32;
+
+const keyOf = (data: RunStore, seq: number): string => `${data.root}/journal/${String(seq).padStart(8, '0')}`;
+
+export async function writeBatches(data: RunStore, batches: Batch[]): Promise<void> {
+  for (const batch of batches) {
+    await data.store.put(keyOf(data, batch.seq), JSON.stringify(batch));
+    if (batch.seq % HINT_EVERY === 0 || hasEnded(batch.snapshot)) await data.write('latest-batch', batch.seq);
+  }
+}
+
+export function readBatch(data: RunStore, seq: number): Promise<Batch> {
+  return requireJson(data.store, keyOf(data, seq));
+}
+
+/** `known` is a batch that the caller has seen, which saves looking up where to start. */
+export async function latestBatch(data: RunStore, known?: Batch): Promise<Batch | undefined> {
+  // Only a hint: a late duplicate of an activity may have set it back.
+  const hint = known ? undefined : await data.find('latest-batch');
+  let latest = hint ? await readBatch(data, hint) : known;
+  for (;;) {
+    const seq = (latest?.seq ?? 0) + 1;
+    const next = await getJson<Batch>(data.store, keyOf(data, seq));
+    if (next) latest = next;
+    else if (known || !(await data.store.get(keyOf(data, seq + 1)))) return latest;
+    // Batches are written in order: either this one has just arrived, or it has been lost.
+    else if (!(await data.store.get(keyOf(data, seq)))) throw new MissingEntryError(keyOf(data, seq));
+  }
+}
+
+export async function* batchesBetween(data: RunStore, first: number, last: number): AsyncGenerator<Batch> {
+  for (let seq = first; seq <= last; seq += READ_AHEAD) {
+    const length = Math.min(READ_AHEAD, last - seq + 1);
+    yield* await Promise.all(Array.from({ length }, (_, index) => readBatch(data, seq + index)));
+  }
+}
+
+/** The number of the batch that holds the event, or of the latest where it has not happened yet. */
+export async function batchOfEvent(data: RunStore, eventId: number, latest: number): Promise<number> {
+  let [low, high] = [1, latest];
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    if ((await readBatch(data, middle)).firstEventId <= eventId) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
+const folded = new LRUCache<string, { through: number; tasks: Map<string, TaskRecord> }>({
+  maxSize: 50_000,
+  sizeCalculation: ({ tasks }) => tasks.size + 1,
+});
+
+/** Every task of the run as of `latest`, oldest first. Each call reads only the batches since the last. */
+export async function readTasks(data: RunStore, latest: Batch | undefined): Promise<TaskRecord[]> {
+  if (!latest?.snapshot.taskCount) return [];
+  const before = folded.get(data.root);
+  const tasks = new Map(before?.tasks);
+  for await (const { events } of batchesBetween(data, (before?.through ?? 0) + 1, latest.seq)) {
+    for (const event of events) if ('task' in event) tasks.set(event.task.key, event.task);
+  }
+  folded.set(data.root, { through: Math.max(latest.seq, before?.through ?? 0), tasks });
+  return [...tasks.values()];
+}

@@ -1,0 +1,78 @@
+import { createHash } from 'node:crypto';
+import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
+import type { Ref, RunKey } from '../workflows/protocol.js';
+import { getJson, MissingEntryError, requireJson, type Store } from './store.js';
+
+/** The parts of the request that activities read. None of them enters Temporal's history. */
+export type RunSpec = Pick<CreateRun, 'system' | 'effort' | 'env' | 'setup' | 'verify' | 'webhook'> & { model: string };
+
+export type StoredMessage = SendMessage & { id: string };
+
+/** A run's entries that have a name and not a hash. */
+interface Documents {
+  spec: RunSpec;
+  workspace: WorkspaceSource;
+  /** What the runner found when it first prepared the workspace. */
+  origin: { instructions?: string; commit?: string };
+  /** The changes of a workspace that was removed after its retention. */
+  'final-diff': { patch: Ref; removedAt: number };
+  prefix: { system: string; tools: unknown[] };
+  /** The user message of the model call under way, which the workflow has not accepted yet. */
+  draft: { parent?: Ref; entry: Ref };
+  'latest-batch': number;
+  [message: `messages/${number}`]: StoredMessage;
+  [decision: `decisions/${string}`]: Decision;
+}
+
+export function hashOf(data: string | Uint8Array): Ref {
+  return createHash('sha256').update(data).digest('hex').slice(0, 32);
+}
+
+export function slugOf({ id, incarnation }: RunKey): string {
+  return `${id}.${incarnation}`;
+}
+
+/** One run's part of the store. */
+export class RunStore {
+  readonly root: string;
+
+  constructor(
+    readonly store: Store,
+    readonly run: RunKey,
+  ) {
+    this.root = `data/${slugOf(run)}`;
+  }
+
+  find<Name extends keyof Documents>(name: Name): Promise<Documents[Name] | undefined> {
+    return getJson(this.store, `${this.root}/${name}`);
+  }
+
+  read<Name extends keyof Documents>(name: Name): Promise<Documents[Name]> {
+    return requireJson(this.store, `${this.root}/${name}`);
+  }
+
+  write<Name extends keyof Documents>(name: Name, value: Documents[Name]): Promise<void> {
+    return this.store.put(`${this.root}/${name}`, JSON.stringify(value));
+  }
+
+  create<Name extends keyof Documents>(name: Name, value: Documents[Name]): Promise<boolean> {
+    return this.store.create(`${this.root}/${name}`, JSON.stringify(value));
+  }
+
+  async putBlob(data: string | Uint8Array): Promise<Ref> {
+    const ref = hashOf(data);
+    await this.store.put(`${this.root}/blobs/${ref}`, data);
+    return ref;
+  }
+
+  async getBlob(ref: Ref): Promise<Buffer> {
+    const key = `${this.root}/blobs/${ref}`;
+    const bytes = await this.store.get(key);
+    if (!bytes || hashOf(bytes) !== ref) throw new MissingEntryError(key, bytes ? 'damaged' : 'missing');
+    return bytes;
+  }
+
+  async getText(ref: Ref): Promise<string> {
+    return (await this.getBlob(ref)).toString();
+  }
+}

@@ -1,0 +1,85 @@
+// Turns what is stored into the run and the tasks of the public contract.
+import type { Approval, Run, Task } from '../contract/responses.js';
+import { hasEnded } from '../contract/status.js';
+import {
+  type Batch,
+  type CallRef,
+  DEFAULT_LIMITS,
+  NO_USAGE,
+  type Ref,
+  type TaskRecord,
+} from '../workflows/protocol.js';
+import type { RunRecord } from './catalog.js';
+import type { RunStore } from './run-store.js';
+import { getCommand, getEntry, getToolUse, textOf } from './transcript.js';
+
+const iso = (time: number): string => new Date(time).toISOString();
+
+export async function describeApproval(data: RunStore, { id, call }: { id: string; call: CallRef }): Promise<Approval> {
+  const { name, input } = await getToolUse(data, call);
+  return { id, tool: name, input };
+}
+
+export async function resultText(data: RunStore, lastText: Ref | undefined): Promise<string | null> {
+  return lastText ? textOf(await getEntry(data, lastText)) : null;
+}
+
+/** The run as of `batch`. */
+export async function describeRun(
+  data: RunStore,
+  record: RunRecord,
+  batch: Batch | undefined,
+  temporalUrl: string | null,
+): Promise<Run> {
+  const snapshot = batch?.snapshot;
+  return {
+    id: record.config.run.id,
+    status: snapshot?.status ?? 'running',
+    summary: record.summary,
+    model: record.model,
+    result: await resultText(data, snapshot?.lastText),
+    error: snapshot?.error ?? null,
+    usage: snapshot?.usage ?? NO_USAGE,
+    turns: snapshot?.turn ?? 0,
+    limits: snapshot?.limits ?? { ...DEFAULT_LIMITS, ...record.config.limits },
+    pendingApprovals: snapshot?.approval ? [await describeApproval(data, snapshot.approval)] : [],
+    verification:
+      snapshot?.verification ?? (record.config.verify ? { status: 'pending', exitCode: null, attempts: 0 } : null),
+    metadata: record.metadata,
+    workflowId: record.workflowId,
+    temporalUrl,
+    createdAt: iso(record.createdAt),
+    updatedAt: iso(batch?.at ?? record.createdAt),
+    endedAt: batch && hasEnded(batch.snapshot) ? iso(batch.at) : null,
+  };
+}
+
+/** A run reads as ended only when it has dealt with every accepted message. */
+export async function isSettled(data: RunStore, batch: Batch | undefined): Promise<boolean> {
+  return !!batch && hasEnded(batch.snapshot) && !(await data.find(`messages/${batch.snapshot.messagesSettled + 1}`));
+}
+
+/** The batch as it stands once the accepted messages and decisions that are still on their way count. */
+export async function withPendingInput(data: RunStore, batch: Batch | undefined): Promise<Batch | undefined> {
+  if (!batch) return undefined;
+  const { approval } = batch.snapshot;
+  const isContinued = hasEnded(batch.snapshot) && !(await isSettled(data, batch));
+  if (!isContinued && !(approval && (await data.find(`decisions/${approval.id}`)))) return batch;
+  return { ...batch, snapshot: { ...batch.snapshot, status: 'running', error: undefined, approval: undefined } };
+}
+
+export async function describeTask(data: RunStore, task: TaskRecord): Promise<Task> {
+  return {
+    id: task.id ?? task.key,
+    name: task.name ?? null,
+    command: (await getCommand(data, task.source)).command,
+    status: task.status,
+    exitCode: task.exitCode ?? null,
+    reason: task.reason ?? null,
+    after: task.after ?? [],
+    lock: task.lock ?? null,
+    service: task.service ?? false,
+    startedAt: task.startedAt ? iso(task.startedAt) : null,
+    endedAt: task.endedAt ? iso(task.endedAt) : null,
+  };
+}

@@ -1,0 +1,47 @@
+import { UsageError } from '../support/errors.js';
+
+export const FORMAT_VERSION = 1;
+
+/** Blobs under "/"-separated keys. Every write is atomic. */
+export interface Store {
+  get(key: string): Promise<Buffer | undefined>;
+  put(key: string, data: string | Uint8Array): Promise<void>;
+  /** Writes only where the key is free. Returns whether it did. */
+  create(key: string, data: string | Uint8Array): Promise<boolean>;
+  /** The names directly below `folder`, sorted. */
+  list(folder: string): Promise<string[]>;
+  /** Removes the key, and all below it. */
+  remove(key: string): Promise<void>;
+}
+
+export class MissingEntryError extends Error {
+  constructor(key: string, state: 'missing' | 'damaged' = 'missing') {
+    super(`The store entry ${key} is ${state}. Restore it; a message then continues the run.`);
+  }
+}
+
+export async function getJson<T>(store: Store, key: string): Promise<T | undefined> {
+  const bytes = await store.get(key);
+  try {
+    return bytes && (JSON.parse(bytes.toString()) as T);
+  } catch {
+    throw new MissingEntryError(key, 'damaged');
+  }
+}
+
+export async function requireJson<T>(store: Store, key: string): Promise<T> {
+  const value = await getJson<T>(store, key);
+  if (value === undefined) throw new MissingEntryError(key);
+  return value;
+}
+
+/** Marks a new store with this release's format, and refuses one that a later release wrote. */
+export async function checkFormat(store: Store): Promise<void> {
+  if (!(await store.get('format'))) await store.create('format', JSON.stringify({ version: FORMAT_VERSION }));
+  const { version } = await requireJson<{ version: number }>(store, 'format');
+  if (version !== FORMAT_VERSION) {
+    throw new UsageError(
+      `The store has format version ${version}, and this release reads version ${FORMAT_VERSION}. Upgrade Meanwhile.`,
+    );
+  }
+}

@@ -1,0 +1,76 @@
+// The transcript is a chain of content-addressed entries. The workflow holds the head, so a late
+// duplicate of an activity can only add an entry that nothing points to.
+import type { ContentBlockParam, ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
+import type { Usage } from '../contract/responses.js';
+import type { ToolInput, ToolName } from '../contract/tools.js';
+import type { CallRef, CommandSource, Ref, ToolResult } from '../workflows/protocol.js';
+import type { RunStore } from './run-store.js';
+
+export interface Entry {
+  parent?: Ref;
+  role: 'user' | 'assistant';
+  content: ContentBlockParam[];
+  /** A summary of all before it: the model's context starts here. */
+  compaction?: true;
+  /** On a summary: the user's own words before it, which each later summary repeats. */
+  requests?: string[];
+  /** On a user entry: the numbers of the user's messages that it ends with. */
+  messages?: number[];
+  stopReason?: string;
+  usage?: Usage;
+}
+
+export function putEntry(data: RunStore, entry: Entry): Promise<Ref> {
+  return data.putBlob(JSON.stringify(entry));
+}
+
+export async function getEntry(data: RunStore, ref: Ref): Promise<Entry> {
+  return JSON.parse(await data.getText(ref)) as Entry;
+}
+
+/** The entries up to `head`, oldest first, going back until `isStart` holds or to the beginning. */
+export async function readChain(
+  data: RunStore,
+  head: Ref | undefined,
+  isStart?: (entry: Entry) => boolean,
+): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  for (let ref = head; ref; ) {
+    const entry = await getEntry(data, ref);
+    entries.push(entry);
+    ref = isStart?.(entry) ? undefined : entry.parent;
+  }
+  return entries.reverse();
+}
+
+export function textOf({ content }: Entry): string {
+  return content.flatMap((block) => (block.type === 'text' ? [block.text] : [])).join('');
+}
+
+export function toolUsesOf({ content }: Entry): ToolUseBlockParam[] {
+  return content.filter((block) => block.type === 'tool_use');
+}
+
+export async function getToolUse(data: RunStore, { reply, index }: CallRef): Promise<ToolUseBlockParam> {
+  const use = toolUsesOf(await getEntry(data, reply))[index];
+  if (!use) throw new Error(`The reply ${reply} has no tool call ${index}.`);
+  return use;
+}
+
+/** The input of a call that was validated when its reply arrived. */
+export async function getToolInput<Name extends ToolName>(data: RunStore, call: CallRef): Promise<ToolInput<Name>> {
+  return (await getToolUse(data, call)).input as ToolInput<Name>;
+}
+
+export async function getCommand(data: RunStore, source: CommandSource): Promise<ToolInput<'bash'>> {
+  if (typeof source === 'object') return getToolInput<'bash'>(data, source);
+  const { setup, verify } = await data.read('spec');
+  return { command: (source === 'setup' ? setup : verify?.command) ?? '' };
+}
+
+export async function renderResult(data: RunStore, { parts }: ToolResult): Promise<string> {
+  const texts = await Promise.all(parts.map((part) => (typeof part === 'string' ? part : data.getText(part.ref))));
+  return texts
+    .reduce((all, text) => (all === '' || all.endsWith('\n') ? all + text : `${all}\n${text}`), '')
+    .toWellFormed();
+}
