@@ -1,0 +1,103 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import { createRoute, OpenAPIHono } from '@hono/zod-openapi';
+import type { MiddlewareHandler } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import { z } from 'zod';
+import { describeIssues } from '../contract/issues.js';
+import { MAX_BODY_BYTES } from '../contract/requests.js';
+import { repeat } from '../support/repeat.js';
+import { clip } from '../support/text.js';
+import { VERSION } from '../support/version.js';
+import type { ApiDependencies } from './dependencies.js';
+import { ApiError, STATUS_OF, toApiError } from './errors.js';
+import { addConversationRoutes } from './routes/conversation.js';
+import { json, refusals } from './routes/describe.js';
+import { addRunRoutes } from './routes/runs.js';
+import { addTaskRoutes } from './routes/tasks.js';
+import { addWorkspaceRoutes } from './routes/workspace.js';
+import { Runs } from './runs.js';
+
+const OUTBOX_SWEEP_MS = 2000;
+const HEALTH_DEADLINE_MS = 2000;
+
+const health = createRoute({
+  method: 'get',
+  path: '/healthz',
+  operationId: 'getHealth',
+  summary: 'Whether runs can be accepted',
+  security: [],
+  responses: { 200: json(z.object({ status: z.literal('ok') }), 'They can.'), ...refusals },
+});
+
+function requireToken(token: string): MiddlewareHandler {
+  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+  return async (c, next) => {
+    const [, given = ''] = /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '') ?? [];
+    if (!timingSafeEqual(digest(given), digest(token))) {
+      c.header('www-authenticate', 'Bearer');
+      throw new ApiError('unauthorized', 'Send the API token as "Authorization: Bearer TOKEN".');
+    }
+    await next();
+  };
+}
+
+/** Every body is JSON, also when `curl -d` calls it a form. */
+const bodiesAreJson: MiddlewareHandler = async (c, next) => {
+  c.req.raw.headers.set('content-type', 'application/json');
+  await next();
+  c.res.headers.set('x-content-type-options', 'nosniff');
+};
+
+const limitBody = bodyLimit({
+  maxSize: MAX_BODY_BYTES,
+  onError() {
+    throw new ApiError('too_large', `The request body is larger than ${MAX_BODY_BYTES} bytes.`);
+  },
+});
+
+export function createApp(deps: ApiDependencies): OpenAPIHono {
+  const { temporal, log } = deps;
+  const app = new OpenAPIHono({
+    defaultHook(result) {
+      if (!result.success) throw new ApiError('invalid_request', describeIssues(result.error));
+    },
+  });
+  app.onError((err, c) => {
+    const { code, message } = toApiError(err);
+    if (STATUS_OF[code] >= 500) log.error({ err, path: c.req.path }, 'a request failed');
+    return c.json({ error: { code, message } }, STATUS_OF[code]);
+  });
+  app.notFound((c) =>
+    c.json(
+      { error: { code: 'not_found', message: `There is no route ${c.req.method} ${clip(c.req.path, 200)}.` } },
+      404,
+    ),
+  );
+  app.use('/v1/*', requireToken(deps.token), limitBody, bodiesAreJson);
+
+  const runs = new Runs(deps);
+  for (const addRoutes of [addRunRoutes, addConversationRoutes, addTaskRoutes, addWorkspaceRoutes])
+    addRoutes(app, runs);
+  void repeat(
+    { name: 'the sweep of the outbox', everyMs: OUTBOX_SWEEP_MS, run: () => runs.courier.sweep() },
+    deps.shutdown,
+    log,
+  );
+
+  app.openapi(health, async (c) => {
+    const ask = (): Promise<unknown> =>
+      temporal.workflowService.describeNamespace({ namespace: temporal.options.namespace });
+    await temporal.withDeadline(Date.now() + HEALTH_DEADLINE_MS, ask).catch(() => {
+      throw new ApiError('unavailable', `Temporal does not answer for the namespace ${temporal.options.namespace}.`);
+    });
+    return c.json({ status: 'ok' as const }, 200);
+  });
+
+  app.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
+  app.doc31('/openapi.json', {
+    openapi: '3.1.0',
+    info: { title: 'Meanwhile', version: VERSION },
+    security: [{ token: [] }],
+  });
+  return app;
+}

@@ -1,0 +1,13 @@
+import type { Client } from '@temporalio/client';
+import type { Services } from '../activities/harness.js';
+import type { Settings } from '../server/settings.js';
+import type { WorkspaceAccess } from './workspace-access.js';
+
+export interface ApiDependencies extends Services {
+  settings: Settings;
+  token: string;
+  temporal: Client;
+  placementQueue: string;
+  workspaces: WorkspaceAccess;
+  shutdown: AbortSignal;
+}

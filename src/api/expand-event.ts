@@ -1,0 +1,56 @@
+import type { DurableEvent } from '../contract/events.js';
+import type { RunStore } from '../store/run-store.js';
+import { describeApproval, describeTask, resultText } from '../store/run-view.js';
+import { getEntry, getToolUse, renderResult, textOf } from '../store/transcript.js';
+import { type JournalEvent, NO_USAGE } from '../workflows/protocol.js';
+
+type Body<Event> = Event extends DurableEvent ? Omit<Event, 'id' | 'at'> : never;
+
+/** The journal holds references; a listener gets what they refer to. */
+export async function expandEvent(data: RunStore, event: JournalEvent): Promise<Body<DurableEvent>> {
+  switch (event.type) {
+    case 'run.ended': {
+      const { type, status, lastText, error = null, usage } = event;
+      return { type, status, result: await resultText(data, lastText), error, usage };
+    }
+    case 'user.message': {
+      const { id, text } = await data.read(`messages/${event.seq}`);
+      return { type: event.type, messageId: id || 'prompt', text };
+    }
+    case 'model.reply': {
+      const reply = await getEntry(data, event.reply);
+      return {
+        type: event.type,
+        turn: event.turn,
+        text: textOf(reply),
+        stopReason: reply.stopReason ?? '',
+        usage: reply.usage ?? NO_USAGE,
+      };
+    }
+    case 'tool.call': {
+      const { id, name, input } = await getToolUse(data, event.call);
+      return { type: event.type, toolUseId: id, tool: name, input };
+    }
+    case 'tool.result': {
+      const { id, name } = await getToolUse(data, event.call);
+      return {
+        type: event.type,
+        toolUseId: id,
+        tool: name,
+        output: await renderResult(data, event.result),
+        isError: !!event.result.isError,
+      };
+    }
+    case 'task.queued':
+    case 'task.started':
+    case 'task.matched':
+    case 'task.ended':
+      return { type: event.type, task: await describeTask(data, event.task) };
+    case 'approval.requested':
+      return { type: event.type, approval: await describeApproval(data, event) };
+    case 'approval.resolved':
+      return { type: event.type, approvalId: event.id, outcome: event.outcome };
+    default:
+      return event as Body<DurableEvent>;
+  }
+}

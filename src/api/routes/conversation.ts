@@ -1,0 +1,101 @@
+import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
+import { streamSSE } from 'hono/streaming';
+import { z } from 'zod';
+import { RunEvent } from '../../contract/events.js';
+import { SendMessage } from '../../contract/requests.js';
+import { Accepted, pageOf, TranscriptMessage } from '../../contract/responses.js';
+import { hasEnded } from '../../contract/status.js';
+import { latestBatch } from '../../store/journal.js';
+import type { RunStore } from '../../store/run-store.js';
+import { readChain } from '../../store/transcript.js';
+import { toApiError } from '../errors.js';
+import { eventsOf } from '../event-stream.js';
+import type { Runs } from '../runs.js';
+import { body, json, refusals, runParams } from './describe.js';
+
+const KEEP_ALIVE_MS = 15_000;
+const position = z.coerce.number().int().min(0);
+
+const send = createRoute({
+  method: 'post',
+  path: '/v1/runs/{id}/messages',
+  operationId: 'sendMessage',
+  summary: 'Steer a live run, or continue an ended one',
+  request: { params: runParams, body: body(SendMessage) },
+  responses: { 202: json(Accepted, 'Stored; it will be delivered.'), ...refusals },
+});
+
+const transcript = createRoute({
+  method: 'get',
+  path: '/v1/runs/{id}/messages',
+  operationId: 'getTranscript',
+  summary: 'The transcript, whole unless a limit is given',
+  request: { params: runParams, query: z.object({ limit: position.min(1).optional(), cursor: position.default(0) }) },
+  responses: { 200: json(pageOf(TranscriptMessage), 'Oldest first.'), ...refusals },
+});
+
+const events = createRoute({
+  method: 'get',
+  path: '/v1/runs/{id}/events',
+  operationId: 'streamEvents',
+  summary: 'Server-sent events, until the run has ended',
+  request: { params: runParams, headers: z.object({ 'last-event-id': position.optional() }) },
+  responses: {
+    200: { description: "Each event's data is JSON.", content: { 'text/event-stream': { schema: RunEvent } } },
+    ...refusals,
+  },
+});
+
+/** With the user message of a model call that is under way. */
+async function readTranscript(data: RunStore): Promise<TranscriptMessage[]> {
+  const snapshot = (await latestBatch(data))?.snapshot;
+  const draft = snapshot && !hasEnded(snapshot) ? await data.find('draft') : undefined;
+  const entries = await readChain(data, draft && draft.parent === snapshot?.head ? draft.entry : snapshot?.head);
+  return entries.map(({ role, content, compaction }) => ({ role, content: content.map((block) => ({ ...block })), compaction }));
+}
+
+export function addConversationRoutes(app: OpenAPIHono, runs: Runs): void {
+  app.openapi(send, async (c) => {
+    const id = await runs.sendMessage(await runs.open(c.req.param('id')), c.req.valid('json'));
+    return c.json({ id }, 202);
+  });
+
+  app.openapi(transcript, async (c) => {
+    const all = await readTranscript((await runs.open(c.req.param('id'))).data);
+    const { cursor, limit = all.length } = c.req.valid('query');
+    const end = cursor + limit;
+    return c.json({ data: all.slice(cursor, end), nextCursor: end < all.length ? String(end) : null }, 200);
+  });
+
+  app.openapi(events, async (c) => {
+    const { data } = await runs.open(c.req.param('id'));
+    const afterId = c.req.valid('header')['last-event-id'] ?? 0;
+    return streamSSE(c, async (stream) => {
+      const gone = new AbortController();
+      stream.onAbort(() => gone.abort());
+      const emit = (event: RunEvent): Promise<void> =>
+        stream.writeSSE({
+          event: event.type,
+          data: JSON.stringify(event),
+          id: 'id' in event ? String(event.id) : undefined,
+        });
+      // The next comment is due only once the last was taken, so none pile up for a listener that has stalled.
+      const keepAlive = setTimeout(
+        () => stream.write(': keep-alive\n\n').then(() => keepAlive.refresh()),
+        KEEP_ALIVE_MS,
+      );
+      try {
+        for await (const event of eventsOf(data, runs.deps.feed, afterId, gone.signal)) {
+          if (gone.signal.aborted) break;
+          await emit(event);
+        }
+      } catch (err) {
+        const { code, message } = toApiError(err);
+        runs.deps.log.warn({ runId: data.run.id, err }, 'an event stream failed');
+        await emit({ type: 'stream.error', code, message });
+      } finally {
+        clearTimeout(keepAlive);
+      }
+    }) as never;
+  });
+}

@@ -1,0 +1,142 @@
+import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
+import { z } from 'zod';
+import { CreateRun, Decision } from '../../contract/requests.js';
+import { Accepted, pageOf, Run, RunStatus } from '../../contract/responses.js';
+import { describeRun } from '../../store/run-view.js';
+import { MissingEntryError } from '../../store/store.js';
+import { createRun } from '../create-run.js';
+import { exportHistories } from '../histories.js';
+import type { OpenRun, Runs } from '../runs.js';
+import { body, json, refusals, runParams, waitSeconds } from './describe.js';
+
+const create = createRoute({
+  method: 'post',
+  path: '/v1/runs',
+  operationId: 'createRun',
+  summary: 'Start a run',
+  request: { body: body(CreateRun) },
+  responses: { 201: json(Run, 'Started.'), 200: json(Run, 'The same id and body were sent before.'), ...refusals },
+});
+
+const list = createRoute({
+  method: 'get',
+  path: '/v1/runs',
+  operationId: 'listRuns',
+  summary: 'List runs, newest first',
+  request: {
+    query: z.object({
+      status: RunStatus.optional(),
+      limit: z.coerce.number().int().min(1).max(1000).default(50),
+      cursor: z
+        .string()
+        .regex(/^\d{13}-/, 'must be the nextCursor of an earlier page')
+        .optional(),
+    }),
+  },
+  responses: { 200: json(pageOf(Run), 'A page of runs.'), ...refusals },
+});
+
+const get = createRoute({
+  method: 'get',
+  path: '/v1/runs/{id}',
+  operationId: 'getRun',
+  summary: 'Read a run',
+  request: {
+    params: runParams,
+    query: z.object({ wait: waitSeconds.describe('Hold this many seconds, or until it has ended or needs approval.') }),
+  },
+  responses: { 200: json(Run, 'The run.'), ...refusals },
+});
+
+const decide = createRoute({
+  method: 'post',
+  path: '/v1/runs/{id}/approvals/{approvalId}',
+  operationId: 'decideApproval',
+  summary: 'Approve or deny a tool call',
+  request: { params: runParams.extend({ approvalId: z.string() }), body: body(Decision) },
+  responses: { 202: json(Accepted, 'Recorded.'), ...refusals },
+});
+
+const cancel = createRoute({
+  method: 'post',
+  path: '/v1/runs/{id}/cancel',
+  operationId: 'cancelRun',
+  summary: 'Stop a run and its processes',
+  request: { params: runParams },
+  responses: { 202: json(Run, 'It is stopping, or had ended.'), ...refusals },
+});
+
+const remove = createRoute({
+  method: 'delete',
+  path: '/v1/runs/{id}',
+  operationId: 'deleteRun',
+  summary: 'Stop a run, and remove all that is stored of it',
+  request: { params: runParams },
+  responses: { 204: { description: 'Removed.' }, ...refusals },
+});
+
+const histories = createRoute({
+  method: 'get',
+  path: '/v1/runs/{id}/histories',
+  operationId: 'exportHistories',
+  summary: "The run's Temporal histories, oldest first, while Temporal retains them",
+  request: { params: runParams },
+  responses: { 200: json(pageOf(z.unknown()), "Each in Temporal's JSON form."), ...refusals },
+});
+
+export function addRunRoutes(app: OpenAPIHono, runs: Runs): void {
+  /** One damaged run must not hide the others. */
+  const describeOrFlag = (run: OpenRun): Promise<Run> =>
+    runs.describe(run).catch(async (error: unknown) => {
+      if (!(error instanceof MissingEntryError)) throw error;
+      const bare = await describeRun(run.data, run.record, undefined, null);
+      return { ...bare, status: 'failed', error: { code: 'store_entry_missing', message: error.message } };
+    });
+
+  app.openapi(create, async (c) => {
+    const { record, isNew } = await createRun(c.req.valid('json'), runs.courier, runs.deps);
+    return c.json(await runs.describe(runs.of(record)), isNew ? 201 : 200);
+  });
+
+  app.openapi(list, async (c) => {
+    const { status, limit, cursor } = c.req.valid('query');
+    const data: Run[] = [];
+    let last = '';
+    for await (const each of runs.catalog.newestFirst(cursor)) {
+      const run = await describeOrFlag(runs.of(each.record));
+      if (status && run.status !== status) continue;
+      if (data.length === limit) return c.json({ data, nextCursor: last }, 200);
+      data.push(run);
+      last = each.cursor;
+    }
+    return c.json({ data, nextCursor: null }, 200);
+  });
+
+  app.openapi(get, async (c) => {
+    const run = await runs.open(c.req.param('id'));
+    const { wait } = c.req.valid('query');
+    return c.json(await (wait ? runs.waitFor(run, wait, c.req.raw.signal) : runs.describe(run)), 200);
+  });
+
+  app.openapi(decide, async (c) => {
+    const { id, approvalId } = c.req.valid('param');
+    await runs.decide(await runs.open(id), approvalId, c.req.valid('json'));
+    return c.json({ id: approvalId }, 202);
+  });
+
+  app.openapi(cancel, async (c) => {
+    const run = await runs.open(c.req.param('id'));
+    await runs.cancel(run);
+    return c.json(await runs.describe(run), 202);
+  });
+
+  app.openapi(remove, async (c) => {
+    await runs.delete(await runs.open(c.req.param('id')));
+    return c.body(null, 204);
+  });
+
+  app.openapi(histories, async (c) => {
+    const { record } = await runs.open(c.req.param('id'));
+    return c.json({ data: await exportHistories(runs.deps.temporal, record), nextCursor: null } as never, 200);
+  });
+}

@@ -1,0 +1,43 @@
+import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
+import { z } from 'zod';
+import { ApiError } from '../errors.js';
+import type { Runs } from '../runs.js';
+import { refusals, runParams } from './describe.js';
+
+const bytes = { schema: { type: 'string', format: 'binary' } } as const;
+
+const file = createRoute({
+  method: 'get',
+  path: '/v1/runs/{id}/files/{path}',
+  operationId: 'getFile',
+  summary: 'A file of the workspace',
+  request: { params: runParams.extend({ path: z.string().describe('May contain slashes.') }) },
+  responses: { 200: { description: 'Its bytes.', content: { 'application/octet-stream': bytes } }, ...refusals },
+});
+
+const diff = createRoute({
+  method: 'get',
+  path: '/v1/runs/{id}/diff',
+  operationId: 'getDiff',
+  summary: 'A patch against the starting state',
+  request: { params: runParams },
+  responses: { 200: { description: 'For `git apply`.', content: { 'text/x-diff': bytes } }, ...refusals },
+});
+
+export function addWorkspaceRoutes(app: OpenAPIHono, runs: Runs): void {
+  const { workspaces } = runs.deps;
+
+  // Routed apart from its description: OpenAPI has no parameter that spans slashes.
+  app.openAPIRegistry.registerPath(file);
+  app.get('/v1/runs/:id/files/:path{.+}', async (c) => {
+    const { id, path } = c.req.param();
+    const { data } = await runs.open(id);
+    if (path.includes('\0')) throw new ApiError('invalid_request', 'path: must not contain a NUL character');
+    return c.body(await workspaces.file(data, path), 200, { 'content-type': 'application/octet-stream' });
+  });
+
+  app.openapi(diff, async (c) => {
+    const patch = await workspaces.diff((await runs.open(c.req.param('id'))).data);
+    return new Response(patch, { headers: { 'content-type': 'text/x-diff' } }) as never;
+  });
+}

@@ -1,0 +1,129 @@
+import { randomUUID } from 'node:crypto';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { type Decision, MAX_UNREAD_MESSAGES, RunId, type SendMessage } from '../contract/requests.js';
+import type { Run } from '../contract/responses.js';
+import { hasEnded } from '../contract/status.js';
+import { workflowUrl } from '../server/temporal.js';
+import { Catalog, type RunRecord } from '../store/catalog.js';
+import { changesOf } from '../store/feed.js';
+import { latestBatch } from '../store/journal.js';
+import type { RunStore } from '../store/run-store.js';
+import { describeRun, isSettled, withPendingInput } from '../store/run-view.js';
+import { messageOf } from '../support/errors.js';
+import { withTimeout } from '../support/repeat.js';
+import { clip } from '../support/text.js';
+import type { Batch } from '../workflows/protocol.js';
+import { Courier } from './courier.js';
+import { checkCostLimit } from './create-run.js';
+import type { ApiDependencies } from './dependencies.js';
+import { ApiError } from './errors.js';
+import { deleteHistories } from './histories.js';
+
+const ORDERLY_STOP_SECONDS = 10;
+
+export interface OpenRun {
+  record: RunRecord;
+  data: RunStore;
+}
+
+/** What the API does to a run that exists. */
+export class Runs {
+  readonly catalog: Catalog;
+  readonly courier: Courier;
+
+  constructor(readonly deps: ApiDependencies) {
+    this.catalog = new Catalog(deps.store);
+    this.courier = new Courier(deps);
+  }
+
+  of(record: RunRecord): OpenRun {
+    return { record, data: this.catalog.dataOf(record.config.run) };
+  }
+
+  async open(id: string): Promise<OpenRun> {
+    const record = RunId.safeParse(id).success ? await this.catalog.find(id) : undefined;
+    if (!record) throw new ApiError('not_found', `There is no run ${clip(id, 128)}.`);
+    return this.of(record);
+  }
+
+  async describe({ record, data }: OpenRun, known?: Batch): Promise<Run> {
+    const batch = await withPendingInput(data, await latestBatch(data, known));
+    return describeRun(data, record, batch, workflowUrl(this.deps.settings, record.workflowId));
+  }
+
+  /** The run once it has ended or, if that counts, needs approval; or as it is when the time is up. */
+  async waitFor(run: OpenRun, seconds: number, signal: AbortSignal, approvalCounts = true): Promise<Run> {
+    let batch: Batch | undefined;
+    await withTimeout(seconds * 1000, signal, async (over) => {
+      for await (const _ of changesOf(this.deps.feed, run.data.run, over)) {
+        batch = await latestBatch(run.data, batch);
+        const snapshot = (await withPendingInput(run.data, batch))?.snapshot;
+        if (snapshot && (hasEnded(snapshot) || (approvalCounts && snapshot.approval))) return;
+      }
+    });
+    return this.describe(run, batch);
+  }
+
+  /** Messages are numbered by conditional writes, so concurrent senders agree on their order and on repeats. */
+  async sendMessage({ record, data }: OpenRun, request: SendMessage): Promise<string> {
+    checkCostLimit(request.limits, record.model, this.deps.settings);
+    const message = { ...request, id: request.id ?? `msg_${randomUUID()}` };
+    const snapshot = (await latestBatch(data))?.snapshot;
+    const dealtWith = Math.max(snapshot?.messagesInTranscript ?? 0, snapshot?.messagesSettled ?? 0);
+    await this.courier.accept(data.run.id, async () => {
+      for (let seq = request.id ? 1 : dealtWith + 1; ; ) {
+        const stored = await data.find(`messages/${seq}`);
+        if (stored?.id === message.id) break;
+        if (stored) seq++;
+        else if (seq - dealtWith > MAX_UNREAD_MESSAGES)
+          throw new ApiError('too_many_requests', `The run has ${MAX_UNREAD_MESSAGES} unread messages.`);
+        else if (await data.create(`messages/${seq}`, message)) break;
+      }
+      return { record };
+    });
+    return message.id;
+  }
+
+  /** The first decision stands. The same one again is accepted. */
+  async decide({ record, data }: OpenRun, id: string, decision: Decision): Promise<void> {
+    const isPending = (await latestBatch(data))?.snapshot.approval?.id === id;
+    if (isPending)
+      await this.courier.accept(data.run.id, async () => ({
+        record,
+        isFirst: await data.create(`decisions/${id}`, decision),
+      }));
+    const standing = /^ap_\d+_\d+$/.test(id) ? await data.find(`decisions/${id}`) : undefined;
+    if (!standing) throw new ApiError('not_found', `The run has no pending approval ${clip(id, 64)}.`);
+    if (standing.approve !== decision.approve)
+      throw new ApiError('conflict', `${id} has already been ${standing.approve ? 'approved' : 'denied'}.`);
+  }
+
+  async cancel({ record, data }: OpenRun): Promise<void> {
+    if (await isSettled(data, await latestBatch(data))) return;
+    await this.courier.signal(record, 'cancel', { throughMessage: await this.courier.deliver(record) });
+  }
+
+  /** An orderly stop comes first, so that no activity is left to write after the removal. */
+  async delete(run: OpenRun): Promise<void> {
+    const { temporal, workspaces, feed, log, shutdown } = this.deps;
+    const { record, data } = run;
+    await this.cancel(run)
+      .then(() => this.waitFor(run, ORDERLY_STOP_SECONDS, shutdown, false))
+      // A run whose store is damaged can still be deleted.
+      .catch((error: unknown) => error instanceof ApiError && Promise.reject(error));
+    await temporal.workflow
+      .getHandle(record.workflowId)
+      .terminate('The run was deleted.')
+      .catch((error: unknown) => {
+        if (!(error instanceof WorkflowNotFoundError))
+          throw new ApiError('unavailable', `Temporal did not answer: ${messageOf(error)}`);
+      });
+    await deleteHistories(temporal, record).catch((err: unknown) =>
+      log.warn({ runId: data.run.id, err }, "could not delete the run's histories"),
+    );
+    await workspaces.remove(data);
+    await this.catalog.remove(record);
+    feed.setLive(data.run, {});
+    log.info({ runId: data.run.id }, 'run deleted');
+  }
+}

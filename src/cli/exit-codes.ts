@@ -1,0 +1,1 @@
+export const EXIT = { completed: 0, failed: 1, error: 2, cancelled: 130 } as const;

@@ -1,0 +1,24 @@
+#!/usr/bin/env node
+import { MeanwhileError } from '../client/error.js';
+import { errorCode, UsageError } from '../support/errors.js';
+import { EXIT } from './exit-codes.js';
+import { createProgram } from './program.js';
+
+// As in `meanwhile list | head`.
+process.stdout.on('error', (error) => {
+  if (errorCode(error) !== 'EPIPE') throw error;
+  process.exit(0);
+});
+
+try {
+  await createProgram().parseAsync();
+} catch (error) {
+  const cause = error instanceof TypeError && error.message === 'fetch failed' ? (error.cause as Error) : undefined;
+  if (cause)
+    console.error(
+      `meanwhile: cannot reach the server (${cause.message}). Start it with \`meanwhile serve\`, or set MEANWHILE_URL.`,
+    );
+  else if (error instanceof UsageError || error instanceof MeanwhileError) console.error(`meanwhile: ${error.message}`);
+  else console.error(error);
+  process.exit(EXIT.error);
+}

@@ -1,0 +1,106 @@
+// Each command loads its code when it runs, so that `list` does not wait for the server's modules.
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { VERSION } from '../support/version.js';
+import { EXIT } from './exit-codes.js';
+
+function positive(value: string): number {
+  if (!(Number(value) > 0)) throw new InvalidArgumentError('It must be a positive number.');
+  return Number(value);
+}
+
+function variable(value: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const at = value.indexOf('=');
+  if (at < 1) throw new InvalidArgumentError('It must be NAME=VALUE.');
+  return { ...earlier, [value.slice(0, at)]: value.slice(at + 1) };
+}
+
+function withLimits(command: Command): Command {
+  return command
+    .option('--max-turns <count>', 'model calls for each message', positive)
+    .option('--max-tokens <count>', 'tokens over the whole run', positive)
+    .option('--max-cost-usd <dollars>', 'cost over the whole run', positive)
+    .option('--max-seconds <seconds>', 'time for each message', positive)
+    .option('--max-parallel-tasks <count>', 'tasks at once', positive);
+}
+
+function addServerCommands(program: Command): void {
+  program.commandsGroup('Server:');
+  program
+    .command('serve')
+    .description('run the API, the worker, the runner and Temporal on this machine')
+    .option('--host <host>', 'overrides MEANWHILE_HOST')
+    .option('--port <port>', 'overrides MEANWHILE_PORT')
+    .option('--data-dir <folder>', 'overrides MEANWHILE_DATA_DIR')
+    .option('--temporal-port <port>', 'overrides MEANWHILE_TEMPORAL_PORT')
+    .action(async (options) => (await import('./serve.js')).serveCommand(options));
+  program
+    .command('demo')
+    .description('watch a scripted model fix a sample project; needs no key')
+    .action(async () => (await import('../demo/demo.js')).demoCommand());
+}
+
+function addRunCommands(program: Command): void {
+  const runs = (): Promise<typeof import('./runs.js')> => import('./runs.js');
+  const client = (signature: string, description: string): Command =>
+    program.command(signature).description(description).option('--url <url>', 'the server; overrides MEANWHILE_URL');
+  const json = new Option('--json', 'print JSON: one line for each event, where there are events');
+
+  program.commandsGroup('Runs:');
+  withLimits(client('run <prompt>', 'start a run and show it live ("-" reads the prompt from stdin)'))
+    .addOption(new Option('--path <folder>', 'work in this folder of the server').conflicts('git'))
+    .option('--git <url>', 'work in a clone of this repository')
+    .option('--ref <ref>', 'with --git: a branch, tag or commit')
+    .option('--id <id>', "the run's id; the same command again attaches to it")
+    .option('--model <model>')
+    .option('--effort <effort>', 'low, medium, high, xhigh or max')
+    .option('--system <text>', 'added to the system prompt')
+    .option('--env <NAME=VALUE>', 'a variable for the commands; repeatable', variable)
+    .option('--setup <command>', 'starts at once; other commands wait for it')
+    .option('--verify <command>', 'must pass for the run to complete')
+    .addOption(new Option('--approvals <what>', 'ask before these').choices(['none', 'commands', 'all']))
+    .option('--detach', "print the run's id, and do not watch it")
+    .addOption(json)
+    .action(async (prompt, options) => (await runs()).runCommand(prompt, options));
+  client('list', 'list runs, newest first')
+    .option('--status <status>')
+    .option('--limit <count>', 'how many', positive)
+    .addOption(json)
+    .action(async (options) => (await runs()).listCommand(options));
+  client('show <run-id>', 'show a run and its tasks')
+    .addOption(json)
+    .action(async (id, options) => (await runs()).showCommand(id, options));
+  client('attach <run-id>', 'show a run from its start, and follow it')
+    .addOption(json)
+    .action(async (id, options) => (await runs()).attachCommand(id, options));
+  withLimits(client('message <run-id> <text>', 'steer a live run, or continue an ended one'))
+    .option('--interrupt', 'abandon what the model is doing')
+    .action(async (id, text, options) => (await runs()).messageCommand(id, text, options));
+  client('cancel <run-id>', 'stop a run and its processes').action(async (id, options) =>
+    (await runs()).cancelCommand(id, options),
+  );
+  client('output <run-id> <task>', "print a task's output")
+    .option('-f, --follow', 'until the task ends')
+    .action(async (id, task, options) => (await runs()).outputCommand(id, task, options));
+  client('diff <run-id>', "print the run's changes, for git apply").action(async (id, options) =>
+    (await runs()).diffCommand(id, options),
+  );
+
+  program.commandsGroup('Replay:');
+  client('export <run-id>', "print a run's Temporal histories as JSON").action(async (id, options) =>
+    (await runs()).exportCommand(id, options),
+  );
+  program
+    .command('replay <files...>')
+    .description('replay histories against this release, with no server, model or shell')
+    .action(async (files) => (await import('./replay.js')).replayCommand(files));
+}
+
+export function createProgram(): Command {
+  const program = new Command('meanwhile')
+    .description('A durable coding agent that keeps working while its slow commands run.')
+    .version(VERSION)
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT.error));
+  addServerCommands(program);
+  addRunCommands(program);
+  return program;
+}

@@ -1,0 +1,120 @@
+// Shows a run's events to a person.
+import { styleText } from 'node:util';
+import type { RunEvent } from '../contract/events.js';
+import type { Task } from '../contract/responses.js';
+import { isLive } from '../contract/status.js';
+import { preview } from '../support/text.js';
+import { formatOutcome, formatSeconds, formatUsage, printable, taskLabel } from './format.js';
+import { Screen } from './screen.js';
+
+type Style = Parameters<typeof styleText>[0];
+
+const RESULT_LINES = 4;
+const LIVE_TASKS_SHOWN = 10;
+
+function describeCall(tool: string, input: unknown): string {
+  const { command, path, task_id, task_ids } = (input ?? {}) as Record<string, unknown>;
+  return `${tool} ${preview(String(command ?? path ?? task_id ?? task_ids ?? ''))}`.trimEnd();
+}
+
+export class RunView {
+  readonly screen = new Screen(() => this.#liveLines());
+  readonly #tasks = new Map<string, Task>();
+  /** The reply's text so far, and how much of it has been printed as whole lines. */
+  #text = '';
+  #printed = 0;
+
+  show(event: RunEvent): void {
+    switch (event.type) {
+      case 'text.delta':
+        this.#text += event.text;
+        this.#printText(this.#text.lastIndexOf('\n') + 1);
+        break;
+      case 'model.reply':
+        this.#text = event.text;
+        this.#printText(this.#text.length);
+        this.#clearText();
+        break;
+      case 'text.reset':
+        if (this.#printed > 0) this.#line('(the text above was withdrawn)', 'yellow');
+        this.#clearText();
+        break;
+      case 'task.queued':
+      case 'task.started':
+      case 'task.matched':
+      case 'task.ended':
+        this.#showTask(event.type, event.task);
+        break;
+      default:
+        this.#showNews(event);
+    }
+  }
+
+  #showNews(event: RunEvent): void {
+    if (event.type === 'user.message') this.#line(`> ${preview(event.text, 200)}`, 'bold');
+    else if (event.type === 'tool.call') this.#line(`* ${describeCall(event.tool, event.input)}`, 'cyan');
+    else if (event.type === 'tool.result') this.#showResult(event.tool, event.output, event.isError);
+    else if (event.type === 'model.retry')
+      this.#line(`! ${event.reason} Trying again in ${event.delaySeconds} s.`, 'yellow');
+    else if (event.type === 'model.interrupted') this.#line('! interrupted', 'yellow');
+    else if (event.type === 'run.stalled') this.#line(`! ${event.reason}`, 'yellow');
+    else if (event.type === 'context.compacted') this.#line('(the conversation so far was summarised)', 'dim');
+    else if (event.type === 'approval.resolved') this.#line(`  ${event.approvalId} ${event.outcome}`, 'dim');
+    else if (event.type === 'verification.updated') this.#line(`verify: ${event.verification.status}`, 'bold');
+    else if (event.type === 'run.ended') {
+      const headline = event.error ? `failed (${event.error.code}): ${event.error.message}` : event.status;
+      this.#line(headline, event.status === 'completed' ? 'green' : 'red');
+      this.#line(formatUsage(event.usage), 'dim');
+    }
+  }
+
+  #showResult(tool: string, output: string, isError: boolean): void {
+    const lines = output.trimEnd().split('\n');
+    const shown = tool === 'read_file' && !isError ? [] : lines.slice(-RESULT_LINES);
+    if (lines.length > shown.length) this.#line(`  (${lines.length} ${lines.length === 1 ? 'line' : 'lines'})`, 'dim');
+    for (const line of shown) this.#line(`  ${preview(line, 160)}`, isError ? 'red' : 'dim');
+  }
+
+  #showTask(type: string, task: Task): void {
+    if (isLive(task)) this.#tasks.set(task.id, task);
+    else this.#tasks.delete(task.id);
+    const command = preview(task.command, 80);
+    if (type === 'task.ended')
+      this.#line(
+        `[${taskLabel(task)}] ${formatOutcome(task)}: ${command}`,
+        task.status === 'completed' ? 'green' : 'red',
+      );
+    else if (type === 'task.matched') this.#line(`[${taskLabel(task)}] printed its notify_on text`, 'green');
+    else if (type === 'task.started') this.#line(`[${taskLabel(task)}] started: ${command}`, 'magenta');
+  }
+
+  #liveLines(): string[] {
+    const tasks = [...this.#tasks.values()];
+    const lines = tasks.slice(0, LIVE_TASKS_SHOWN).map((task) => {
+      const state = task.startedAt ? formatSeconds(Date.now() - Date.parse(task.startedAt)) : 'queued';
+      return this.#styled(`  ${taskLabel(task)}  ${state}  ${preview(task.command, 60)}`, 'magenta');
+    });
+    if (tasks.length > lines.length) lines.push(`  and ${tasks.length - lines.length} more`);
+    const unfinished = printable(this.#text.slice(this.#printed));
+    return unfinished ? [unfinished, ...lines] : lines;
+  }
+
+  #printText(end: number): void {
+    if (end <= this.#printed) return;
+    this.screen.print(printable(this.#text.slice(this.#printed, end)).replace(/\n$/, ''));
+    this.#printed = end;
+  }
+
+  #clearText(): void {
+    this.#text = '';
+    this.#printed = 0;
+  }
+
+  #styled(text: string, style: Style): string {
+    return this.screen.isInteractive ? styleText(style, printable(text)) : printable(text);
+  }
+
+  #line(text: string, style: Style): void {
+    this.screen.print(this.#styled(text, style));
+  }
+}

@@ -1,0 +1,150 @@
+// The commands that talk to a server.
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { text as readAll } from 'node:stream/consumers';
+import type { CreateRun, Limits } from '../contract/requests.js';
+import type { RunStatus } from '../contract/responses.js';
+import { isLive } from '../contract/status.js';
+import { UsageError } from '../support/errors.js';
+import { preview } from '../support/text.js';
+import { type ConnectOptions, connect } from './connect.js';
+import { columns, formatOutcome, formatUsage, printable, taskLabel } from './format.js';
+import { watchRun } from './watch.js';
+
+type RunOptions = ConnectOptions &
+  Limits &
+  Pick<CreateRun, 'id' | 'model' | 'effort' | 'system' | 'env' | 'setup' | 'approvals'> & {
+    path?: string;
+    git?: string;
+    ref?: string;
+    verify?: string;
+    detach?: boolean;
+  };
+
+const FOLLOW_SECONDS = 30;
+
+const printJson = (value: unknown): void => console.log(JSON.stringify(value));
+const textOrStdin = (text: string): Promise<string> | string => (text === '-' ? readAll(process.stdin) : text);
+
+function limitsOf({ maxTurns, maxTokens, maxCostUsd, maxSeconds, maxParallelTasks }: Limits): Limits {
+  return { maxTurns, maxTokens, maxCostUsd, maxSeconds, maxParallelTasks };
+}
+
+function workspaceOf({ path, git, ref }: RunOptions): CreateRun['workspace'] {
+  if (ref && !git) throw new UsageError('--ref needs --git.');
+  if (git) return { git: { url: existsSync(git) ? resolve(git) : git, ref } };
+  return path ? { path: resolve(path) } : undefined;
+}
+
+export async function runCommand(prompt: string, options: RunOptions): Promise<void> {
+  const client = connect(options);
+  const { id, model, effort, system, env, setup, verify, approvals } = options;
+  const request = {
+    id,
+    model,
+    effort,
+    system,
+    env,
+    setup,
+    approvals,
+    limits: limitsOf(options),
+    workspace: workspaceOf(options),
+  };
+  const run = await client.createRun({
+    ...request,
+    prompt: await textOrStdin(prompt),
+    verify: verify ? { command: verify } : undefined,
+  });
+  if (!options.detach) process.exitCode = await watchRun(client, run, { json: options.json, onInterrupt: 'cancel' });
+  else if (options.json) printJson(run);
+  else console.log(run.id);
+}
+
+export async function attachCommand(id: string, options: ConnectOptions): Promise<void> {
+  const client = connect(options);
+  process.exitCode = await watchRun(client, await client.getRun(id), { json: options.json, onInterrupt: 'detach' });
+}
+
+export async function listCommand(options: ConnectOptions & { status?: RunStatus; limit?: number }): Promise<void> {
+  const page = await connect(options).listRuns({ status: options.status, limit: options.limit });
+  if (options.json) return printJson(page);
+  const rows = page.data.map((run) => [
+    run.id,
+    run.status,
+    run.createdAt.replace(/\.\d+/, ''),
+    preview(run.summary, 60),
+  ]);
+  console.log(columns([['RUN', 'STATUS', 'CREATED', 'PROMPT'], ...rows]));
+  if (page.nextCursor) console.error('There are more; raise --limit.');
+}
+
+export async function showCommand(id: string, options: ConnectOptions): Promise<void> {
+  const client = connect(options);
+  const [run, tasks] = await Promise.all([client.getRun(id), client.tasks(id)]);
+  if (options.json) return printJson({ ...run, tasks });
+  const fields = Object.entries({
+    run: run.id,
+    status: run.status,
+    prompt: run.summary,
+    error: run.error && `${run.error.code}: ${run.error.message}`,
+    verify: run.verification?.status,
+    approval: run.pendingApprovals
+      .map((each) => `${each.id} ${each.tool} ${preview(JSON.stringify(each.input))}`)
+      .join(', '),
+    usage: formatUsage(run.usage),
+    temporal: run.temporalUrl,
+  });
+  const sections = [
+    columns(fields.flatMap(([name, value]) => (value ? [[name, value]] : []))),
+    columns(tasks.map((task) => [taskLabel(task), formatOutcome(task), preview(task.command, 80)])),
+    run.result,
+  ];
+  console.log(printable(sections.filter(Boolean).join('\n\n')));
+}
+
+export async function messageCommand(
+  id: string,
+  text: string,
+  options: ConnectOptions & Limits & { interrupt?: boolean },
+): Promise<void> {
+  await connect(options).sendMessage(id, {
+    text: await textOrStdin(text),
+    interrupt: options.interrupt,
+    limits: limitsOf(options),
+  });
+  console.log(`Sent. Follow it with: meanwhile attach ${id}`);
+}
+
+export async function cancelCommand(id: string, options: ConnectOptions): Promise<void> {
+  const client = connect(options);
+  await client.cancel(id);
+  console.log(`${id}: ${(await client.getRun(id, { wait: FOLLOW_SECONDS })).status}`);
+}
+
+export async function outputCommand(
+  id: string,
+  taskId: string,
+  options: ConnectOptions & { follow?: boolean },
+): Promise<void> {
+  const client = connect(options);
+  for (let offset = 0; ; ) {
+    const page = await client.taskOutput(id, taskId, { offset, wait: options.follow ? FOLLOW_SECONDS : undefined });
+    process.stdout.write(process.stdout.isTTY ? printable(page.text) : page.text);
+    if (!page.text && !(options.follow && isLive(page))) return;
+    offset = page.nextOffset;
+  }
+}
+
+export async function diffCommand(id: string, options: ConnectOptions): Promise<void> {
+  process.stdout.write(await connect(options).diff(id));
+}
+
+/** One history is printed as itself, so that Temporal's tools read it too; several, as a list. */
+export async function exportCommand(id: string, options: ConnectOptions): Promise<void> {
+  const histories = await connect(options).histories(id);
+  if (histories.length === 0)
+    throw new UsageError(
+      `Temporal has no history of ${id}: its retention has passed (24 hours on the embedded server).`,
+    );
+  console.log(JSON.stringify(histories.length === 1 ? histories[0] : histories, null, 2));
+}

@@ -1,0 +1,197 @@
+import { EventSourceParserStream } from 'eventsource-parser/stream';
+import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../contract/constants.js';
+import type { RunEvent } from '../contract/events.js';
+import type { CreateRun, Decision, SendMessage } from '../contract/requests.js';
+import type { Page, Run, RunStatus, Task, TaskStatus, TranscriptMessage } from '../contract/responses.js';
+import { hasEnded } from '../contract/status.js';
+import { MeanwhileError } from './error.js';
+
+const RECONNECT_MS = 500;
+/** Below the idle timeouts of common proxies. */
+const LONG_POLL_SECONDS = 50;
+
+export interface ClientOptions {
+  /** Default: `http://127.0.0.1:8787`. */
+  url?: string;
+  token: string;
+  /** How long `events` and `wait` keep trying a server that is away. Default: 300. */
+  reconnectSeconds?: number;
+}
+
+export interface EventOptions {
+  /** The id of the last event already seen. */
+  after?: number;
+  signal?: AbortSignal;
+}
+
+export interface TaskOutput {
+  text: string;
+  nextOffset: number;
+  status: TaskStatus;
+}
+
+type Query = Record<string, string | number | undefined>;
+
+const runPath = (...parts: string[]): string => `/v1/runs/${parts.map(encodeURIComponent).join('/')}`;
+
+/**
+ * @example
+ * const client = new MeanwhileClient({ token });
+ * const { id } = await client.createRun({ prompt: 'Make the tests pass' });
+ * for await (const event of client.events(id)) console.log(event.type);
+ */
+export class MeanwhileClient {
+  readonly url: string;
+  readonly #token: string;
+  readonly #reconnectMs: number;
+
+  constructor({ url = 'http://127.0.0.1:8787', token, reconnectSeconds = 300 }: ClientOptions) {
+    this.url = url.replace(/\/$/, '');
+    this.#token = token;
+    this.#reconnectMs = reconnectSeconds * 1000;
+  }
+
+  createRun(request: CreateRun): Promise<Run> {
+    return this.#post('/v1/runs', request);
+  }
+
+  listRuns(query: { status?: RunStatus; limit?: number; cursor?: string } = {}): Promise<Page<Run>> {
+    return this.#get('/v1/runs', query);
+  }
+
+  getRun(id: string, query: { wait?: number } = {}): Promise<Run> {
+    return this.#get(runPath(id), query);
+  }
+
+  /** The run once it has ended or needs approval, across restarts of the server. */
+  async wait(id: string, { signal }: { signal?: AbortSignal } = {}): Promise<Run> {
+    for (;;) {
+      const run = await this.#persist(() => this.#get<Run>(runPath(id), { wait: LONG_POLL_SECONDS }, signal), signal);
+      if (hasEnded(run) || run.status === 'needs_approval') return run;
+    }
+  }
+
+  /** Every durable event once and in order, across reconnects, until the run has ended. */
+  async *events(id: string, { after = 0, signal }: EventOptions = {}): AsyncGenerator<RunEvent> {
+    let lastId = after;
+    let turnWithText: number | undefined;
+    for (let mayBeOver = false; ; ) {
+      const open = (): Promise<Response> =>
+        this.#send(runPath(id, 'events'), {}, { headers: { 'last-event-id': String(lastId) }, signal });
+      const { body } = await this.#persist(open, signal);
+      let isEmpty = true;
+      try {
+        for await (const { data } of body
+          ?.pipeThrough(new TextDecoderStream())
+          .pipeThrough(new EventSourceParserStream()) ?? []) {
+          const event = JSON.parse(data) as RunEvent;
+          if (event.type === 'stream.error') throw new MeanwhileError(500, event.code, event.message);
+          if ('id' in event) lastId = event.id;
+          if (event.type === 'text.delta') turnWithText = event.turn;
+          else if (event.type === 'text.reset' || event.type === 'model.reply') turnWithText = undefined;
+          isEmpty = false;
+          yield event;
+        }
+        // A proxy or a shutdown can close a stream cleanly too. The end is an empty stream of a run that had ended.
+        if (mayBeOver && isEmpty) return;
+        mayBeOver = hasEnded(await this.getRun(id));
+        if (mayBeOver) continue;
+      } catch (error) {
+        if (!isPassing(error)) throw error;
+      }
+      if (turnWithText !== undefined) yield { type: 'text.reset', turn: turnWithText };
+      turnWithText = undefined;
+      await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
+    }
+  }
+
+  sendMessage(id: string, message: SendMessage): Promise<{ id: string }> {
+    return this.#post(runPath(id, 'messages'), message);
+  }
+
+  async transcript(id: string): Promise<TranscriptMessage[]> {
+    return (await this.#get<Page<TranscriptMessage>>(runPath(id, 'messages'))).data;
+  }
+
+  async tasks(id: string): Promise<Task[]> {
+    return (await this.#get<Page<Task>>(runPath(id, 'tasks'))).data;
+  }
+
+  async taskOutput(id: string, taskId: string, query: { offset?: number; wait?: number } = {}): Promise<TaskOutput> {
+    const response = await this.#send(runPath(id, 'tasks', taskId, 'output'), query);
+    const status = response.headers.get(TASK_STATUS_HEADER) as TaskStatus;
+    return { text: await response.text(), nextOffset: Number(response.headers.get(NEXT_OFFSET_HEADER)), status };
+  }
+
+  killTask(id: string, taskId: string): Promise<Task> {
+    return this.#post(runPath(id, 'tasks', taskId, 'kill'));
+  }
+
+  async decide(id: string, approvalId: string, decision: Decision): Promise<void> {
+    await this.#post(runPath(id, 'approvals', approvalId), decision);
+  }
+
+  file(id: string, path: string): Promise<Uint8Array> {
+    return this.#bytes(runPath(id, 'files', path));
+  }
+
+  /** Bytes, since a patch is in the encodings of the files that it changes. */
+  diff(id: string): Promise<Uint8Array> {
+    return this.#bytes(runPath(id, 'diff'));
+  }
+
+  /** In Temporal's JSON form, oldest first. */
+  async histories(id: string): Promise<unknown[]> {
+    return (await this.#get<Page<unknown>>(runPath(id, 'histories'))).data;
+  }
+
+  cancel(id: string): Promise<Run> {
+    return this.#post(runPath(id, 'cancel'));
+  }
+
+  async deleteRun(id: string): Promise<void> {
+    await this.#send(runPath(id), {}, { method: 'DELETE' });
+  }
+
+  async #get<T>(path: string, query: Query = {}, signal?: AbortSignal): Promise<T> {
+    return (await this.#send(path, query, { signal })).json() as Promise<T>;
+  }
+
+  async #post<T>(path: string, body: object = {}): Promise<T> {
+    const init = { method: 'POST', body: JSON.stringify(body), headers: { 'content-type': 'application/json' } };
+    return (await this.#send(path, {}, init)).json() as Promise<T>;
+  }
+
+  async #bytes(path: string): Promise<Uint8Array> {
+    return new Uint8Array(await (await this.#send(path, {})).arrayBuffer());
+  }
+
+  async #send(path: string, query: Query, init: RequestInit = {}): Promise<Response> {
+    const url = new URL(this.url + path);
+    for (const [name, value] of Object.entries(query))
+      if (value !== undefined) url.searchParams.set(name, String(value));
+    const response = await fetch(url, {
+      ...init,
+      headers: { ...init.headers, authorization: `Bearer ${this.#token}` },
+    });
+    if (!response.ok) throw await MeanwhileError.from(response);
+    return response;
+  }
+
+  async #persist<T>(request: () => Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+    for (let giveUpAt: number | undefined; ; ) {
+      try {
+        return await request();
+      } catch (error) {
+        giveUpAt ??= Date.now() + this.#reconnectMs;
+        if (!isPassing(error) || signal?.aborted || Date.now() >= giveUpAt) throw error;
+        await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
+      }
+    }
+  }
+}
+
+/** `fetch` reports a network failure as a TypeError. */
+function isPassing(error: unknown): boolean {
+  return error instanceof TypeError || (error instanceof MeanwhileError && [502, 503, 504].includes(error.status));
+}

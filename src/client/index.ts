@@ -1,0 +1,18 @@
+export type { DurableEvent, LiveEvent, RunEvent } from '../contract/events.js';
+export type { CreateRun, Decision, Limits, SendMessage, WorkspaceSource } from '../contract/requests.js';
+export type {
+  Approval,
+  ErrorCode,
+  Page,
+  Run,
+  RunError,
+  RunStatus,
+  Task,
+  TaskStatus,
+  TranscriptMessage,
+  Usage,
+  Verification,
+} from '../contract/responses.js';
+export { hasEnded, isLive } from '../contract/status.js';
+export { type ClientOptions, type EventOptions, MeanwhileClient, type TaskOutput } from './client.js';
+export { MeanwhileError } from './error.js';

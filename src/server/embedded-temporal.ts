@@ -1,0 +1,169 @@
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { closeSync, openSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { Connection } from '@temporalio/client';
+import { execa, type Options, type ResultPromise } from 'execa';
+import type { Logger } from 'pino';
+import { hashOf } from '../store/run-store.js';
+import { UsageError } from '../support/errors.js';
+import { killMarked } from '../support/processes.js';
+import { pause } from '../support/repeat.js';
+import { listen } from './listen.js';
+
+const HOST = '127.0.0.1';
+const START_TIMEOUT_MS = 60_000;
+const STOP_TIMEOUT_MS = 3000;
+const RESTART_DELAY_MS = 500;
+export const UI_PORT_OFFSET = 1000;
+
+/** docs/durability.md says what these cost. */
+const TUNING = [
+  ...['journal_mode=WAL', 'synchronous=NORMAL'].flatMap((pragma) => ['--sqlite-pragma', pragma]),
+  ...[
+    'system.enableActivityEagerExecution=true',
+    'history.transferProcessorMaxPollRPS=2000',
+    'history.timerProcessorMaxPollRPS=2000',
+    'history.workflowIdReuseMinimalInterval="0s"',
+  ].flatMap((value) => ['--dynamic-config-value', value]),
+];
+
+export interface EmbeddedOptions {
+  program: string;
+  dataDir: string;
+  port: number;
+  namespace: string;
+  log: Logger;
+}
+
+export interface EmbeddedTemporal {
+  address: string;
+  stop(): Promise<void>;
+}
+
+/** The environment entry by which the data folder's server is known, even if we died as we started it. */
+export function temporalMarker(dataDir: string): string {
+  return `MEANWHILE_TEMPORAL_FOR=${hashOf(dataDir)}`;
+}
+
+/** A port that is free together with its UI's, below the range that the kernel hands out to clients. */
+export async function freeTemporalPort(): Promise<number> {
+  for (;;) {
+    const port = randomInt(10_000, 30_000);
+    if (
+      await checkPorts(port).then(
+        () => true,
+        () => false,
+      )
+    )
+      return port;
+  }
+}
+
+async function checkPorts(port: number): Promise<void> {
+  for (const needed of [port, port + UI_PORT_OFFSET]) {
+    const probe = createServer((socket) => socket.destroy());
+    await listen(
+      probe,
+      HOST,
+      needed,
+      `MEANWHILE_TEMPORAL_PORT (Temporal takes that port, and that port + ${UI_PORT_OFFSET})`,
+    );
+    await once(probe.close(), 'close');
+  }
+}
+
+function spawnServer({ program, dataDir, port, namespace }: EmbeddedOptions): ResultPromise {
+  const [name = '', value] = temporalMarker(dataDir).split('=');
+  const place = [
+    '--ip',
+    HOST,
+    '--port',
+    String(port),
+    '--ui-port',
+    String(port + UI_PORT_OFFSET),
+    '--namespace',
+    namespace,
+  ];
+  const output = openSync(join(dataDir, 'temporal.log'), 'w');
+  try {
+    return execa(
+      program,
+      [
+        'server',
+        'start-dev',
+        ...place,
+        '--db-filename',
+        join(dataDir, 'temporal.db'),
+        '--log-level',
+        'error',
+        ...TUNING,
+      ],
+      {
+        env: { [name]: value, HOME: dataDir },
+        extendEnv: false,
+        // Ctrl-C must reach us first: the workers need Temporal in order to stop.
+        detached: true,
+        // execa's types list only the small descriptor numbers.
+        stdio: ['ignore', output, output] as Options['stdio'],
+        forceKillAfterDelay: STOP_TIMEOUT_MS,
+        reject: false,
+      },
+    );
+  } finally {
+    closeSync(output);
+  }
+}
+
+async function answers(address: string, namespace: string): Promise<boolean> {
+  const connection = Connection.lazy({ address, interceptors: [] });
+  try {
+    await connection.withDeadline(Date.now() + 2000, () => connection.workflowService.describeNamespace({ namespace }));
+    return true;
+  } catch {
+    return false;
+  } finally {
+    await connection.close();
+  }
+}
+
+/** Runs Temporal's dev server on a file in the data folder, whose lock the caller holds, and restarts it if it dies. */
+export async function startEmbeddedTemporal(options: EmbeddedOptions): Promise<EmbeddedTemporal> {
+  const { dataDir, port, namespace, log } = options;
+  const address = `${HOST}:${port}`;
+  // One that a crash left behind is replaced.
+  await killMarked(temporalMarker(dataDir));
+  await checkPorts(port);
+
+  let server = spawnServer(options);
+  for (const deadline = Date.now() + START_TIMEOUT_MS; !(await answers(address, namespace)); await pause(50)) {
+    // Killed from outside as it started, which says nothing against another try.
+    if (server.signalCode && Date.now() < deadline) server = spawnServer(options);
+    else if (server.exitCode !== null || Date.now() > deadline) {
+      server.kill('SIGKILL');
+      throw new UsageError(
+        `The Temporal server did not start:\n${readFileSync(join(dataDir, 'temporal.log'), 'utf8').slice(-2000)}`,
+      );
+    }
+  }
+
+  const stopping = new AbortController();
+  const keepingAlive = (async (): Promise<void> => {
+    for (;;) {
+      const { exitCode, signal } = await server;
+      if (!stopping.signal.aborted) log.warn({ exitCode, signal }, 'the embedded Temporal server died; restarting it');
+      await pause(RESTART_DELAY_MS, stopping.signal);
+      if (stopping.signal.aborted) return;
+      server = spawnServer(options);
+    }
+  })();
+  return {
+    address,
+    async stop() {
+      stopping.abort();
+      server.kill();
+      await keepingAlive;
+    },
+  };
+}

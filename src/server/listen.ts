@@ -1,0 +1,13 @@
+import { once } from 'node:events';
+import type { AddressInfo, Server } from 'node:net';
+import { errorCode, messageOf, UsageError } from '../support/errors.js';
+
+/** Returns the port. `setting` is what to change if it cannot be had. */
+export async function listen(server: Server, host: string, port: number, setting: string): Promise<number> {
+  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+    if (errorCode(error) !== 'EADDRINUSE')
+      throw new UsageError(`Cannot listen on ${host}:${port}: ${messageOf(error)}`);
+    throw new UsageError(`Port ${port} on ${host} is already in use. Stop what is using it, or set ${setting}.`);
+  });
+  return (server.address() as AddressInfo).port;
+}

@@ -1,0 +1,109 @@
+import { delimiter, join, resolve } from 'node:path';
+import { z } from 'zod';
+import { describeIssues } from '../contract/issues.js';
+import { UsageError } from '../support/errors.js';
+
+const port = z.coerce.number().int().min(0).max(65_535);
+const count = z.coerce.number().int().positive();
+const seconds = z.coerce.number().positive().max(2_000_000);
+const text = z.string().optional();
+const dollars = z.number().nonnegative();
+
+const json = z.string().transform((value, context): unknown => {
+  try {
+    return JSON.parse(value);
+  } catch {
+    context.addIssue({ code: 'custom', message: 'must be JSON' });
+    return z.NEVER;
+  }
+});
+
+function listOf(separator: string): z.ZodType<string[]> {
+  return z
+    .string()
+    .default('')
+    .transform((value) => value.split(separator).flatMap((item) => item.trim() || []));
+}
+
+/** docs/settings.md describes each of these. */
+export const Variables = z.object({
+  MEANWHILE_HOST: z.string().default('127.0.0.1'),
+  MEANWHILE_PORT: port.default(8787),
+  MEANWHILE_URL: z.url().optional(),
+  MEANWHILE_DATA_DIR: z.string().default('.meanwhile'),
+  MEANWHILE_API_TOKEN: z
+    .string()
+    .regex(/^[\x21-\x7e]+$/, 'must be printable ASCII without spaces')
+    .optional(),
+  MEANWHILE_STORE: text,
+  MEANWHILE_TASK_QUEUE: z
+    .string()
+    .regex(/^[\w.-]{1,64}$/, 'must be 1 to 64 letters, digits, "_", "." or "-"')
+    .default('meanwhile'),
+  MEANWHILE_LOG_LEVEL: z.enum(['silent', 'error', 'warn', 'info', 'debug']).default('info'),
+  MEANWHILE_GRACE_SECONDS: z.coerce.number().nonnegative().max(86_400).default(25),
+
+  MEANWHILE_MODEL: z.string().default('claude-sonnet-5-6'),
+  MEANWHILE_MAX_OUTPUT_TOKENS: count.default(32_000),
+  MEANWHILE_CONTEXT_TOKENS: count.optional(),
+  MEANWHILE_MODEL_IDLE_SECONDS: seconds.default(300),
+  MEANWHILE_MODEL_OUTAGE_SECONDS: seconds.default(6 * 3600),
+  MEANWHILE_PRICES: json
+    .pipe(
+      z.record(
+        z.string(),
+        z.strictObject({ input: dollars, output: dollars, cacheRead: dollars, cacheWrite: dollars }),
+      ),
+    )
+    .default({}),
+  ANTHROPIC_API_KEY: text,
+  ANTHROPIC_BASE_URL: z.url({ protocol: /^https?$/ }).optional(),
+
+  MEANWHILE_WORKSPACE_ROOTS: listOf(delimiter),
+  MEANWHILE_PASS_ENV: listOf(','),
+  MEANWHILE_FOREGROUND_SECONDS: seconds.max(3600).default(10),
+  MEANWHILE_READY_SECONDS: seconds.default(120),
+  MEANWHILE_RUNNER_MAX_TASKS: count.default(1024),
+  MEANWHILE_RETENTION_DAYS: z.coerce.number().nonnegative().default(30),
+  MEANWHILE_WEBHOOK_ALLOW_PRIVATE: z.stringbool().default(false),
+
+  MEANWHILE_TEMPORAL_PORT: port.min(1).max(64_535).default(7233),
+  MEANWHILE_TEMPORAL_CLI: text,
+  MEANWHILE_TEMPORAL_UI_URL: z.url().optional(),
+  MEANWHILE_MAX_HISTORY_EVENTS: count.min(50).optional(),
+  TEMPORAL_ADDRESS: text,
+  TEMPORAL_NAMESPACE: z.string().default('default'),
+  TEMPORAL_API_KEY: text,
+  TEMPORAL_TLS: z.stringbool().optional(),
+  TEMPORAL_TLS_SERVER_NAME: text,
+  TEMPORAL_TLS_SERVER_CA_CERT_PATH: text,
+  TEMPORAL_TLS_SERVER_CA_CERT_DATA: text,
+  TEMPORAL_TLS_CLIENT_CERT_PATH: text,
+  TEMPORAL_TLS_CLIENT_CERT_DATA: text,
+  TEMPORAL_TLS_CLIENT_KEY_PATH: text,
+  TEMPORAL_TLS_CLIENT_KEY_DATA: text,
+});
+
+export type Settings = z.infer<typeof Variables> & { env: NodeJS.ProcessEnv };
+
+/** A variable that is set to nothing counts as unset. */
+export function readSettings(env: NodeJS.ProcessEnv): Settings {
+  const parsed = Variables.safeParse(Object.fromEntries(Object.entries(env).filter(([, value]) => value)));
+  if (!parsed.success) throw new UsageError(`Invalid setting ${describeIssues(parsed.error)}`);
+  const { MEANWHILE_DATA_DIR, MEANWHILE_WORKSPACE_ROOTS } = parsed.data;
+  return {
+    ...parsed.data,
+    MEANWHILE_DATA_DIR: resolve(MEANWHILE_DATA_DIR),
+    MEANWHILE_WORKSPACE_ROOTS: MEANWHILE_WORKSPACE_ROOTS.map((root) => resolve(root)),
+    env,
+  };
+}
+
+export function tokenFile(settings: Settings): string {
+  return join(settings.MEANWHILE_DATA_DIR, 'api-token');
+}
+
+export function httpUrl(host: string, portNumber: number): string {
+  const reachable = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
+  return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${portNumber}`;
+}

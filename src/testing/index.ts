@@ -1,0 +1,10 @@
+export type { ModelRequest, SeenNotification, SeenResult } from './model-request.js';
+export { type ReplayOptions, type ReplayResult, replayFiles, replayHistories } from './replay.js';
+export { bash, type ReplyBlock, type ScriptedReply, say, thinking, toolCall } from './replies.js';
+export {
+  inOrder,
+  type Script,
+  type ScriptedModel,
+  type ScriptedModelOptions,
+  startScriptedModel,
+} from './scripted-model.js';

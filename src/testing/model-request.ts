@@ -1,0 +1,62 @@
+import type { ContentBlockParam, MessageCreateParams, MessageParam } from '@anthropic-ai/sdk/resources/messages';
+
+export interface SeenResult {
+  id: string;
+  text: string;
+  isError: boolean;
+}
+
+/** The elements of a `<task_notification>`, unescaped. */
+export type SeenNotification = Record<string, string>;
+
+/** A request, with its last user message taken apart. */
+export interface ModelRequest {
+  body: MessageCreateParams;
+  /** The first text of the conversation. */
+  prompt: string;
+  /** How many replies it holds. A retried request has the same number. */
+  turn: number;
+  /** It asks for a summary, and so offers no tools. */
+  isCompaction: boolean;
+  results: SeenResult[];
+  notifications: SeenNotification[];
+  /** The other text blocks: the user's messages, and the agent's notes. */
+  texts: string[];
+  /** Aborts when the caller hangs up. */
+  signal: AbortSignal;
+}
+
+export function blocksOf(message: MessageParam | undefined): ContentBlockParam[] {
+  return typeof message?.content === 'string' ? [{ type: 'text', text: message.content }] : (message?.content ?? []);
+}
+
+const textsOf = (blocks: ContentBlockParam[]): string[] =>
+  blocks.flatMap((block) => (block.type === 'text' ? [block.text] : []));
+const isNotification = (text: string): boolean => text.startsWith('<task_notification>');
+
+function parseNotification(xml: string): SeenNotification {
+  const decode = (text: string): string =>
+    text.replaceAll('&lt;', '<').replaceAll('&gt;', '>').replaceAll('&amp;', '&');
+  return Object.fromEntries(
+    [...xml.matchAll(/<(\w+)>([^<]*)<\/\1>/g)].map(([, name, value = '']) => [name, decode(value)]),
+  );
+}
+
+export function describeRequest(body: MessageCreateParams, signal: AbortSignal): ModelRequest {
+  const last = body.messages.at(-1);
+  const blocks = last?.role === 'user' ? blocksOf(last) : [];
+  return {
+    body,
+    prompt: textsOf(blocksOf(body.messages[0])).findLast((text) => !text.startsWith('<agent_note>')) ?? '',
+    turn: body.messages.filter(({ role }) => role === 'assistant').length,
+    isCompaction: !body.tools,
+    results: blocks.flatMap((block) =>
+      block.type === 'tool_result'
+        ? [{ id: block.tool_use_id, text: String(block.content), isError: !!block.is_error }]
+        : [],
+    ),
+    notifications: textsOf(blocks).filter(isNotification).map(parseNotification),
+    texts: textsOf(blocks).filter((text) => !isNotification(text)),
+    signal,
+  };
+}

@@ -1,0 +1,40 @@
+export type ReplyBlock =
+  | { type: 'text'; text: string }
+  | { type: 'thinking'; thinking: string }
+  /** `partialJson` is sent in place of the input, as in a call that was cut off. */
+  | { type: 'tool_use'; name: string; input: unknown; id?: string; partialJson?: string };
+
+export interface StreamedReply {
+  content: ReplyBlock[];
+  /** Default: `tool_use` where it calls a tool, else `end_turn`. */
+  stopReason?: string;
+  usage?: {
+    input_tokens?: number;
+    output_tokens?: number;
+    cache_read_input_tokens?: number;
+    cache_creation_input_tokens?: number;
+  };
+  /** Awaited after the content, to hold the stream open. Pings are sent meanwhile. */
+  hold?: Promise<unknown>;
+  /** In place of a proper end: an error event of this type, or a dropped connection. */
+  breakWith?: { error: string } | 'disconnect';
+}
+
+export interface ErrorReply {
+  status: number;
+  type: string;
+  message: string;
+  headers?: Record<string, string>;
+}
+
+export type ScriptedReply = string | ReplyBlock[] | StreamedReply | ErrorReply;
+
+export const say = (text: string): ReplyBlock => ({ type: 'text', text });
+export const thinking = (text: string): ReplyBlock => ({ type: 'thinking', thinking: text });
+export const toolCall = (name: string, input: unknown = {}, id?: string): ReplyBlock => ({
+  type: 'tool_use',
+  name,
+  input,
+  id,
+});
+export const bash = (command: string, options: object = {}): ReplyBlock => toolCall('bash', { command, ...options });

@@ -1,0 +1,64 @@
+// What the Messages API refuses, so that a test against the scripted server means something.
+import { createHash } from 'node:crypto';
+import type { MessageCreateParams, MessageParam } from '@anthropic-ai/sdk/resources/messages';
+import { blocksOf } from './model-request.js';
+
+const FIELDS =
+  'model max_tokens messages system tools tool_choice stream cache_control output_config thinking metadata stop_sequences'.split(
+    ' ',
+  );
+const SCHEMA_KEYWORDS =
+  /^(type|properties|required|additionalProperties|items|description|enum|const|anyOf|default|format|pattern|(exclusiveM|m)(in|ax)imum|(min|max)(Length|Items))$/;
+
+/** Signs a thinking block together with all that came before its message. */
+export function signThinking(body: MessageCreateParams, messageCount: number, thinking: string): string {
+  const prefix = [body.system, body.tools, body.messages.slice(0, messageCount), thinking];
+  return createHash('sha256').update(JSON.stringify(prefix)).digest('base64');
+}
+
+function* schemaFaults(schema: Record<string, unknown>, path: string): Generator<string> {
+  for (const keyword of Object.keys(schema))
+    if (!SCHEMA_KEYWORDS.test(keyword)) yield `${path}: unknown keyword ${keyword}`;
+  for (const [name, property] of Object.entries(schema.properties ?? {}))
+    yield* schemaFaults(property, `${path}.${name}`);
+}
+
+function* messageFaults(body: MessageCreateParams, message: MessageParam, index: number): Generator<string> {
+  const blocks = blocksOf(message);
+  const previous = body.messages[index - 1];
+  if (blocks.length === 0) yield 'content must not be empty';
+  if (message.role === (previous?.role ?? 'assistant')) yield 'roles must alternate, starting with user';
+  if (blocks.at(-1)?.type === 'thinking') yield 'the final block of a message cannot be thinking';
+
+  for (const block of blocks) {
+    if (block.type === 'text' && !block.text.trim()) yield 'text content blocks must contain non-whitespace text';
+    if (block.type === 'tool_result' && block.is_error && !block.content)
+      yield 'content cannot be empty if is_error is true';
+    if (block.type === 'thinking' && block.signature !== signThinking(body, index, block.thinking)) {
+      yield 'invalid signature in thinking block: it or its prefix was changed';
+    }
+  }
+  const asked = blocksOf(previous).flatMap((block) => (block.type === 'tool_use' ? [block.id] : []));
+  const answered = blocks.flatMap((block) => (block.type === 'tool_result' ? [block.tool_use_id] : []));
+  if (asked.toSorted().join() !== answered.toSorted().join())
+    yield `tool_use ids [${asked}] were answered by tool_result ids [${answered}]`;
+  if (blocks.slice(0, answered.length).some(({ type }) => type !== 'tool_result'))
+    yield 'tool_result blocks must come first';
+  if (index === body.messages.length - 1 && blocks.some(({ type }) => type === 'tool_use'))
+    yield 'tool_use without a tool_result';
+}
+
+export function* requestFaults(body: MessageCreateParams, raw: string): Generator<string> {
+  // JSON.stringify escapes a surrogate only when it stands alone.
+  if (/\\ud[89a-f]/i.test(raw) && /(?<!\\)(\\\\)*\\ud[89a-f]/i.test(raw)) yield 'the body has a lone surrogate';
+  for (const field of Object.keys(body)) if (!FIELDS.includes(field)) yield `${field}: extra inputs are not permitted`;
+  if (!body.model || !body.max_tokens || !body.messages?.length)
+    return yield 'model, max_tokens and messages are required';
+  if (body.tool_choice?.type === 'any' || body.tool_choice?.type === 'tool')
+    yield 'tool_choice: a tool cannot be forced';
+  for (const tool of body.tools ?? [])
+    if ('input_schema' in tool) yield* schemaFaults(tool.input_schema, `tools.${tool.name}`);
+  for (const [index, message] of body.messages.entries()) {
+    for (const fault of messageFaults(body, message, index)) yield `messages.${index}: ${fault}`;
+  }
+}
