@@ -134,7 +134,8 @@ export async function startEmbeddedTemporal(options: EmbeddedOptions): Promise<E
   const address = `${HOST}:${port}`;
   // One that a crash left behind is replaced.
   await killMarked(temporalMarker(dataDir));
-  await checkPorts(port);
+  // One that was dying already can no longer be recognised, and needs a moment to let go of its ports.
+  await checkPorts(port).catch(() => pause(RESTART_DELAY_MS).then(() => checkPorts(port)));
 
   let server = spawnServer(options);
   for (const deadline = Date.now() + START_TIMEOUT_MS; !(await answers(address, namespace)); await pause(50)) {

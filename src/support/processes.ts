@@ -18,7 +18,8 @@ let bootId: string | undefined;
 export function identityOf(pid: number): string | undefined {
   const stat = readProc(`${pid}/stat`);
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  if (!stat || fields[0] === 'Z') return undefined;
+  // A process shows as a zombie once its first thread has gone; its others may still hold its sockets.
+  if (!stat || (fields[0] === 'Z' && fields[17] === '1')) return undefined;
   bootId ??= readProc('sys/kernel/random/boot_id').trim();
   return `${pid}:${fields[19]}:${bootId}`;
 }

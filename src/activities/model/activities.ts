@@ -40,7 +40,7 @@ export function modelActivities(
 ): Handlers<'callModel' | 'compactContext' | 'closeTranscript'> {
   const send = connectToModel(settings);
   const contexts = new ContextCache();
-  const windowOf = (spec: RunSpec): number => settings.contextTokens ?? contextWindowOf(spec.model);
+  const windowOf = (spec: RunSpec, held = 0): number => settings.contextTokens ?? contextWindowOf(spec.model, held);
 
   async function ask(
     spec: RunSpec,
@@ -92,7 +92,9 @@ export function modelActivities(
         throw error;
       });
       const { usage = NO_USAGE, stopReason = 'end_turn' } = reply;
-      const isFull = totalTokens(usage) > COMPACT_AT * windowOf(spec) || stopReason === 'model_context_window_exceeded';
+      const isFull =
+        totalTokens(usage) > COMPACT_AT * windowOf(spec, totalTokens(usage)) ||
+        stopReason === 'model_context_window_exceeded';
       return {
         head: await keepReply(data, context, reply),
         preview: preview(textOf(reply)),

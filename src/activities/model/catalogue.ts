@@ -13,7 +13,7 @@ export interface Price {
 
 export type Prices = Record<string, Price>;
 
-const DEFAULT_CONTEXT_TOKENS = 200_000;
+const COMMON_WINDOWS = { small: 200_000, large: 1_000_000 };
 const FROM_ANTHROPIC = { providerId: 'anthropic' };
 
 function costOf(model: string, prices: Prices, tokens: Omit<Usage, 'costUsd'>): number | null {
@@ -52,6 +52,8 @@ export function hasPrice(model: string, prices: Prices): boolean {
   return usageOf(model, prices, {}).costUsd !== null;
 }
 
-export function contextWindowOf(model: string): number {
-  return calcPrice({}, model, FROM_ANTHROPIC)?.model.context_window ?? DEFAULT_CONTEXT_TOKENS;
+/** An unknown model is taken to have the small window, until it has held more than that. */
+export function contextWindowOf(model: string, tokensHeld: number): number {
+  const { small, large } = COMMON_WINDOWS;
+  return calcPrice({}, model, FROM_ANTHROPIC)?.model.context_window ?? (tokensHeld > small ? large : small);
 }

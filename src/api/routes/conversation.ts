@@ -51,7 +51,11 @@ async function readTranscript(data: RunStore): Promise<TranscriptMessage[]> {
   const snapshot = (await latestBatch(data))?.snapshot;
   const draft = snapshot && !hasEnded(snapshot) ? await data.find('draft') : undefined;
   const entries = await readChain(data, draft && draft.parent === snapshot?.head ? draft.entry : snapshot?.head);
-  return entries.map(({ role, content, compaction }) => ({ role, content: content.map((block) => ({ ...block })), compaction }));
+  return entries.map(({ role, content, compaction }) => ({
+    role,
+    content: content.map((block) => ({ ...block })),
+    compaction,
+  }));
 }
 
 export function addConversationRoutes(app: OpenAPIHono, runs: Runs): void {

@@ -1,0 +1,43 @@
+import { expect, test } from 'vitest';
+import { audit } from './chaos/audit.js';
+import { runChaos } from './chaos/chaos.js';
+import { startStack } from './support/stack.js';
+
+test('a short chaos run has no fault', { timeout: 420_000 }, async () => {
+  const tally = await runChaos(startStack, { seed: 7, kills: 5, commands: 30, concurrency: 4 });
+  expect(Object.entries(tally.faults).filter(([, details]) => details.length > 0)).toEqual([]);
+  expect(tally.commands).toBeGreaterThanOrEqual(30);
+});
+
+test('the audit sees each kind of fault', () => {
+  const notification = {
+    text: '<status>completed</status><exit_code>99</exit_code><command>echo cmd-0-0 </command><summary></summary>',
+  };
+  const call = (turn) => [
+    { id: turn, input: { command: `echo cmd-${turn}-0 ` } },
+    { tool_use_id: turn, content: 'bg_0001' },
+  ];
+  const transcript = [{ content: [...call(0), ...call(1), notification, notification] }];
+  const kinds = new Set();
+  audit(
+    {
+      id: 'x',
+      ledger: 'cmd-0-0\ncmd-0-0\n',
+      edits: '',
+      transcript,
+      heard: [],
+      stored: [{ id: 1 }],
+      messageWasSent: true,
+    },
+    { fault: (kind) => kinds.add(kind) },
+  );
+  expect([...kinds].sort()).toEqual([
+    'commands run twice',
+    'edits lost or doubled',
+    'endings doubled',
+    'endings lost',
+    'endings wrong',
+    'event streams wrong',
+    'messages lost or doubled',
+  ]);
+});

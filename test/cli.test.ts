@@ -1,0 +1,166 @@
+import { statSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { freeTemporalPort, temporalMarker } from '../src/server/embedded-temporal.js';
+import { listen } from '../src/server/listen.js';
+import { processesMarked } from '../src/support/processes.js';
+import { bash, gate, gone, say, scratchFolder, toolCall, useApp } from './support/harness.js';
+import { CLI, cleanEnv, meanwhile, spawnRole } from './support/server-process.js';
+
+const app = useApp();
+const run = (script, ...args) => app.cli(['run', 'Do it.', '--model', app.script(script).model, ...args]);
+
+describe('meanwhile run', () => {
+  const script = () => [
+    [say('Let me \x1b[2Jsee.\nSo.'), bash('echo hi', { run_in_background: true }), toolCall('wait_background')],
+    'All done.',
+  ];
+
+  test('prints plain lines when piped', async () => {
+    const { stdout, exitCode } = await run(script());
+    expect(exitCode).toBe(0);
+    expect(stdout).toMatch(
+      /> Do it\.\nLet me see\.\nSo\.\n\* bash echo hi\n[\s\S]*\[bg_0001\] completed, exit 0[\s\S]*\nAll done\.\ncompleted\ntokens: \d+ in/,
+    );
+    expect(stdout).not.toContain('\x1b');
+  });
+
+  test('prints events and then the run with --json', async () => {
+    const printed = (await run(script(), '--json')).stdout.split('\n').map((line) => JSON.parse(line));
+    expect(printed.slice(-2)).toMatchObject([
+      { type: 'run.ended' },
+      { type: 'run', status: 'completed', result: 'All done.' },
+    ]);
+  });
+
+  test('exits with 1 for a failed run, and 2 for a request that is refused', async () => {
+    expect(await run([[bash('true')]], '--max-turns', '1')).toMatchObject({
+      exitCode: 1,
+      stdout: expect.stringContaining('max_turns'),
+    });
+    expect(await run([], '--effort', 'heroic')).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining('effort:'),
+    });
+  });
+
+  test('cancels the run at Ctrl-C', async () => {
+    const slow = gate();
+    const watching = run([[bash(slow.wait)]]);
+    const [shell] = await Promise.all([
+      slow.reached(),
+      new Promise((resolve) => watching.stdout.once('data', resolve)),
+    ]);
+    watching.kill('SIGINT');
+    expect((await watching).exitCode).toBe(130);
+    await gone(shell);
+  });
+
+  test('asks for approval at a terminal, showing all of the command', async () => {
+    const { model, requests } = app.script([[bash('echo one'), bash('echo two #\x1b[2K')], 'Done.']);
+    const command = `'${process.execPath}' '${CLI}' run go --approvals commands --model ${model}`;
+    const terminal = execa('script', ['--quiet', '--return', '--command', command, '/dev/null'], {
+      env: cleanEnv(app.env),
+      extendEnv: false,
+    });
+    let screen = '';
+    terminal.stdout.on('data', (chunk) => {
+      screen += chunk;
+    });
+    for (const [id, answer] of [
+      ['ap_1_1', 'y'],
+      ['ap_1_2', 'too noisy'],
+    ]) {
+      await expect.poll(() => screen).toMatch(new RegExp(`${id}: [\\s\\S]*Allow it`));
+      terminal.stdin.write(`${answer}\n`);
+    }
+    await terminal;
+    expect(screen).toContain('echo two #\\u{1b}[2K');
+    expect(requests[1].results.map(({ text }) => text)).toEqual(['one\n', 'The user denied this call: too noisy']);
+  });
+});
+
+test('list, show, output, message, attach and cancel work on a run', async () => {
+  const slow = gate();
+  const live = await app.start([
+    [
+      bash(`echo early; ${slow.wait}; echo late`, { name: 'job', run_in_background: true }),
+      bash('sleep 300', { run_in_background: true }),
+    ],
+    'Waiting.',
+    'Noted.',
+    'Still waiting.',
+  ]);
+  await live.reaches('waiting');
+  const printed = async (...args) => (await app.cli(args)).stdout;
+  expect(await printed('list', '--status', 'waiting')).toMatch(
+    new RegExp(`^RUN.*\\n${live.id} +waiting .* Do the job\\.$`),
+  );
+  expect(await printed('show', live.id)).toMatch(/status +waiting[\s\S]*bg_0001 \(job\) +running +echo early/);
+  expect(await printed('output', live.id, 'job')).toBe('early');
+  await app.cli(['message', live.id, '-'], { input: 'From stdin.' });
+  await live.requested(3);
+  expect(live.requests[2].texts).toEqual(['From stdin.']);
+
+  const [following, attached] = [printed('output', live.id, 'job', '--follow'), app.cli(['attach', live.id])];
+  slow.open();
+  expect(await following).toBe('early\nlate');
+  expect(await printed('cancel', live.id)).toBe(`${live.id}: cancelled`);
+  expect(await attached).toMatchObject({ exitCode: 130, stdout: expect.stringContaining('> From stdin.') });
+  expect(await app.cli(['show', 'absent'])).toMatchObject({
+    exitCode: 2,
+    stderr: 'meanwhile: There is no run absent.',
+  });
+});
+
+describe('meanwhile serve', () => {
+  const refusal = (message) => ({ exitCode: 2, stderr: expect.stringMatching(message) });
+  const elsewhere = (settings) => ({
+    ...app.env,
+    MEANWHILE_DATA_DIR: scratchFolder(),
+    MEANWHILE_PORT: '0',
+    ...settings,
+  });
+
+  test('says what is in its way', async () => {
+    const taken = createServer();
+    const port = await listen(taken, '127.0.0.1', await freeTemporalPort(), '');
+    onTestFinished(() => void taken.close());
+    const newerStore = scratchFolder();
+    writeFileSync(join(newerStore, 'format'), '{"version":999}');
+    const cases = [
+      [app.env, /already using the data folder/],
+      [elsewhere({ MEANWHILE_PORT: String(port) }), /Port \d+ .* in use.*MEANWHILE_PORT/],
+      [elsewhere({ TEMPORAL_ADDRESS: '', MEANWHILE_TEMPORAL_PORT: String(port) }), /in use.*MEANWHILE_TEMPORAL_PORT/],
+      [elsewhere({ MEANWHILE_PORT: 'eighty' }), /Invalid setting MEANWHILE_PORT/],
+      [elsewhere({ MEANWHILE_STORE: newerStore }), /format version 999/],
+    ];
+    for (const [env, message] of cases) expect(await meanwhile(['serve'], env)).toMatchObject(refusal(message));
+  });
+
+  test('makes a private token that the other commands find, and takes Temporal with it at Ctrl-C', async () => {
+    const env = elsewhere({
+      MEANWHILE_API_TOKEN: '',
+      TEMPORAL_ADDRESS: '',
+      MEANWHILE_TEMPORAL_PORT: String(await freeTemporalPort()),
+    });
+    const server = spawnRole(['serve'], env);
+    onTestFinished(() => server.kill());
+    const url = await server.ready;
+    expect(statSync(join(env.MEANWHILE_DATA_DIR, 'api-token')).mode & 0o777).toBe(0o600);
+    expect((await meanwhile(['list', '--url', url], env)).exitCode).toBe(0);
+    expect(await server.kill('SIGINT')).toBe(0);
+    expect(processesMarked(temporalMarker(env.MEANWHILE_DATA_DIR))).toEqual([]);
+    expect(await meanwhile(['list', '--url', url], env)).toMatchObject(refusal(/cannot reach the server/));
+  });
+});
+
+test('meanwhile demo needs no key, says that its model is scripted, and prints both times', async () => {
+  const { stdout, exitCode } = await meanwhile(['demo']);
+  expect(stdout).toMatch(
+    /SCRIPTED[\s\S]*failed, exit 1[\s\S]*completed, exit 0[\s\S]*background +[\d.]+ s\n.*blocking +[\d.]+ s/,
+  );
+  expect(exitCode).toBe(0);
+});

@@ -1,0 +1,56 @@
+// The runs whose histories are in test/histories. `npm run record` records those that are missing.
+import { bash, say, toolCall } from '../../src/testing/replies.js';
+
+const task = (command, options) => bash(command, { run_in_background: true, ...options });
+const after = (ms, reply) => () => new Promise((resolve) => setTimeout(resolve, ms, reply));
+const write = toolCall('write_file', { path: 'a.txt', content: 'a' });
+const forever = () => new Promise(() => {});
+
+/** Past its `steps` the model only ends its turn. `act` is what a person does meanwhile. */
+export const SCENARIOS = {
+  overlap: { steps: [[task('sleep 1')], after(300, [write]), after(300, [bash('cat a.txt')])] },
+  batch: { steps: [[task('true'), task('false'), task('echo three')], after(1000, 'Waiting.')] },
+  wake: { steps: [[task('sleep 1')]] },
+  kill: { steps: [[task('sleep 60')], after(300, [toolCall('kill_background', { task_id: 'bg_0001' })])] },
+  outlasted: { steps: [[bash('sleep 2'), bash('echo next')], [toolCall('check_background', { task_id: 'bg_0001' })]] },
+  plan: {
+    steps: [
+      [task('sleep 0.5', { name: 'a' }), task('false', { name: 'b', after: ['a'] }), task('true', { after: ['b'] })],
+    ],
+  },
+  locks: {
+    steps: [[1, 3, 2].map((priority) => task('sleep 0.2', { lock: 'db', priority }))],
+    request: { limits: { maxParallelTasks: 2 } },
+  },
+  service: {
+    steps: [
+      [task('echo up; sleep 60', { name: 'web', service: true, notify_on: 'up' }), task('true', { after: ['web'] })],
+    ],
+  },
+  stdin: {
+    steps: [
+      [
+        task('cat', { stdin: true }),
+        toolCall('write_stdin', { task_id: 'bg_0001', text: 'hi', close: true }),
+        toolCall('wait_background'),
+      ],
+    ],
+  },
+  'setup-verify': {
+    steps: [[bash('true')], 'Done.', [write]],
+    request: { setup: 'sleep 0.5', verify: { command: 'cat a.txt' } },
+  },
+  interrupt: { steps: [forever], act: (client, id) => client.sendMessage(id, { text: 'Stop.', interrupt: true }) },
+  cancel: { steps: [[task('sleep 60')]], act: (client, id) => client.cancel(id) },
+  continued: { steps: ['First.'], act: (client, id) => client.sendMessage(id, { text: 'More.' }) },
+  approval: {
+    steps: [[bash('true')]],
+    request: { approvals: 'commands' },
+    act: (client, id) => client.decide(id, 'ap_1_1', { approve: true }),
+  },
+  limits: { steps: [[task('sleep 60')]], request: { limits: { maxSeconds: 1.5 } } },
+  webhook: { steps: [], hasWebhook: true },
+  outage: { steps: [{ status: 529, type: 'overloaded_error', message: 'Overloaded' }] },
+  compaction: { steps: [{ content: [bash('true')], usage: { input_tokens: 190_000 } }, [say('A summary.')]] },
+  'continue-as-new': { steps: [[task('sleep 3')], ...Array.from({ length: 12 }, () => [bash('true')])] },
+};

@@ -1,0 +1,47 @@
+// Never overwrites: a recorded history stands for runs that are out there, and must keep replaying.
+import { existsSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { listen } from '../../src/server/listen.js';
+import { SCENARIOS } from './history-scenarios.js';
+import { startStack } from './stack.js';
+
+/** Long enough for a run to have come to rest. Any timing makes a valid history. */
+const SETTLE_MS = 1500;
+
+const script = (request) => {
+  const step = SCENARIOS[request.body.model].steps.shift() ?? 'Nothing more to do.';
+  return typeof step === 'function' ? step() : step;
+};
+const receiver = createServer((_, response) => response.end());
+const webhook = { url: `http://127.0.0.1:${await listen(receiver, '127.0.0.1', 0, '')}/`, secret: 'secret' };
+const settings = {
+  MEANWHILE_FOREGROUND_SECONDS: '1',
+  MEANWHILE_MAX_HISTORY_EVENTS: '130',
+  MEANWHILE_WEBHOOK_ALLOW_PRIVATE: 'true',
+};
+const stack = await startStack(script, settings);
+try {
+  for (const [id, { request, act, hasWebhook }] of Object.entries(SCENARIOS)) {
+    const path = `test/histories/${id}.json`;
+    if (existsSync(path)) continue;
+    await stack.client.createRun({
+      id,
+      model: id,
+      prompt: `The ${id} scenario.`,
+      webhook: hasWebhook && webhook,
+      ...request,
+    });
+    if (act) await sleep(SETTLE_MS).then(() => act(stack.client, id));
+    const { status } = await stack.client.wait(id);
+    await sleep(SETTLE_MS);
+    const histories = await stack.client.histories(id);
+    // Workers name themselves after the machine.
+    const json = JSON.stringify(histories.length === 1 ? histories[0] : histories).replace(/"\d+@[^"]+"/g, '"worker"');
+    writeFileSync(path, `${json.replaceAll('{"eventId"', '\n{"eventId"')}\n`);
+    console.log(`${path}: ${status}`);
+  }
+} finally {
+  receiver.close();
+  await stack.close();
+}

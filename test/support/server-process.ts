@@ -1,0 +1,39 @@
+// The built program, run as its users run it. Shared by the tests, the chaos run and the benchmarks.
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { execa } from 'execa';
+
+export const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const TOKEN = 'test-token-0123456789';
+
+/** The caller's own keys, endpoints and settings never reach the program. */
+export function cleanEnv(extra = {}) {
+  const isOwn = (name) => /^(ANTHROPIC|MEANWHILE|TEMPORAL|AWS)_/.test(name) && name !== 'MEANWHILE_TEMPORAL_CLI';
+  return { ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !isOwn(name))), ...extra };
+}
+
+export function meanwhile(args, env = {}, options = {}) {
+  return execa(process.execPath, [CLI, ...args], { env: cleanEnv(env), extendEnv: false, reject: false, ...options });
+}
+
+export function spawnRole(args, env) {
+  const child = meanwhile(args, env, { buffer: false, forceKillAfterDelay: 60_000 });
+  const log = [];
+  createInterface({ input: child.stderr }).on('line', (line) => log.push(line));
+  const ready = new Promise((resolve, reject) => {
+    createInterface({ input: child.stdout }).once('line', (line) => resolve(/http:\S+/.exec(line)?.[0]));
+    child.then(() => reject(new Error(`meanwhile ${args[0]} exited:\n${log.join('\n')}`)));
+  });
+  ready.catch(() => {});
+  return {
+    pid: child.pid,
+    /** Resolves with the API's address, where the role has one. */
+    ready,
+    log,
+    exited: child.then(({ exitCode }) => exitCode),
+    async kill(signal = 'SIGTERM') {
+      child.kill(signal);
+      return (await child).exitCode;
+    },
+  };
+}

@@ -1,0 +1,55 @@
+// A whole Meanwhile with its own Temporal and scripted model, for the programs that are not tests.
+import { mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { RunnerHome, removeTree } from '../../src/activities/run-folder.js';
+import { MeanwhileClient } from '../../src/client/index.js';
+import { freeTemporalPort, temporalMarker } from '../../src/server/embedded-temporal.js';
+import { killMarked, processesMarked, signalProcess } from '../../src/support/processes.js';
+import { startScriptedModel } from '../../src/testing/scripted-model.js';
+import { spawnRole, TOKEN } from './server-process.js';
+
+/** Returns whether there was one to kill. */
+export function crashTemporalOf(dataDir) {
+  const found = processesMarked(temporalMarker(dataDir));
+  for (const identity of found) signalProcess(identity, 'SIGKILL');
+  return found.length > 0;
+}
+
+export async function startStack(script, settings = {}, modelOptions = {}) {
+  const model = await startScriptedModel(script, modelOptions);
+  const dataDir = mkdtempSync(join(tmpdir(), 'meanwhile-'));
+  const ports = {
+    MEANWHILE_PORT: String(await freeTemporalPort()),
+    MEANWHILE_TEMPORAL_PORT: String(await freeTemporalPort()),
+  };
+  const env = { ...model.env, ...ports, MEANWHILE_DATA_DIR: dataDir, MEANWHILE_API_TOKEN: TOKEN, ...settings };
+  async function crashServer() {
+    await stack.server.kill('SIGKILL');
+    stack.server = spawnRole(['serve'], env);
+    return true;
+  }
+  const crashTemporal = () => crashTemporalOf(dataDir);
+  const stack = {
+    model,
+    env,
+    dataDirs: [dataDir],
+    victims: [
+      { name: 'server', crash: crashServer },
+      { name: 'server', crash: crashServer },
+      { name: 'Temporal', crash: crashTemporal },
+      { name: 'server and Temporal', crash: async () => (await Promise.all([crashServer(), crashTemporal()]))[0] },
+    ],
+    server: spawnRole(['serve'], env),
+    client: new MeanwhileClient({ url: `http://127.0.0.1:${env.MEANWHILE_PORT}`, token: TOKEN }),
+    async close() {
+      await stack.server.kill();
+      await killMarked(temporalMarker(dataDir));
+      for (const folder of await new RunnerHome(dataDir).all()) await folder.stopProcesses();
+      await model.close();
+      await removeTree(dataDir);
+    },
+  };
+  await stack.server.ready.catch((error) => stack.close().then(() => Promise.reject(error)));
+  return stack;
+}
