@@ -164,13 +164,15 @@ services:
       - -s3.ip.bind=0.0.0.0
       - -s3.port.iceberg=0
       - -volume.max=0
+      - -volume.preStopSeconds=0
       - -master.volumeSizeLimitMB=1024
       - -master.volumePreallocate=false
     environment:
       AWS_ACCESS_KEY_ID: meanwhile
       AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?set it in .env}
     volumes: [s3:/data]
-    stop_grace_period: 30s
+    # A clean stop takes about 30 s.
+    stop_grace_period: 60s
     healthcheck:
       <<: *health
       test: [CMD, wget, -qO, /dev/null, "http://127.0.0.1:8333/healthz"]
