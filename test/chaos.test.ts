@@ -1,10 +1,14 @@
 import { expect, test } from 'vitest';
 import { audit } from './chaos/audit.js';
 import { runChaos } from './chaos/chaos.js';
+import { hasPrograms } from './support/programs.js';
+import { startSplitStack } from './support/split-stack.js';
 import { startStack } from './support/stack.js';
 
-test('a short chaos run has no fault', { timeout: 420_000 }, async () => {
-  const tally = await runChaos(startStack, { seed: 7, kills: 5, commands: 30, concurrency: 4 });
+const shapes = [['one machine', startStack], ...(hasPrograms('weed') ? [['split roles', startSplitStack]] : [])];
+
+test.each(shapes)('a short chaos run has no fault: %s', { timeout: 420_000 }, async (_, start) => {
+  const tally = await runChaos(start, { seed: 7, kills: 5, commands: 30, concurrency: 4 });
   expect(Object.entries(tally.faults).filter(([, details]) => details.length > 0)).toEqual([]);
   expect(tally.commands).toBeGreaterThanOrEqual(30);
 });

@@ -134,6 +134,7 @@ describe('meanwhile serve', () => {
       [app.env, /already using the data folder/],
       [elsewhere({ MEANWHILE_PORT: String(port) }), /Port \d+ .* in use.*MEANWHILE_PORT/],
       [elsewhere({ TEMPORAL_ADDRESS: '', MEANWHILE_TEMPORAL_PORT: String(port) }), /in use.*MEANWHILE_TEMPORAL_PORT/],
+      [elsewhere({ MEANWHILE_STORE: 'gs://bucket' }), /MEANWHILE_STORE: must be a folder, or s3/],
       [elsewhere({ MEANWHILE_PORT: 'eighty' }), /Invalid setting MEANWHILE_PORT/],
       [elsewhere({ MEANWHILE_STORE: newerStore }), /format version 999/],
     ];

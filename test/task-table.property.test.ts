@@ -47,7 +47,10 @@ class World {
 
   constructor(limit) {
     this.limit = limit;
-    this.adopt(stateFrom({ limits: { maxParallelTasks: limit } }, { tasks: [] }));
+    this.adopt({
+      ...stateFrom({ limits: { maxParallelTasks: limit } }, { tasks: [] }),
+      stint: { placement: { queue: 'runner' } },
+    });
   }
 
   adopt(state) {

@@ -178,7 +178,7 @@ describe('workspaces', () => {
 describe('retention', () => {
   const app = useApp();
 
-  test("frees an ended run's disk and no live run's, keeps the diff, and rebuilds for a later message", async () => {
+  test("frees an ended run's disk and no live run's, keeps its files and diff, and restores it for a later message", async () => {
     const origin = repository({ a: 'base\n', '.gitignore': 'deps\n' });
     const script = [
       [bash('echo mine >> a')],
@@ -197,13 +197,14 @@ describe('retention', () => {
     await expect
       .poll(() => readdirSync(join(app.dataDir, 'runs')).map((name) => name.split('.')[0]))
       .toEqual([live.id]);
-    await expect(ended.file('a')).rejects.toMatchObject({ status: 410 });
+    expect(await ended.file('a')).toBe('base\nmine\n');
+    await expect(app.client.taskOutput(ended.id, 'setup')).rejects.toMatchObject({ status: 410 });
     expect(await app.client.diff(ended.id)).toEqual(patch);
 
     commit(origin, { a: 'moved on\n' });
     await ended.say('Go on.');
     await ended.completes();
-    expect(ended.requests[2].texts.join()).toContain('rebuilt');
+    expect(ended.requests[2].texts.join()).toContain('restored as you left it');
     expect(ended.results.at(-1).text).toBe('base\nmine\ninstalled\n');
     expect(await app.client.diff(ended.id)).toEqual(patch);
   });

@@ -5,6 +5,7 @@ import type { Feed } from '../store/feed.js';
 import { writeBatches } from '../store/journal.js';
 import { RunStore } from '../store/run-store.js';
 import { MissingEntryError, type Store } from '../store/store.js';
+import { type Vault, VaultError } from '../store/vault.js';
 import { errorCode, messageOf } from '../support/errors.js';
 import { clip } from '../support/text.js';
 import type { Activities, Envelope, FailureType, InputOf, OutputOf } from '../workflows/activity-types.js';
@@ -16,6 +17,7 @@ export interface Services {
   store: Store;
   feed: Feed;
   log: Logger;
+  vault: Vault;
 }
 
 /** Activities as they are written: the run's part of the store comes first. */
@@ -38,7 +40,18 @@ export function describeStall(error: unknown): string {
     : messageOf(error);
 }
 
-type Handler = (data: RunStore, input: never) => Promise<unknown>;
+export type Handler = (data: RunStore, input: never) => Promise<unknown>;
+
+function logProgress(log: Logger, { run, journal = [] }: Envelope): void {
+  for (const event of journal.flatMap(({ events }) => events)) {
+    if (event.type === 'run.ended')
+      log.info({ runId: run.id, status: event.status, code: event.error?.code }, 'run ended');
+    else if (event.type === 'task.ended')
+      log.info({ runId: run.id, taskId: event.task.id, status: event.task.status }, 'task ended');
+    else if (event.type === 'model.retry')
+      log.warn({ runId: run.id, reason: event.reason }, 'model call will be retried');
+  }
+}
 
 export function toActivities(handlers: Record<string, Handler>, { store, feed, log }: Services): object {
   const wrap =
@@ -51,12 +64,14 @@ export function toActivities(handlers: Record<string, Handler>, { store, feed, l
         if (input.journal) {
           await writeBatches(data, input.journal);
           feed.changed(input.run);
+          logProgress(log, input);
         }
         const result = await handler(data, input as never);
         if (context.info.attempt > 1 && (await feed.getLive(input.run)).stalled) feed.setLive(input.run, {});
         return result;
       } catch (error) {
         if (error instanceof MissingEntryError) throw refuse('store_entry_missing', error.message);
+        if (error instanceof VaultError) throw refuse('secret_key_invalid', error.message);
         if ([ApplicationFailure, CancelledFailure, CompleteAsyncError].some((kind) => error instanceof kind))
           throw error;
         log.warn({ runId: input.run.id, err: error }, `${context.info.activityType} failed, and will be retried`);

@@ -3,20 +3,26 @@ import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { slugOf } from '../store/run-store.js';
+import { runKeyOf, slugOf } from '../store/run-store.js';
 import { readJsonIfExists, replaceFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
+import { KeyedMutex } from '../support/keyed-mutex.js';
 import type { RunKey } from '../workflows/protocol.js';
 import { TaskFolder } from './shell/task-folder.js';
 
 /** Written last when a workspace is prepared, so its presence says that the workspace is whole. */
 export interface Prepared {
   workspace: string;
+  /** The absolute paths that mean the workspace, outside and inside a sandbox. */
+  roots: string[];
+  epoch?: number;
   /** The git tree of the starting state. */
   baseTree: string;
   /** For the model, where the workspace is not the one that it left. */
   note?: { text: string; forActivity: string };
 }
+
+const processTurns = new KeyedMutex();
 
 export class RunFolder {
   readonly path: string;
@@ -54,18 +60,29 @@ export class RunFolder {
     return this.prepared?.workspace ?? this.ownWorkspace;
   }
 
+  get roots(): string[] {
+    return this.prepared?.roots ?? [];
+  }
+
   editRecord(key: string): string {
     return join(this.path, 'edits', key);
   }
 
   task(key: string): TaskFolder {
-    return new TaskFolder(join(this.path, 'tasks', key), `MEANWHILE_TASK=${this.run.incarnation}/${key}`);
+    return new TaskFolder(join(this.path, 'tasks', key), `${this.run.incarnation}/${key}`);
   }
 
   /** Also those that a command left behind when it exited. */
-  async stopProcesses(): Promise<void> {
-    const keys = (await unlessMissing(readdir(join(this.path, 'tasks')))) ?? [];
-    await Promise.all(keys.map((key) => this.task(key).stop()));
+  stopProcesses(): Promise<void> {
+    return this.exclusively(async () => {
+      const keys = (await unlessMissing(readdir(join(this.path, 'tasks')))) ?? [];
+      await Promise.all(keys.map((key) => this.task(key).stop()));
+    });
+  }
+
+  /** Keeps a process that serves the whole run from starting just behind `stopProcesses`. */
+  exclusively<T>(job: () => Promise<T>): Promise<T> {
+    return processTurns.run(this.path, job);
   }
 
   async remove(): Promise<void> {
@@ -99,9 +116,6 @@ export class RunnerHome {
 
   async all(): Promise<RunFolder[]> {
     const slugs = (await unlessMissing(readdir(this.#runs))) ?? [];
-    return slugs.flatMap((slug) => {
-      const [, id, incarnation] = /^(.+)\.([0-9a-f]{16})$/.exec(slug) ?? [];
-      return id && incarnation ? [this.of({ id, incarnation })] : [];
-    });
+    return slugs.flatMap((slug) => runKeyOf(slug) ?? []).map((run) => this.of(run));
   }
 }

@@ -65,6 +65,7 @@ export function createApp(deps: ApiDependencies): OpenAPIHono {
   app.onError((err, c) => {
     const { code, message } = toApiError(err);
     if (STATUS_OF[code] >= 500) log.error({ err, path: c.req.path }, 'a request failed');
+    if (code === 'too_many_requests') c.header('retry-after', '5');
     return c.json({ error: { code, message } }, STATUS_OF[code]);
   });
   app.notFound((c) =>

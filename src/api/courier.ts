@@ -4,7 +4,7 @@ import { hasEnded } from '../contract/status.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
 import { latestBatch } from '../store/journal.js';
 import { messageOf } from '../support/errors.js';
-import { escapeMarkdown, preview } from '../support/text.js';
+import { escapeMarkdown, NO_PREVIEW, preview } from '../support/text.js';
 import { type Signals, WORKFLOW_TYPE } from '../workflows/protocol.js';
 import type { ApiDependencies } from './dependencies.js';
 import { ApiError } from './errors.js';
@@ -67,7 +67,12 @@ export class Courier {
       message = await data.find(`messages/${seq + 1}`)
     ) {
       const { text, interrupt, limits } = message;
-      await this.signal(record, 'userMessage', { seq: ++seq, preview: preview(text), interrupt, limits });
+      await this.signal(record, 'userMessage', {
+        seq: ++seq,
+        preview: record.previews ? preview(text) : NO_PREVIEW,
+        interrupt,
+        limits,
+      });
     }
     const id = snapshot?.approval?.id;
     const decision = id && (await data.find(`decisions/${id}`));
@@ -85,7 +90,7 @@ export class Courier {
         args: [record.config],
         signal,
         signalArgs: [payload],
-        staticSummary: escapeMarkdown(record.summary),
+        staticSummary: record.previews ? escapeMarkdown(record.summary) : undefined,
         // Part of the time to recover from a crash.
         workflowTaskTimeout: '5 seconds',
       });

@@ -3,13 +3,15 @@ import { stringify } from 'safe-stable-stringify';
 import { hasPrice } from '../activities/model/catalogue.js';
 import type { CreateRun, Limits } from '../contract/requests.js';
 import type { Settings } from '../server/settings.js';
-import { Catalog, type RunRecord } from '../store/catalog.js';
+import type { RunRecord } from '../store/catalog.js';
 import { hashOf } from '../store/run-store.js';
 import { namesPrivateAddress } from '../support/addresses.js';
-import { preview } from '../support/text.js';
-import type { Courier } from './courier.js';
+import { type Mask, maskFor } from '../support/mask.js';
+import { NO_PREVIEW, preview } from '../support/text.js';
+import { splitCredentials } from './credentials.js';
 import type { ApiDependencies } from './dependencies.js';
 import { ApiError } from './errors.js';
+import type { Runs } from './runs.js';
 
 const DEFAULT_VERIFY_ATTEMPTS = 3;
 
@@ -21,25 +23,19 @@ export function checkCostLimit(limits: Limits | undefined, model: string, settin
   );
 }
 
-/** Without credentials, which a caller may have renewed between two tries. */
-function fingerprintOf({ webhook, workspace, ...rest }: CreateRun): string {
-  const git = workspace?.git && { ...workspace.git, url: workspace.git.url.replace(/\/\/[^/]*@/, '//') };
-  return hashOf(stringify({ ...rest, webhook: webhook?.url, workspace: { ...workspace, git } }) ?? '');
-}
-
-function recordFor(request: CreateRun, id: string, { settings, placementQueue }: ApiDependencies): RunRecord {
-  const { setup, verify } = request;
+/** `request` has no credentials, which a caller may have renewed between two tries. */
+function recordFor(request: CreateRun, mask: Mask, { settings, placementQueue }: ApiDependencies): RunRecord {
+  const { setup, verify, id = `run_${randomBytes(8).toString('hex')}` } = request;
+  const previews = settings.MEANWHILE_PREVIEWS;
+  const shown = (command: string): string => (previews ? preview(mask(command)) : NO_PREVIEW);
   return {
     config: {
       run: { id, incarnation: randomBytes(8).toString('hex') },
       placementQueue,
       limits: request.limits ?? {},
       approvals: request.approvals ?? 'none',
-      setup: setup ? { preview: preview(setup) } : undefined,
-      verify: verify && {
-        preview: preview(verify.command),
-        maxAttempts: verify.maxAttempts ?? DEFAULT_VERIFY_ATTEMPTS,
-      },
+      setup: setup ? { preview: shown(setup) } : undefined,
+      verify: verify && { preview: shown(verify.command), maxAttempts: verify.maxAttempts ?? DEFAULT_VERIFY_ATTEMPTS },
       hasWebhook: request.webhook !== undefined,
       tuning: {
         foregroundSeconds: settings.MEANWHILE_FOREGROUND_SECONDS,
@@ -48,9 +44,10 @@ function recordFor(request: CreateRun, id: string, { settings, placementQueue }:
         maxHistoryEvents: settings.MEANWHILE_MAX_HISTORY_EVENTS,
       },
     },
-    fingerprint: fingerprintOf(request),
+    fingerprint: hashOf(stringify({ ...request, id }) ?? ''),
     createdAt: Date.now(),
-    summary: preview(request.prompt),
+    summary: preview(mask(request.prompt)),
+    previews,
     model: request.model ?? settings.MEANWHILE_MODEL,
     metadata: request.metadata ?? {},
     workflowId: `${settings.MEANWHILE_TASK_QUEUE}-${id}`,
@@ -58,10 +55,12 @@ function recordFor(request: CreateRun, id: string, { settings, placementQueue }:
 }
 
 async function checkRequest(
-  { limits, webhook, workspace }: CreateRun,
+  request: CreateRun,
   model: string,
+  mask: Mask,
   { settings, workspaces }: ApiDependencies,
 ): Promise<void> {
+  const { limits, webhook, setup = '', verify, env = {}, metadata = {} } = request;
   checkCostLimit(limits, model, settings);
   if (webhook && !settings.MEANWHILE_WEBHOOK_ALLOW_PRIVATE && namesPrivateAddress(new URL(webhook.url))) {
     throw new ApiError(
@@ -69,40 +68,71 @@ async function checkRequest(
       'webhook.url: private and loopback addresses need MEANWHILE_WEBHOOK_ALLOW_PRIVATE=true',
     );
   }
-  if (workspace?.path) await workspaces.checkPath(workspace.path);
+  // These are stored as they are, and masking would change what they do.
+  for (const [field, text] of Object.entries({
+    setup,
+    'verify.command': verify?.command ?? '',
+    env: Object.values(env).join('\n'),
+    metadata: JSON.stringify(metadata),
+  })) {
+    if (mask(text) !== text)
+      throw new ApiError('invalid_request', `${field}: contains the value of a secret; refer to it by its name`);
+  }
+  await workspaces.check(request);
 }
 
 export async function createRun(
-  request: CreateRun,
-  courier: Courier,
-  deps: ApiDependencies,
+  given: CreateRun,
+  { catalog, courier, capacity, deps }: Runs,
 ): Promise<{ record: RunRecord; isNew: boolean }> {
-  const catalog = new Catalog(deps.store);
-  const id = request.id ?? `run_${randomBytes(8).toString('hex')}`;
-  const record = recordFor(request, id, deps);
+  const { plain: request, credentials } = splitCredentials(given);
+  const mask = maskFor(credentials?.secrets);
+  const record = recordFor(request, mask, deps);
+  const { run } = record.config;
   const repeated = (existing: RunRecord | undefined): { record: RunRecord; isNew: boolean } => {
     if (existing?.fingerprint !== record.fingerprint)
-      throw new ApiError('conflict', `id: the run ${id} exists, and was made with another body`);
+      throw new ApiError('conflict', `id: the run ${run.id} exists, and was made with another body`);
     return { record: existing, isNew: false };
   };
-  const existing = request.id && (await catalog.find(id));
+  const existing = request.id && (await catalog.find(run.id));
   if (existing) return repeated(existing);
-  await checkRequest(request, record.model, deps);
+  if (credentials && !deps.vault.hasKey) {
+    throw new ApiError(
+      'invalid_request',
+      'secrets, workspace.git.token and webhook.secret need the operator to set MEANWHILE_SECRET_KEY',
+    );
+  }
+  await checkRequest(request, record.model, mask, deps);
+  await capacity.admit(run);
 
-  return courier.accept(id, async () => {
+  return courier.accept(run.id, async () => {
     // All of the run is stored before the record that makes it exist.
-    const data = catalog.dataOf(record.config.run);
-    const { prompt, workspace = {}, system, effort, env, setup, verify, webhook } = request;
+    const data = catalog.dataOf(run);
+    const { prompt, workspace = {}, system, effort, env, setup, verify, webhook, network = true } = request;
+    const { model, previews } = record;
+    const sealed = credentials && deps.vault.seal(data, credentials);
     await Promise.all([
-      data.write('spec', { model: record.model, system, effort, env, setup, verify, webhook }),
+      data.write('spec', {
+        model,
+        system: system && mask(system),
+        effort,
+        env,
+        setup,
+        verify,
+        network,
+        webhookUrl: webhook?.url,
+        previews,
+        sealed,
+      }),
       data.write('workspace', workspace),
-      data.write('messages/1', { id: '', text: prompt }),
+      data.write('messages/1', { id: '', text: mask(prompt) }),
     ]);
     if (await catalog.add(record)) {
-      deps.log.info({ runId: id }, 'run created');
+      deps.log.info({ runId: run.id }, 'run created');
+      deps.metrics.createCounter('meanwhile_runs_created_total', undefined, 'Runs that were accepted').add(1);
       return { record, isNew: true };
     }
-    await deps.store.remove(data.root);
-    return repeated(await catalog.find(id));
+    await Promise.all([deps.store.removeFolder(data.root), capacity.release(run)]);
+    return repeated(await catalog.find(run.id));
   });
 }

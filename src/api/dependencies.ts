@@ -1,4 +1,5 @@
 import type { Client } from '@temporalio/client';
+import type { MetricMeter } from '@temporalio/common';
 import type { Services } from '../activities/harness.js';
 import type { Settings } from '../server/settings.js';
 import type { WorkspaceAccess } from './workspace-access.js';
@@ -9,5 +10,6 @@ export interface ApiDependencies extends Services {
   temporal: Client;
   placementQueue: string;
   workspaces: WorkspaceAccess;
+  metrics: MetricMeter;
   shutdown: AbortSignal;
 }

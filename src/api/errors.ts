@@ -2,6 +2,7 @@ import { HTTPException } from 'hono/http-exception';
 import { isDiskFull } from '../activities/harness.js';
 import type { ErrorCode } from '../contract/responses.js';
 import { MissingEntryError } from '../store/store.js';
+import { VaultError } from '../store/vault.js';
 
 export const STATUS_OF = {
   invalid_request: 400,
@@ -30,6 +31,7 @@ export class ApiError extends Error {
 export function toApiError(error: unknown): ApiError {
   if (error instanceof ApiError) return error;
   if (error instanceof MissingEntryError) return new ApiError('store_entry_missing', error.message);
+  if (error instanceof VaultError) return new ApiError('conflict', error.message);
   if (error instanceof HTTPException && error.status < 500) return new ApiError('invalid_request', error.message);
   if (isDiskFull(error))
     return new ApiError('store_full', "The store's disk is full. Make room, and send the request again.");

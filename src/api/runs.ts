@@ -10,9 +10,11 @@ import { latestBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { describeRun, isSettled, withPendingInput } from '../store/run-view.js';
 import { messageOf } from '../support/errors.js';
+import { type Mask, maskFor } from '../support/mask.js';
 import { withTimeout } from '../support/repeat.js';
 import { clip } from '../support/text.js';
 import type { Batch } from '../workflows/protocol.js';
+import { Capacity } from './capacity.js';
 import { Courier } from './courier.js';
 import { checkCostLimit } from './create-run.js';
 import type { ApiDependencies } from './dependencies.js';
@@ -30,10 +32,12 @@ export interface OpenRun {
 export class Runs {
   readonly catalog: Catalog;
   readonly courier: Courier;
+  readonly capacity: Capacity;
 
   constructor(readonly deps: ApiDependencies) {
     this.catalog = new Catalog(deps.store);
     this.courier = new Courier(deps);
+    this.capacity = new Capacity(deps.store, deps.settings.MEANWHILE_MAX_ACTIVE_RUNS);
   }
 
   of(record: RunRecord): OpenRun {
@@ -67,7 +71,8 @@ export class Runs {
   /** Messages are numbered by conditional writes, so concurrent senders agree on their order and on repeats. */
   async sendMessage({ record, data }: OpenRun, request: SendMessage): Promise<string> {
     checkCostLimit(request.limits, record.model, this.deps.settings);
-    const message = { ...request, id: request.id ?? `msg_${randomUUID()}` };
+    const mask = await this.#maskOf(data);
+    const message = { ...request, text: mask(request.text), id: request.id ?? `msg_${randomUUID()}` };
     const snapshot = (await latestBatch(data))?.snapshot;
     const dealtWith = Math.max(snapshot?.messagesInTranscript ?? 0, snapshot?.messagesSettled ?? 0);
     await this.courier.accept(data.run.id, async () => {
@@ -81,11 +86,13 @@ export class Runs {
       }
       return { record };
     });
+    await this.capacity.count(data.run);
     return message.id;
   }
 
   /** The first decision stands. The same one again is accepted. */
-  async decide({ record, data }: OpenRun, id: string, decision: Decision): Promise<void> {
+  async decide({ record, data }: OpenRun, id: string, { approve, reason }: Decision): Promise<void> {
+    const decision = { approve, reason: reason && (await this.#maskOf(data))(reason) };
     const isPending = (await latestBatch(data))?.snapshot.approval?.id === id;
     if (isPending)
       await this.courier.accept(data.run.id, async () => ({
@@ -122,8 +129,13 @@ export class Runs {
       log.warn({ runId: data.run.id, err }, "could not delete the run's histories"),
     );
     await workspaces.remove(data);
+    await this.capacity.release(data.run);
     await this.catalog.remove(record);
     feed.setLive(data.run, {});
     log.info({ runId: data.run.id }, 'run deleted');
+  }
+
+  async #maskOf(data: RunStore): Promise<Mask> {
+    return maskFor(this.deps.vault.open(data, await data.read('spec')).secrets);
   }
 }

@@ -1,80 +1,123 @@
+// What the API reads of a run's workspace and output: from the lone runner's disk, or else from the store.
 import { Readable } from 'node:stream';
 import { OutsideWorkspace, openRegularFile, refusalReason, resolveInside } from '../activities/files/confined-path.js';
-import type { RunFolder } from '../activities/run-folder.js';
-import { CommandLog, type LogPage } from '../activities/shell/log.js';
+import type { LogSource } from '../activities/shell/log.js';
+import { storedLog } from '../activities/shell/stored-log.js';
+import { allowedFolder, checkBelowRoots, PathNotAllowed } from '../activities/workspace/allowed-paths.js';
 import { GitFailure } from '../activities/workspace/git.js';
-import { allowedFolder, RootNotAllowed } from '../activities/workspace/sources.js';
 import type { Workspaces } from '../activities/workspace/workspaces.js';
-import type { Settings } from '../server/settings.js';
-import type { RunStore } from '../store/run-store.js';
+import type { CreateRun } from '../contract/requests.js';
+import type { Host } from '../server/host.js';
+import { Placements, runnerQueue } from '../store/placements.js';
+import { type RunStore, slugOf } from '../store/run-store.js';
+import { latestSave } from '../store/saved-workspace.js';
+import { SAVE_WORKFLOW_TYPE } from '../workflows/protocol.js';
 import { ApiError } from './errors.js';
+import { type Content, savedDiff, savedFile } from './saved-content.js';
 
-const OUTPUT_PAGE_BYTES = 8 * 1024 * 1024;
+const FRESH_SAVE_SECONDS = 10;
 
-/** What the API needs of the runner's disk. */
 export interface WorkspaceAccess {
-  checkPath(path: string): Promise<void>;
-  file(data: RunStore, path: string): Promise<ReadableStream>;
-  diff(data: RunStore): Promise<Uint8Array>;
-  output(data: RunStore, key: string, offset: number, isComplete: boolean): Promise<LogPage>;
+  /** Refuses what no runner would take. */
+  check(request: CreateRun): Promise<void>;
+  file(data: RunStore, path: string): Promise<Content>;
+  diff(data: RunStore): Promise<Content>;
+  log(data: RunStore, key: string): Promise<LogSource>;
   remove(data: RunStore): Promise<void>;
 }
 
-export function localWorkspaceAccess(workspaces: Workspaces, settings: Settings): WorkspaceAccess {
-  const notPrepared = (): ApiError => new ApiError('conflict', 'The workspace has not been prepared.');
+function refusePath(error: unknown): never {
+  const reason = refusalReason(error);
+  throw reason
+    ? new ApiError(error instanceof PathNotAllowed ? 'forbidden' : 'invalid_request', `workspace.path: ${reason}`)
+    : error;
+}
 
-  async function preparedFolder(data: RunStore): Promise<RunFolder> {
-    const folder = workspaces.home.of(data.run);
-    if (folder.prepared) return folder;
-    if (!(await data.find('final-diff'))) throw notPrepared();
-    throw new ApiError(
-      'gone',
-      'The workspace and task output were removed after MEANWHILE_RETENTION_DAYS. The diff is kept.',
-    );
+function refuseFile(path: string): (error: unknown) => never {
+  return (error) => {
+    const reason = refusalReason(error);
+    throw reason
+      ? new ApiError(error instanceof OutsideWorkspace ? 'forbidden' : 'not_found', `${path}: ${reason}`)
+      : error;
+  };
+}
+
+export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
+  const { home, tools } = workspaces;
+
+  async function file(data: RunStore, path: string): Promise<Content> {
+    const { prepared } = home.of(data.run);
+    if (!prepared) return savedFile(data, path);
+    const opened = await openRegularFile(prepared.workspace, await resolveInside(prepared, path));
+    return { body: Readable.toWeb(opened.createReadStream()) as ReadableStream };
   }
 
   return {
-    async checkPath(path) {
-      await allowedFolder(path, settings.MEANWHILE_WORKSPACE_ROOTS, settings.MEANWHILE_DATA_DIR).catch(
-        (error: unknown) => {
-          const reason = refusalReason(error);
-          throw reason
-            ? new ApiError(
-                error instanceof RootNotAllowed ? 'forbidden' : 'invalid_request',
-                `workspace.path: ${reason}`,
-              )
-            : error;
-        },
-      );
+    async check({ workspace, network }) {
+      if (network === false && !tools.sandbox.isOn)
+        throw new ApiError('invalid_request', 'network: false needs the sandbox, and this server has none');
+      if (workspace?.path) await allowedFolder(workspace.path, tools.rules).catch(refusePath);
     },
 
-    async file(data, path) {
-      const { workspace } = await preparedFolder(data);
-      try {
-        const file = await openRegularFile(workspace, await resolveInside(workspace, path));
-        return Readable.toWeb(file.createReadStream()) as ReadableStream;
-      } catch (error) {
-        const reason = refusalReason(error);
-        throw reason
-          ? new ApiError(error instanceof OutsideWorkspace ? 'forbidden' : 'not_found', `${path}: ${reason}`)
-          : error;
-      }
-    },
+    file: (data, path) => file(data, path).catch(refuseFile(path)),
 
     async diff(data) {
-      const patch = await workspaces.diff(data).catch((error: unknown) => {
+      const body = await workspaces.diff(data).catch((error: unknown) => {
         throw error instanceof GitFailure
           ? new ApiError('conflict', `The diff could not be made: ${error.message}`)
           : error;
       });
-      if (!patch) throw notPrepared();
-      return patch;
+      return body ? { body } : savedDiff(data);
     },
 
-    async output(data, key, offset, isComplete) {
-      return new CommandLog((await preparedFolder(data)).task(key).path).page(offset, OUTPUT_PAGE_BYTES, isComplete);
+    async log(data, key) {
+      const folder = home.of(data.run);
+      if (!folder.exists && (await latestSave(data)))
+        throw new ApiError('gone', "The task's output was removed after MEANWHILE_RETENTION_DAYS.");
+      return folder.task(key).log;
     },
 
     remove: (data) => workspaces.remove(data),
+  };
+}
+
+export function pooledWorkspaceAccess({ settings, store, temporal, log }: Host): WorkspaceAccess {
+  const placements = new Placements(store);
+
+  /** Asks the runner that holds the run, if one does, to save now. If it does not answer, the last save must do. */
+  async function freshen(data: RunStore): Promise<void> {
+    const assignment = await placements.latest(data);
+    if (
+      !assignment ||
+      (await data.find(`saves/${assignment.epoch}`))?.isFinal ||
+      !(await placements.stands(assignment))
+    )
+      return;
+    const ask = (): Promise<unknown> =>
+      temporal.workflow.execute(SAVE_WORKFLOW_TYPE, {
+        workflowId: `${settings.MEANWHILE_TASK_QUEUE}-${slugOf(data.run)}/save-${crypto.randomUUID()}`,
+        taskQueue: runnerQueue(settings.MEANWHILE_TASK_QUEUE, assignment.runner),
+        args: [data.run, assignment.epoch],
+        workflowExecutionTimeout: FRESH_SAVE_SECONDS * 1000,
+      });
+    await temporal
+      .withDeadline(Date.now() + FRESH_SAVE_SECONDS * 1000, ask)
+      .catch((err: unknown) => log.debug({ runId: data.run.id, err }, 'serving the last save'));
+  }
+
+  return {
+    async check({ workspace }) {
+      // The runner looks at the real folder; here its name is all there is.
+      if (workspace?.path) await checkBelowRoots(workspace.path, settings.MEANWHILE_WORKSPACE_ROOTS).catch(refusePath);
+    },
+    file: (data, path) => freshen(data).then(() => savedFile(data, path).catch(refuseFile(path))),
+    diff: (data) => freshen(data).then(() => savedDiff(data)),
+    log: async (data, key) => storedLog(data, key),
+
+    /** Its runner sees that the assignment has gone, stops what is left, and frees its disk. */
+    async remove(data) {
+      const assignment = await placements.latest(data);
+      if (assignment) await placements.unassign(assignment);
+    },
   };
 }

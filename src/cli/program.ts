@@ -14,6 +14,12 @@ function variable(value: string, earlier: Record<string, string> = {}): Record<s
   return { ...earlier, [value.slice(0, at)]: value.slice(at + 1) };
 }
 
+function secret(name: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const value = process.env[name];
+  if (!value) throw new InvalidArgumentError('That variable is not set.');
+  return { ...earlier, [name]: value };
+}
+
 function withLimits(command: Command): Command {
   return command
     .option('--max-turns <count>', 'model calls for each message', positive)
@@ -33,6 +39,21 @@ function addServerCommands(program: Command): void {
     .option('--data-dir <folder>', 'overrides MEANWHILE_DATA_DIR')
     .option('--temporal-port <port>', 'overrides MEANWHILE_TEMPORAL_PORT')
     .action(async (options) => (await import('./serve.js')).serveCommand(options));
+  const role = (name: 'api' | 'worker' | 'runner', description: string): Command =>
+    program
+      .command(name)
+      .description(description)
+      .action(async (options) => (await import('./role.js')).roleCommand(name, options));
+  const exitWhenIdle = new Option('--exit-when-idle <seconds>', 'exit after so long with nothing to do').argParser(
+    positive,
+  );
+  role('api', 'run the HTTP API alone')
+    .option('--host <host>', 'overrides MEANWHILE_HOST')
+    .option('--port <port>', 'overrides MEANWHILE_PORT');
+  role('worker', 'run the workflows and model calls alone').addOption(exitWhenIdle);
+  role('runner', 'run workspaces and commands alone')
+    .addOption(exitWhenIdle)
+    .option('--data-dir <folder>', 'overrides MEANWHILE_DATA_DIR');
   program
     .command('demo')
     .description('watch a scripted model fix a sample project; needs no key')
@@ -55,6 +76,8 @@ function addRunCommands(program: Command): void {
     .option('--effort <effort>', 'low, medium, high, xhigh or max')
     .option('--system <text>', 'added to the system prompt')
     .option('--env <NAME=VALUE>', 'a variable for the commands; repeatable', variable)
+    .option('--secret <NAME>', 'pass this variable of yours as a secret; repeatable', secret)
+    .option('--no-network', 'cut the commands off from the outside')
     .option('--setup <command>', 'starts at once; other commands wait for it')
     .option('--verify <command>', 'must pass for the run to complete')
     .addOption(new Option('--approvals <what>', 'ask before these').choices(['none', 'commands', 'all']))

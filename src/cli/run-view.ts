@@ -57,6 +57,7 @@ export class RunView {
     else if (event.type === 'model.retry')
       this.#line(`! ${event.reason} Trying again in ${event.delaySeconds} s.`, 'yellow');
     else if (event.type === 'model.interrupted') this.#line('! interrupted', 'yellow');
+    else if (event.type === 'runner.lost') this.#line('! the runner was lost; moving to another', 'yellow');
     else if (event.type === 'run.stalled') this.#line(`! ${event.reason}`, 'yellow');
     else if (event.type === 'context.compacted') this.#line('(the conversation so far was summarised)', 'dim');
     else if (event.type === 'approval.resolved') this.#line(`  ${event.approvalId} ${event.outcome}`, 'dim');

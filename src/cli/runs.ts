@@ -13,11 +13,12 @@ import { watchRun } from './watch.js';
 
 type RunOptions = ConnectOptions &
   Limits &
-  Pick<CreateRun, 'id' | 'model' | 'effort' | 'system' | 'env' | 'setup' | 'approvals'> & {
+  Pick<CreateRun, 'id' | 'model' | 'effort' | 'system' | 'env' | 'setup' | 'approvals' | 'network'> & {
     path?: string;
     git?: string;
     ref?: string;
     verify?: string;
+    secret?: Record<string, string>;
     detach?: boolean;
   };
 
@@ -38,7 +39,7 @@ function workspaceOf({ path, git, ref }: RunOptions): CreateRun['workspace'] {
 
 export async function runCommand(prompt: string, options: RunOptions): Promise<void> {
   const client = connect(options);
-  const { id, model, effort, system, env, setup, verify, approvals } = options;
+  const { id, model, effort, system, env, setup, verify, approvals, network, secret: secrets } = options;
   const request = {
     id,
     model,
@@ -47,6 +48,8 @@ export async function runCommand(prompt: string, options: RunOptions): Promise<v
     env,
     setup,
     approvals,
+    network,
+    secrets,
     limits: limitsOf(options),
     workspace: workspaceOf(options),
   };

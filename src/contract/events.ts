@@ -24,7 +24,7 @@ const DurableEvent = z.discriminatedUnion('type', [
     delaySeconds: z.number(),
   }),
   durable.extend({ type: z.literal('model.interrupted'), turn }),
-  durable.extend({ type: z.literal('context.compacted') }),
+  durable.extend({ type: z.enum(['context.compacted', 'runner.lost']) }),
   durable.extend({ type: z.literal('tool.call'), toolUseId: z.string(), tool: z.string(), input: z.unknown() }),
   durable.extend({
     type: z.literal('tool.result'),

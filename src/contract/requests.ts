@@ -63,6 +63,12 @@ const Git = z.strictObject({
     .max(255)
     .regex(/^[^-+\s\p{Cc}~^:?*[\\][^\s\p{Cc}~^:?*[\\]*$/u, 'must be a branch, a tag, a commit or a full ref')
     .optional(),
+  token: withoutNul
+    .min(1)
+    .max(4096)
+    .regex(/^\S+$/, 'must not contain white space')
+    .optional()
+    .describe('For the clone alone.'),
   depth: z.int().positive().max(1_000_000).optional(),
 });
 
@@ -111,6 +117,19 @@ export const CreateRun = z
     effort: z.enum(['low', 'medium', 'high', 'xhigh', 'max']).optional(),
     workspace: WorkspaceSource.optional(),
     env: Environment.refine(...fitsIn(100_000)).optional(),
+    secrets: Environment.refine(...fitsIn(64_000))
+      .superRefine((secrets, context) => {
+        for (const [name, value] of Object.entries(secrets)) {
+          if (value.length < 4)
+            context.addIssue({ code: 'custom', path: [name], message: 'must be at least 4 characters, to be masked' });
+        }
+      })
+      .optional()
+      .describe('Variables for the commands that are stored encrypted, and masked in output.'),
+    network: z
+      .boolean()
+      .optional()
+      .describe('Whether commands reach the outside. Default true; false needs the sandbox.'),
     setup: shellCommand.max(100_000).optional().describe('Starts as the task "setup"; commands wait for it.'),
     verify: z
       .strictObject({ command: shellCommand.max(100_000), maxAttempts: z.int().positive().max(100).optional() })

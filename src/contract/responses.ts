@@ -17,6 +17,7 @@ export const RunError = z
       'context_overflow',
       'workspace_failed',
       'store_entry_missing',
+      'secret_key_invalid',
       'verification_failed',
       'max_turns',
       'max_tokens',

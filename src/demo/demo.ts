@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { EXIT } from '../cli/exit-codes.js';
 import { columns, formatSeconds } from '../cli/format.js';
-import { showProgress, stopRequested } from '../cli/serve.js';
+import { runUntilStopped, showProgress } from '../cli/stopping.js';
 import { watchRun } from '../cli/watch.js';
 import { MeanwhileClient } from '../client/client.js';
 import type { Run } from '../contract/responses.js';
@@ -38,39 +38,36 @@ async function compare(client: MeanwhileClient, startBlocking: () => void): Prom
   );
 }
 
-export async function demoCommand(): Promise<void> {
+export function demoCommand(): Promise<never> {
   console.log(
     `The model in this demo is SCRIPTED: fixed replies, ${THINKING_MS / 1000} s each. Temporal, the commands and the edits are real.\n`,
   );
-  const stopping = stopRequested();
-  let isBlocking = false;
-  const model = await startScriptedModel(demoScript(() => isBlocking));
-  const dataDir = await mkdtemp(join(tmpdir(), 'meanwhile-demo-'));
-  // Nothing of the user's own set-up is used: not their key, their data or their Temporal.
-  const neutral = Object.entries(process.env).filter(
-    ([name]) => !/^(ANTHROPIC|TEMPORAL|MEANWHILE)_/.test(name) || name === 'MEANWHILE_TEMPORAL_CLI',
-  );
-  const own = {
-    MEANWHILE_DATA_DIR: dataDir,
-    MEANWHILE_PORT: '0',
-    MEANWHILE_TEMPORAL_PORT: String(await freeTemporalPort()),
-    MEANWHILE_LOG_LEVEL: 'error',
-  };
-  try {
-    const server = await serve(readSettings({ ...Object.fromEntries(neutral), ...own, ...model.env }), showProgress);
-    const client = new MeanwhileClient(server);
-    try {
-      const comparing = compare(client, () => {
-        isBlocking = true;
-      });
-      process.exitCode = (await Promise.race([comparing, stopping.then(() => EXIT.cancelled)])) ?? 0;
-    } finally {
+  return runUntilStopped(async (lifetime, stopping) => {
+    let isBlocking = false;
+    const model = await startScriptedModel(demoScript(() => isBlocking));
+    const dataDir = await mkdtemp(join(tmpdir(), 'meanwhile-demo-'));
+    lifetime.defer(model.close, () => rm(dataDir, { recursive: true, force: true }));
+    // Nothing of the user's own set-up is used: not their key, their data or their Temporal.
+    const neutral = Object.entries(process.env).filter(
+      ([name]) => !/^(ANTHROPIC|TEMPORAL|MEANWHILE)_/.test(name) || name === 'MEANWHILE_TEMPORAL_CLI',
+    );
+    const settings = readSettings({
+      ...Object.fromEntries(neutral),
+      ...model.env,
+      MEANWHILE_DATA_DIR: dataDir,
+      MEANWHILE_PORT: '0',
+      MEANWHILE_TEMPORAL_PORT: String(await freeTemporalPort()),
+      MEANWHILE_LOG_LEVEL: 'error',
+      // Its only command is the sample project's test, which must run wherever Node is installed.
+      MEANWHILE_SANDBOX: 'none',
+    });
+    const client = new MeanwhileClient(await serve(settings, lifetime, showProgress));
+    lifetime.defer(async () => {
       for (const { id } of (await client.listRuns()).data) await client.deleteRun(id);
-      await server.stop();
-    }
-  } finally {
-    await model.close();
-    await rm(dataDir, { recursive: true, force: true });
-  }
-  process.exit();
+    });
+    const comparing = compare(client, () => {
+      isBlocking = true;
+    });
+    process.exitCode = (await Promise.race([comparing, stopping.then(() => EXIT.cancelled)])) ?? 0;
+  });
 }

@@ -6,7 +6,6 @@ import { join } from 'node:path';
 import { hashOf } from '../store/run-store.js';
 import { createFile } from '../support/atomic-file.js';
 import { errorCode, messageOf, UsageError } from '../support/errors.js';
-import { type Settings, tokenFile } from './settings.js';
 
 export interface DataFolder {
   /** With links followed. */
@@ -33,10 +32,10 @@ export async function lockDataFolder(given: string): Promise<DataFolder> {
   return { path, release: () => lock.close() };
 }
 
-export function ensureToken(settings: Settings): string {
-  if (settings.MEANWHILE_API_TOKEN) return settings.MEANWHILE_API_TOKEN;
-  createFile(tokenFile(settings), `${randomBytes(24).toString('base64url')}\n`);
-  const token = readFileSync(tokenFile(settings), 'utf8').trim();
-  if (!token) throw new UsageError(`${tokenFile(settings)} is empty. Remove it, and a new token is made.`);
-  return token;
+/** A random value that is made at first use, and kept with mode 0600. */
+export function lastingValue(path: string): string {
+  createFile(path, `${randomBytes(24).toString('hex')}\n`);
+  const value = readFileSync(path, 'utf8').trim();
+  if (!value) throw new UsageError(`${path} is empty. Remove it, and a new one is made.`);
+  return value;
 }

@@ -11,12 +11,12 @@ import { UsageError } from '../support/errors.js';
 import { killMarked } from '../support/processes.js';
 import { pause } from '../support/repeat.js';
 import { listen } from './listen.js';
+import { UI_PORT_OFFSET } from './settings.js';
 
 const HOST = '127.0.0.1';
 const START_TIMEOUT_MS = 60_000;
 const STOP_TIMEOUT_MS = 3000;
 const RESTART_DELAY_MS = 500;
-export const UI_PORT_OFFSET = 1000;
 
 /** docs/durability.md says what these cost. */
 const TUNING = [

@@ -3,6 +3,9 @@ import { z } from 'zod';
 import { describeIssues } from '../contract/issues.js';
 import { UsageError } from '../support/errors.js';
 
+/** The embedded Temporal's UI is on its port plus this. */
+export const UI_PORT_OFFSET = 1000;
+
 const port = z.coerce.number().int().min(0).max(65_535);
 const count = z.coerce.number().int().positive();
 const seconds = z.coerce.number().positive().max(2_000_000);
@@ -35,7 +38,14 @@ export const Variables = z.object({
     .string()
     .regex(/^[\x21-\x7e]+$/, 'must be printable ASCII without spaces')
     .optional(),
-  MEANWHILE_STORE: text,
+  MEANWHILE_SECRET_KEY: z.string().min(32, 'must be at least 32 characters').optional(),
+  MEANWHILE_STORE: z
+    .string()
+    .regex(/^(s3:\/\/[^/]+(\/.*)?|(?!\w+:\/\/).+)$/, 'must be a folder, or s3://bucket/prefix')
+    .optional(),
+  MEANWHILE_PREVIEWS: z.stringbool().default(true),
+  MEANWHILE_METRICS_PORT: port.min(1).optional(),
+  MEANWHILE_MAX_ACTIVE_RUNS: count.optional(),
   MEANWHILE_TASK_QUEUE: z
     .string()
     .regex(/^[\w.-]{1,64}$/, 'must be 1 to 64 letters, digits, "_", "." or "-"')
@@ -64,8 +74,18 @@ export const Variables = z.object({
   MEANWHILE_FOREGROUND_SECONDS: seconds.max(3600).default(10),
   MEANWHILE_READY_SECONDS: seconds.default(120),
   MEANWHILE_RUNNER_MAX_TASKS: count.default(1024),
+  MEANWHILE_RUNNER_MAX_RUNS: count.default(256),
+  MEANWHILE_LEASE_SECONDS: seconds.min(1).default(60),
   MEANWHILE_RETENTION_DAYS: z.coerce.number().nonnegative().default(30),
   MEANWHILE_WEBHOOK_ALLOW_PRIVATE: z.stringbool().default(false),
+
+  MEANWHILE_SANDBOX: z.enum(['auto', 'bubblewrap', 'none']).default('auto'),
+  MEANWHILE_SANDBOX_MOUNTS: listOf(delimiter).pipe(z.array(z.string().startsWith('/', 'must be an absolute path'))),
+  MEANWHILE_SANDBOX_DENY: listOf(',').pipe(
+    z.array(z.union([z.ipv4(), z.cidrv4()], 'must be an IPv4 address or range')),
+  ),
+  MEANWHILE_SANDBOX_MAX_PROCESSES: count.default(4096),
+  MEANWHILE_SANDBOX_MAX_MEMORY_MB: count.default(16_384),
 
   MEANWHILE_TEMPORAL_PORT: port.min(1).max(64_535).default(7233),
   MEANWHILE_TEMPORAL_CLI: text,
@@ -97,6 +117,23 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     MEANWHILE_WORKSPACE_ROOTS: MEANWHILE_WORKSPACE_ROOTS.map((root) => resolve(root)),
     env,
   };
+}
+
+export interface ServerFlags {
+  host?: string;
+  port?: string;
+  dataDir?: string;
+  temporalPort?: string;
+}
+
+export function settingsWithFlags({ host, port, dataDir, temporalPort }: ServerFlags): Settings {
+  const flags = {
+    MEANWHILE_HOST: host,
+    MEANWHILE_PORT: port,
+    MEANWHILE_DATA_DIR: dataDir,
+    MEANWHILE_TEMPORAL_PORT: temporalPort,
+  };
+  return readSettings({ ...process.env, ...Object.fromEntries(Object.entries(flags).filter(([, value]) => value)) });
 }
 
 export function tokenFile(settings: Settings): string {

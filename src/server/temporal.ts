@@ -2,8 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { Client, Connection, type TLSConfig } from '@temporalio/client';
 import { messageOf, UsageError } from '../support/errors.js';
-import { UI_PORT_OFFSET } from './embedded-temporal.js';
-import type { Settings } from './settings.js';
+import type { Lifetime } from './host.js';
+import { type Settings, UI_PORT_OFFSET } from './settings.js';
 
 export interface TemporalTarget {
   address: string;
@@ -42,13 +42,15 @@ export function temporalTarget(settings: Settings): TemporalTarget {
   };
 }
 
-export async function connectClient(settings: Settings): Promise<Client> {
+export async function connectClient(settings: Settings, lifetime: Lifetime): Promise<Client> {
   const target = temporalTarget(settings);
   const namespace = settings.TEMPORAL_NAMESPACE;
   try {
     // gRPC would otherwise wait up to two minutes before it tried a restarted server.
     const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 200, 'grpc.max_reconnect_backoff_ms': 1000 };
-    return new Client({ connection: await Connection.connect({ ...target, channelArgs }), namespace });
+    const connection = await Connection.connect({ ...target, channelArgs });
+    lifetime.defer(() => connection.close());
+    return new Client({ connection, namespace });
   } catch (error) {
     throw new UsageError(`Cannot reach Temporal at ${target.address}: ${messageOf(error)}`);
   }

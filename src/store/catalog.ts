@@ -10,6 +10,8 @@ export interface RunRecord {
   fingerprint: string;
   createdAt: number;
   summary: string;
+  /** Whether starts of its texts may enter Temporal's history. */
+  previews: boolean;
   model: string;
   metadata: Record<string, unknown>;
   workflowId: string;
@@ -48,7 +50,7 @@ export class Catalog {
 
   /** The record goes last, so a removal that was cut short can be repeated. */
   async remove(record: RunRecord): Promise<void> {
-    await this.store.remove(this.dataOf(record.config.run).root);
+    await this.store.removeFolder(this.dataOf(record.config.run).root);
     await this.store.remove(`index/${indexName(record)}`);
     await this.store.remove(`runs/${record.config.run.id}`);
   }

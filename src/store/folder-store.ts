@@ -13,6 +13,7 @@ export function folderStore(root: string): Store {
       const names = (await unlessMissing(readdir(join(root, folder)))) ?? [];
       return names.filter((name) => !name.startsWith('.')).sort();
     },
-    remove: (key) => rm(join(root, key), { recursive: true, force: true, maxRetries: 3 }),
+    remove: (key) => rm(join(root, key), { force: true }),
+    removeFolder: (folder) => rm(join(root, folder), { recursive: true, force: true, maxRetries: 3 }),
   };
 }

@@ -1,10 +1,20 @@
 import { createHash } from 'node:crypto';
 import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
 import type { Ref, RunKey } from '../workflows/protocol.js';
+import type { LiveState } from './feed.js';
+import type { Save } from './saved-workspace.js';
 import { getJson, MissingEntryError, requireJson, type Store } from './store.js';
 
 /** The parts of the request that activities read. None of them enters Temporal's history. */
-export type RunSpec = Pick<CreateRun, 'system' | 'effort' | 'env' | 'setup' | 'verify' | 'webhook'> & { model: string };
+export interface RunSpec extends Pick<CreateRun, 'system' | 'effort' | 'env' | 'setup' | 'verify'> {
+  model: string;
+  network: boolean;
+  webhookUrl?: string;
+  /** Whether starts of prompts, commands and output may enter Temporal's history. */
+  previews: boolean;
+  /** The run's credentials, encrypted. */
+  sealed?: string;
+}
 
 export type StoredMessage = SendMessage & { id: string };
 
@@ -14,8 +24,10 @@ interface Documents {
   workspace: WorkspaceSource;
   /** What the runner found when it first prepared the workspace. */
   origin: { instructions?: string; commit?: string };
-  /** The changes of a workspace that was removed after its retention. */
-  'final-diff': { patch: Ref; removedAt: number };
+  live: LiveState;
+  /** By epoch: the runner's id, and the workspace as it last saved it. */
+  [owner: `owners/${number}`]: string;
+  [save: `saves/${number}`]: Save;
   prefix: { system: string; tools: unknown[] };
   /** The user message of the model call under way, which the workflow has not accepted yet. */
   draft: { parent?: Ref; entry: Ref };
@@ -30,6 +42,11 @@ export function hashOf(data: string | Uint8Array): Ref {
 
 export function slugOf({ id, incarnation }: RunKey): string {
   return `${id}.${incarnation}`;
+}
+
+export function runKeyOf(slug: string): RunKey | undefined {
+  const [, id, incarnation] = /^(.+)\.([0-9a-f]{16})$/.exec(slug) ?? [];
+  return id && incarnation ? { id, incarnation } : undefined;
 }
 
 /** One run's part of the store. */
@@ -57,6 +74,12 @@ export class RunStore {
 
   create<Name extends keyof Documents>(name: Name, value: Documents[Name]): Promise<boolean> {
     return this.store.create(`${this.root}/${name}`, JSON.stringify(value));
+  }
+
+  /** The highest of the numbers that name the folder's entries. */
+  async highestIn(folder: string): Promise<number | undefined> {
+    const names = await this.store.list(`${this.root}/${folder}`);
+    return names.length > 0 ? Math.max(...names.map(Number)) : undefined;
   }
 
   async putBlob(data: string | Uint8Array): Promise<Ref> {

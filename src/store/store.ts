@@ -8,10 +8,10 @@ export interface Store {
   put(key: string, data: string | Uint8Array): Promise<void>;
   /** Writes only where the key is free. Returns whether it did. */
   create(key: string, data: string | Uint8Array): Promise<boolean>;
-  /** The names directly below `folder`, sorted. */
+  /** The names of the keys directly below `folder`, sorted. */
   list(folder: string): Promise<string[]>;
-  /** Removes the key, and all below it. */
   remove(key: string): Promise<void>;
+  removeFolder(folder: string): Promise<void>;
 }
 
 export class MissingEntryError extends Error {

@@ -36,10 +36,14 @@ export function signalProcess(identity: string, signal: NodeJS.Signals): void {
   }
 }
 
+export function hasMarker(pid: number, marker: string): boolean {
+  return `\0${readProc(`${pid}/environ`)}`.includes(`\0${marker}\0`);
+}
+
 /** The processes that inherited the environment entry `marker`, which must be unique to what we started. */
 export function processesMarked(marker: string): string[] {
   return readdirSync('/proc')
-    .filter((name) => /^\d+$/.test(name) && `\0${readProc(`${name}/environ`)}`.includes(`\0${marker}\0`))
+    .filter((name) => /^\d+$/.test(name) && hasMarker(Number(name), marker))
     .flatMap((pid) => identityOf(Number(pid)) ?? []);
 }
 

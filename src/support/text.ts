@@ -26,6 +26,9 @@ export function preview(text: string, max = 120): string {
   return clip(words.trim(), max).toWellFormed();
 }
 
+/** What stands in the history in place of a preview, where the operator has turned them off. */
+export const NO_PREVIEW = '(no preview)';
+
 /** Temporal UI renders summaries and details as Markdown. */
 export function escapeMarkdown(text: string): string {
   return text.replace(/[\\`*_[\]<>|#~&!]/g, '\\$&');

@@ -22,6 +22,8 @@ export interface ModelRequest {
   notifications: SeenNotification[];
   /** The other text blocks: the user's messages, and the agent's notes. */
   texts: string[];
+  /** When its first byte arrived, by `performance.now()`. */
+  receivedAt: number;
   /** Aborts when the caller hangs up. */
   signal: AbortSignal;
 }
@@ -42,7 +44,7 @@ function parseNotification(xml: string): SeenNotification {
   );
 }
 
-export function describeRequest(body: MessageCreateParams, signal: AbortSignal): ModelRequest {
+export function describeRequest(body: MessageCreateParams, receivedAt: number, signal: AbortSignal): ModelRequest {
   const last = body.messages.at(-1);
   const blocks = last?.role === 'user' ? blocksOf(last) : [];
   return {
@@ -57,6 +59,7 @@ export function describeRequest(body: MessageCreateParams, signal: AbortSignal):
     ),
     notifications: textsOf(blocks).filter(isNotification).map(parseNotification),
     texts: textsOf(blocks).filter((text) => !isNotification(text)),
+    receivedAt,
     signal,
   };
 }

@@ -143,6 +143,7 @@ export async function startScriptedModel(
   async function answer(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const refuse = (status: number, type: string, message: string): void =>
       sendError(response, { status, type, message });
+    const receivedAt = performance.now();
     const hungUp = new AbortController();
     response.once('close', () => response.writableFinished || hungUp.abort());
     const raw = await text(incoming).catch(() => undefined);
@@ -162,7 +163,7 @@ export async function startScriptedModel(
       return refuse(400, 'invalid_request_error', `prompt is too long: ${tokens} tokens > ${contextTokens} maximum`);
     }
 
-    const request = describeRequest(body, hungUp.signal);
+    const request = describeRequest(body, receivedAt, hungUp.signal);
     const given = await script(request);
     const reply = typeof given === 'string' ? [{ type: 'text' as const, text: given }] : given;
     if ('status' in reply) return sendError(response, reply);

@@ -6,6 +6,7 @@ import type {
   CommandSource,
   Ending,
   FileTool,
+  Placement,
   Ref,
   RunKey,
   TaskRecord,
@@ -17,6 +18,8 @@ import type {
 export interface Envelope {
   run: RunKey;
   journal?: Batch[];
+  /** For a runner: the epoch in which the workflow believes that it holds the run. */
+  epoch?: number;
 }
 
 type Activity<Input, Output> = (input: Envelope & Input) => Promise<Output>;
@@ -31,7 +34,7 @@ export interface ModelReply {
 }
 
 /** The `type` of a failure that retrying the activity would not mend. */
-export type FailureType = RunError['code'] | 'prompt_too_long';
+export type FailureType = RunError['code'] | 'prompt_too_long' | 'runner_lost';
 
 export interface StoredRun {
   last?: Batch;
@@ -56,7 +59,10 @@ export interface WorkerActivities {
 }
 
 export interface RunnerActivities {
-  prepareWorkspace: Activity<object, { runnerQueue: string; note?: string }>;
+  prepareWorkspace: Activity<{ isFirst: boolean; afterEpoch: number }, { placement: Placement; note?: string }>;
+  saveWorkspace: Activity<object, void>;
+  /** Saves the workspace for the last time in this epoch, and frees the runner of it. */
+  releaseWorkspace: Activity<{ epoch: number }, void>;
   /** Null: it is still running after `waitSeconds`. */
   runCommand: Activity<CommandInput & { waitSeconds: number }, Ending | null>;
   startCommand: Activity<CommandInput, void>;
@@ -71,5 +77,5 @@ export interface RunnerActivities {
 }
 
 export type Activities = WorkerActivities & RunnerActivities;
-export type InputOf<Name extends keyof Activities> = Omit<Parameters<Activities[Name]>[0], keyof Envelope>;
+export type InputOf<Name extends keyof Activities> = Omit<Parameters<Activities[Name]>[0], 'run' | 'journal'>;
 export type OutputOf<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;

@@ -2,7 +2,9 @@ import { CancellationScope, continueAsNew, workflowInfo } from '@temporalio/work
 import { failureOf } from './failures.js';
 import { wakesModel } from './inbox.js';
 import { begin, finish, hasWork, openRun, type RunOutcome, reportOutcome } from './lifecycle.js';
+import { timeWake } from './metrics.js';
 import { takeModelTurn } from './model-turn.js';
+import { placeOnRunner } from './placement.js';
 import type { RunConfig } from './protocol.js';
 import type { Run } from './run.js';
 import { holdsRunOpen } from './scheduler.js';
@@ -17,7 +19,8 @@ import { verifyAndComplete } from './verify.js';
  */
 async function converse(run: Run): Promise<void> {
   while (!run.stint.stop) {
-    if (historyIsLong(run)) await handOver(run);
+    if (!run.stint.placement) await placeOnRunner(run);
+    else if (historyIsLong(run)) await handOver(run);
     else if (needsModel(run)) await runTools(run, await takeModelTurn(run));
     else if (run.tasks.all.some(holdsRunOpen)) await sleepUntilSignalled(run);
     else await verifyAndComplete(run);
@@ -32,8 +35,9 @@ function needsModel({ state, stint, tasks }: Run): boolean {
 /** Costs no tokens, no timer and no worker. */
 async function sleepUntilSignalled(run: Run): Promise<void> {
   run.setStatus('waiting');
-  await run.until(() => needsModel(run) || !!run.stint.stop || historyIsLong(run) || run.tasks.cannotProgress);
+  await run.until(() => needsModel(run) || run.isDisturbed || historyIsLong(run) || run.tasks.cannotProgress);
   run.tasks.skipStuck();
+  if (needsModel(run)) timeWake(run.state.inbox);
 }
 
 function historyIsLong({ config, carriedTasks }: Run): boolean {
@@ -57,7 +61,7 @@ export async function agentRun(config: RunConfig, carried?: RunState): Promise<R
     // Asked again after the last await, so a message that arrives as the run ends is answered.
     while (hasWork(run)) {
       try {
-        await begin(run);
+        begin(run);
         await converse(run);
       } catch (error) {
         run.stop('failed', failureOf(error));

@@ -18,7 +18,7 @@ export function dispatchCommand(run: Run, task: Task): void {
 /** A quick command costs one activity. One that outlasts the wait carries on, and reports by signal. */
 async function runInForeground(run: Run, task: Task): Promise<void> {
   const input = { ...inputOf(task), waitSeconds: run.config.tuning.foregroundSeconds };
-  const ending = await run.call('runCommand', input, run.onRunner(labelOf(task)));
+  const ending = await run.runner.call('runCommand', input, labelOf(task));
   if (ending) return run.tasks.end(task.key, ending);
   if (!isLive(task)) return;
   run.tasks.giveId(task);
@@ -29,17 +29,15 @@ async function runInForeground(run: Run, task: Task): Promise<void> {
 /** Starting is idempotent: where the command's folder is claimed already, this only re-attaches. */
 async function runInBackground(run: Run, task: Task): Promise<void> {
   if (task.service && task.watch === 'waiting') run.detach(awaitReadiness(run, task));
-  await run.callAside('startCommand', inputOf(task), run.onRunner(`start ${task.id}`));
+  await run.runner.callAside('startCommand', inputOf(task), `start ${task.id}`);
   if (!isLive(task)) return;
   // For the timeline alone: the ending arrives as a signal, which also survives continue-as-new.
-  const options = { ...run.onRunner(labelOf(task)), activityId: `command-${task.key}` };
-  await run
-    .callAside(
-      'backgroundCommand',
-      { key: task.key },
-      { ...options, heartbeatTimeout: undefined, startToCloseTimeout: '3650 days' },
-    )
-    .catch(refusalOf);
+  const options = {
+    activityId: `command-${task.key}`,
+    heartbeatTimeout: undefined,
+    startToCloseTimeout: '3650 days',
+  } as const;
+  await run.runner.callAside('backgroundCommand', { key: task.key }, labelOf(task), options).catch(refusalOf);
 }
 
 async function awaitReadiness(run: Run, task: Task): Promise<void> {
@@ -61,7 +59,8 @@ export function killTask(run: Run, task: Task, reason?: string): void {
 }
 
 async function killOnRunner(run: Run, task: Task): Promise<void> {
-  run.tasks.end(task.key, await run.callAside('killCommand', { key: task.key }, run.onRunner(`kill ${task.id}`)));
+  const ending = await run.runner.callAside('killCommand', { key: task.key }, `kill ${task.id}`);
+  if (ending) run.tasks.end(task.key, ending);
 }
 
 /** Commands outlive an execution, its activities do not: a new execution takes each one up again. */
@@ -76,8 +75,8 @@ export async function stopAllCommands(run: Run): Promise<void> {
   const { live } = run.tasks;
   for (const task of live) task.reason ??= 'the run ended';
   for (const task of live.filter(({ dispatched }) => !dispatched).reverse()) killTask(run, task, task.reason);
-  if (!run.stint.usedShell || !run.stint.runnerQueue) return;
+  if (!run.stint.usedShell) return;
   const keys = run.tasks.live.map(({ key }) => key);
-  const endings = await run.call('stopCommands', { keys }, run.onRunner('stop all processes'));
-  for (const [key, ending] of Object.entries(endings)) run.tasks.end(key, ending);
+  const endings = await run.runner.call('stopCommands', { keys }, 'stop all processes');
+  for (const [key, ending] of Object.entries(endings ?? {})) run.tasks.end(key, ending);
 }

@@ -24,5 +24,6 @@ export function refusalOf(error: unknown): Refusal {
 
 export function failureOf(error: unknown): RunError {
   const { type, message } = refusalOf(error);
+  if (type === 'runner_lost') return { code: 'internal', message };
   return { code: type === 'prompt_too_long' ? 'context_overflow' : type, message };
 }

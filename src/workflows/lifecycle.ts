@@ -1,19 +1,18 @@
 // How a run opens, starts a stint of work, and ends it.
 import { ApplicationFailure, scheduleActivity, setCurrentDetails } from '@temporalio/workflow';
-import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { RunStatus } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from './activity-types.js';
-import { reattachCommands, stopAllCommands } from './commands.js';
+import { reattachCommands } from './commands.js';
 import { renderDetails } from './details.js';
 import { failureOf, refusalOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { enforceDeadline } from './limits.js';
+import { leaveRunner } from './placement.js';
 import type { RunConfig } from './protocol.js';
 import { ACTIVITY_DEFAULTS, Run } from './run.js';
 import { listen } from './signals.js';
 import { type RunState, stateFrom } from './state.js';
-import { newTask } from './task.js';
 import { RECENT_TASKS } from './task-table.js';
 import { announce } from './webhook.js';
 
@@ -51,39 +50,26 @@ export function hasWork({ snapshot }: Run): boolean {
   return !hasEnded(snapshot) || snapshot.messagesReceived > snapshot.messagesSettled;
 }
 
-export async function begin(run: Run): Promise<void> {
+export function begin(run: Run): void {
   const { config, snapshot, stint } = run;
-  if (stint.runnerQueue) return;
+  if (stint.hasBegun) return;
+  stint.hasBegun = true;
   Object.assign(snapshot, { status: 'running', error: undefined, untold: undefined });
   if (config.verify) snapshot.verification = { status: 'pending', exitCode: null, attempts: 0 };
   run.record({ type: 'run.status', status: 'running' });
-
-  const options = { summary: 'prepare workspace', taskQueue: config.placementQueue };
-  const prepared = await run.callUnless(() => !!stint.stop && !stint.usedShell, 'prepareWorkspace', {}, options);
-  if (!prepared) return;
-  stint.runnerQueue = prepared.runnerQueue;
-  reattachCommands(run);
-  if (prepared.note) run.state.inbox.notes.push(prepared.note);
-  if (config.setup && (prepared.note || !snapshot.setupStarted) && !stint.stop) startSetup(run, config.setup.preview);
-}
-
-function startSetup(run: Run, preview: string): void {
-  const task = newTask(`setup-${run.snapshot.taskCount + 1}`, 'setup', {
-    name: 'setup',
-    preview,
-    timeoutSeconds: DEFAULT_TIMEOUT_SECONDS,
-  });
-  run.tasks.add(task, [], { withId: true });
-  run.tasks.schedule();
-  run.snapshot.setupStarted = true;
-  run.state.inbox.notes.push(
-    `The setup command is running as ${task.id} (setup): ${preview}\nYour commands wait for it; the file tools do not.`,
-  );
 }
 
 export async function finish(run: Run): Promise<void> {
   const { snapshot, state } = run;
-  await stopAllCommands(run).catch((error: unknown) => run.stop('failed', failureOf(error)));
+  await leaveRunner(run).catch((error: unknown) => {
+    if (run.stint.stop?.status === 'completed') run.stint.stop = undefined;
+    run.stop('failed', failureOf(error));
+  });
+  if (run.stint.stop?.status === 'completed' && !run.stint.placement) {
+    // The runner went before it had saved the last of the work, so the model must look again.
+    run.stint.stop = undefined;
+    return;
+  }
   // If the store has lost an entry, the inbox keeps everything for the next stint.
   await closeTranscript(run).catch(refusalOf);
 

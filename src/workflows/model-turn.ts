@@ -2,6 +2,7 @@ import type { ModelReply } from './activity-types.js';
 import { failureOf, type Refusal, refusalOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { exhaustedLimit } from './limits.js';
+import { countTokens } from './metrics.js';
 import type { Ref } from './protocol.js';
 import type { Run } from './run.js';
 import { describeTask } from './task.js';
@@ -55,6 +56,7 @@ async function askModel(run: Run): Promise<ModelReply | undefined> {
     return undefined;
   }
   markDelivered(state.inbox, input);
+  countTokens(reply.usage);
   snapshot.head = reply.head;
   snapshot.messagesInTranscript = input.messages?.at(-1) ?? snapshot.messagesInTranscript;
   snapshot.usage = addUsage(snapshot.usage, reply.usage);
@@ -92,6 +94,7 @@ async function compact(run: Run, head: Ref): Promise<void> {
   const summary = await run.callUnless(() => run.isDisturbed, 'compactContext', input, { summary: 'compact context' });
   if (!summary) return;
   markDelivered(state.inbox, { results });
+  countTokens(summary.usage);
   Object.assign(snapshot, {
     head: summary.head,
     usage: addUsage(snapshot.usage, summary.usage),

@@ -4,6 +4,7 @@ import type { Decision, Limits } from '../contract/requests.js';
 import type { RunError, RunStatus, TaskStatus, Usage, Verification } from '../contract/responses.js';
 
 export const WORKFLOW_TYPE = 'agentRun';
+export const SAVE_WORKFLOW_TYPE = 'saveWorkspaceNow';
 
 /** The hash of a blob in the run's part of the store. */
 export type Ref = string;
@@ -12,6 +13,12 @@ export type Ref = string;
 export interface RunKey {
   id: string;
   incarnation: string;
+}
+
+/** Where the run's workspace is. Each move to a runner of a pool starts a new epoch; a lone runner has none. */
+export interface Placement {
+  queue: string;
+  epoch?: number;
 }
 
 export interface RunConfig {
@@ -140,6 +147,8 @@ export interface Signals {
   cancel: { throughMessage: number };
   approval: { id: string } & Decision;
   killTask: { id: string };
+  /** The runner that held the run in that epoch is gone, or has let go of it. */
+  runnerLost: { incarnation: string; epoch: number };
   taskEnded: TaskSignal & Ending;
   taskMatched: TaskSignal & { output: Ref };
   /** Sent only by a full runner: the task waits there, and later that it has started. */
@@ -177,7 +186,7 @@ export type JournalEvent =
   | { type: 'model.started' | 'model.interrupted'; turn: number }
   | { type: 'model.reply'; turn: number; reply: Ref }
   | { type: 'model.retry'; turn: number; attempt: number; reason: string; delaySeconds: number }
-  | { type: 'context.compacted' }
+  | { type: 'context.compacted' | 'runner.lost' }
   | { type: 'tool.call'; call: CallRef }
   | { type: 'tool.result'; call: CallRef; result: ToolResult }
   | { type: 'task.queued' | 'task.started' | 'task.matched' | 'task.ended'; task: TaskRecord }

@@ -11,7 +11,9 @@ import { dispatchCommand } from './commands.js';
 import { renderDetails } from './details.js';
 import { failureOf } from './failures.js';
 import { Journal } from './journal.js';
+import { countEvent } from './metrics.js';
 import type { JournalEvent, RunConfig, Snapshot } from './protocol.js';
+import { RunnerLink } from './runner-link.js';
 import type { RunState, Stint, Stop } from './state.js';
 import { TaskTable } from './task-table.js';
 
@@ -27,6 +29,7 @@ export const ACTIVITY_DEFAULTS = {
 export class Run {
   readonly journal: Journal;
   readonly tasks: TaskTable;
+  readonly runner: RunnerLink = new RunnerLink(this);
   /** How many tasks were live when this execution began. */
   readonly carriedTasks: number;
   #loopCanGoOn: (() => boolean) | undefined;
@@ -53,11 +56,12 @@ export class Run {
 
   /** Whether whatever the loop waits for should be given up. */
   get isDisturbed(): boolean {
-    return this.stint.stop !== undefined || this.stint.interrupted === true;
+    return this.stint.stop !== undefined || this.stint.interrupted === true || !this.stint.placement;
   }
 
   record(event: JournalEvent): void {
     this.journal.record(event);
+    countEvent(event);
     if (/^(run|task|approval)\./.test(event.type)) setCurrentDetails(renderDetails(this.state));
   }
 
@@ -109,10 +113,6 @@ export class Run {
     if (settled) return result;
     scope.cancel();
     return undefined;
-  }
-
-  onRunner(summary: string): ActivityOptions {
-    return { summary, taskQueue: this.stint.runnerQueue };
   }
 
   /** Lets work go on beside the loop. If it fails for good, so does the run. */

@@ -1,20 +1,24 @@
 // The handlers are synchronous, and safe to repeat: every sender retries until Temporal accepts.
-import { defineSignal, setHandler } from '@temporalio/workflow';
+import { CancellationScope, defineSignal, setHandler } from '@temporalio/workflow';
 import { killTask } from './commands.js';
-import type { Signals, TaskSignal } from './protocol.js';
+import type { Signals } from './protocol.js';
 import type { Run } from './run.js';
 
 function on<Name extends keyof Signals>(name: Name, handler: (payload: Signals[Name]) => void): void {
-  setHandler(defineSignal<[Signals[Name]]>(name), handler);
+  // Handlers run in the root scope, where a cancel from Temporal UI would cut off whatever they start.
+  setHandler(defineSignal<[Signals[Name]]>(name), (payload) => {
+    void CancellationScope.nonCancellable(async () => handler(payload));
+  });
 }
 
 export function listen(run: Run): void {
   const { snapshot, tasks } = run;
-  const isOurs = (signal: TaskSignal): boolean => signal.incarnation === run.config.run.incarnation;
+  const isOurs = (signal: { incarnation: string }): boolean => signal.incarnation === run.config.run.incarnation;
 
   on('taskAdmission', (signal) => isOurs(signal) && tasks.admission(signal.key, signal.started));
   on('taskMatched', (signal) => isOurs(signal) && tasks.matched(signal.key, signal.output));
   on('taskEnded', (signal) => isOurs(signal) && tasks.end(signal.key, signal));
+  on('runnerLost', (signal) => isOurs(signal) && run.runner.lose(signal.epoch));
 
   on('userMessage', ({ seq, interrupt, limits }) => {
     if (seq !== snapshot.messagesReceived + 1) return;
@@ -24,7 +28,7 @@ export function listen(run: Run): void {
     run.state.allowance = { turnsUsed: 0, since: Date.now() };
     if (interrupt) run.stint.interrupted = true;
     run.record({ type: 'user.message', seq });
-    if (run.stint.runnerQueue) tasks.schedule();
+    tasks.schedule();
   });
 
   on('cancel', ({ throughMessage }) => {

@@ -2,7 +2,7 @@ import type { Decision } from '../contract/requests.js';
 import type { RunError } from '../contract/responses.js';
 import type { StoredRun } from './activity-types.js';
 import type { Inbox } from './inbox.js';
-import { DEFAULT_LIMITS, NO_USAGE, type RunConfig, type Snapshot } from './protocol.js';
+import { DEFAULT_LIMITS, NO_USAGE, type Placement, type RunConfig, type Snapshot } from './protocol.js';
 import { type Task, taskFrom } from './task.js';
 
 export interface Stop {
@@ -14,7 +14,10 @@ export interface Stop {
 
 /** What holds from a message that starts the run until the run ends. */
 export interface Stint {
-  runnerQueue?: string;
+  hasBegun?: boolean;
+  placement?: Placement;
+  /** The latest epoch whose runner is known to be lost. */
+  lostEpoch?: number;
   usedShell?: boolean;
   /** The model is owed a call even if nothing new has arrived. */
   modelHasFloor?: boolean;

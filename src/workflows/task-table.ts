@@ -68,7 +68,7 @@ export class TaskTable {
   }
 
   schedule(): void {
-    if (this.state.stint.stop) return;
+    if (this.state.stint.stop || !this.state.stint.placement) return;
     const limit = this.state.snapshot.limits.maxParallelTasks ?? Number.POSITIVE_INFINITY;
     for (let ready = startable(this.all, limit); ready.length > 0; ready = startable(this.all, limit)) {
       for (const task of ready) {

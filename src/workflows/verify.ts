@@ -26,7 +26,7 @@ export async function verifyAndComplete(run: Run): Promise<void> {
 
   await run.until(() => !isLive(task) || inbox.messages.length > 0 || !!run.stint.stop);
   if (run.stint.stop) return;
-  if (inbox.messages.length > 0) {
+  if (inbox.messages.length > 0 || !run.stint.placement) {
     // The work goes on, so this check would describe a state that is about to change.
     killTask(run, task, 'a new message arrived');
     return report(run, { status: 'pending', exitCode: null, attempts });

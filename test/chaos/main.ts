@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { startSplitStack } from '../support/split-stack.js';
 import { startStack } from '../support/stack.js';
 import { runChaos } from './chaos.js';
 
@@ -7,10 +8,11 @@ const options = new Command('npm run chaos --')
   .option('--kills <count>', 'how many kill -9', Number, 100)
   .option('--commands <count>', 'at least this many', Number, 1000)
   .option('--concurrency <count>', 'runs at once', Number, 20)
+  .option('--split', 'separate API, workers and runners on an S3 store; needs `weed` on PATH')
   .parse()
   .opts();
 
-const tally = await runChaos(startStack, { ...options, progress: console.error });
+const tally = await runChaos(options.split ? startSplitStack : startStack, { ...options, progress: console.error });
 console.log(
   `seed ${options.seed}: ${tally.runs} runs, ${tally.commands} commands, kills ${JSON.stringify(tally.kills)}`,
 );

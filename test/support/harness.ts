@@ -2,13 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, inject } from 'vitest';
-import { RunnerHome } from '../../src/activities/run-folder.js';
 import { MeanwhileClient } from '../../src/client/index.js';
 import { RunEvent } from '../../src/contract/events.js';
-import { freeTemporalPort, temporalMarker } from '../../src/server/embedded-temporal.js';
-import { identityOf, isAlive, killMarked } from '../../src/support/processes.js';
+import { freeTemporalPort } from '../../src/server/embedded-temporal.js';
+import { identityOf, isAlive } from '../../src/support/processes.js';
 import { inOrder, startScriptedModel } from '../../src/testing/scripted-model.js';
-import { meanwhile, spawnRole, TOKEN } from './server-process.js';
+import { meanwhile, spawnRole, stopLeftovers, TOKEN } from './server-process.js';
 
 export { bash, say, thinking, toolCall } from '../../src/testing/replies.js';
 
@@ -116,6 +115,8 @@ export class App {
       MEANWHILE_API_TOKEN: TOKEN,
       MEANWHILE_TASK_QUEUE: `q${randomUUID().slice(0, 8)}`,
       MEANWHILE_GRACE_SECONDS: '0',
+      // Gates are files outside the workspace. The sandbox has its own tests.
+      MEANWHILE_SANDBOX: 'none',
       // Long, so that a slow machine moves nothing to the background unless a test asks for that.
       MEANWHILE_FOREGROUND_SECONDS: '100',
       ...settings,
@@ -137,9 +138,8 @@ export class App {
   }
 
   async close() {
-    await this.server.kill();
-    await killMarked(temporalMarker(this.dataDir));
-    await Promise.all((await new RunnerHome(this.dataDir).all()).map((folder) => folder.stopProcesses()));
+    await this.server?.kill();
+    await stopLeftovers(this.dataDir);
     await this.model.close();
     expect(this.model.faults).toEqual([]);
   }

@@ -2,6 +2,9 @@
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
+import { RunnerHome } from '../../src/activities/run-folder.js';
+import { temporalMarker } from '../../src/server/embedded-temporal.js';
+import { killMarked } from '../../src/support/processes.js';
 
 export const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 export const TOKEN = 'test-token-0123456789';
@@ -14,6 +17,12 @@ export function cleanEnv(extra = {}) {
 
 export function meanwhile(args, env = {}, options = {}) {
   return execa(process.execPath, [CLI, ...args], { env: cleanEnv(env), extendEnv: false, reject: false, ...options });
+}
+
+/** What a server that was killed, or stopped with runs live, has left running from this data folder. */
+export async function stopLeftovers(dataDir) {
+  await killMarked(temporalMarker(dataDir));
+  await Promise.all((await new RunnerHome(dataDir).all()).map((folder) => folder.stopProcesses()));
 }
 
 export function spawnRole(args, env) {

@@ -2,12 +2,12 @@
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { RunnerHome, removeTree } from '../../src/activities/run-folder.js';
+import { removeTree } from '../../src/activities/run-folder.js';
 import { MeanwhileClient } from '../../src/client/index.js';
 import { freeTemporalPort, temporalMarker } from '../../src/server/embedded-temporal.js';
-import { killMarked, processesMarked, signalProcess } from '../../src/support/processes.js';
+import { processesMarked, signalProcess } from '../../src/support/processes.js';
 import { startScriptedModel } from '../../src/testing/scripted-model.js';
-import { spawnRole, TOKEN } from './server-process.js';
+import { spawnRole, stopLeftovers, TOKEN } from './server-process.js';
 
 /** Returns whether there was one to kill. */
 export function crashTemporalOf(dataDir) {
@@ -44,8 +44,7 @@ export async function startStack(script, settings = {}, modelOptions = {}) {
     client: new MeanwhileClient({ url: `http://127.0.0.1:${env.MEANWHILE_PORT}`, token: TOKEN }),
     async close() {
       await stack.server.kill();
-      await killMarked(temporalMarker(dataDir));
-      for (const folder of await new RunnerHome(dataDir).all()) await folder.stopProcesses();
+      await stopLeftovers(dataDir);
       await model.close();
       await removeTree(dataDir);
     },

@@ -2,7 +2,9 @@ import type { FileHandle } from 'node:fs/promises';
 import type { ToolInput } from '../../contract/tools.js';
 import type { RunStore } from '../../store/run-store.js';
 import { getToolInput } from '../../store/transcript.js';
+import type { Vault } from '../../store/vault.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
+import { maskFor } from '../../support/mask.js';
 import { clip } from '../../support/text.js';
 import type { InputOf, OutputOf } from '../../workflows/activity-types.js';
 import type { Handlers } from '../harness.js';
@@ -23,18 +25,18 @@ async function withFile<T>(workspace: string, inside: string, use: (file: FileHa
   }
 }
 
-async function planWrite(workspace: string, { path, content }: ToolInput<'write_file'>): Promise<Change> {
+async function planWrite(folder: RunFolder, { path, content }: ToolInput<'write_file'>): Promise<Change> {
   const bytes = Buffer.from(content);
   return {
-    inside: await resolveInside(workspace, path),
+    inside: await resolveInside(folder, path),
     bytes,
     message: `Wrote ${bytes.length} bytes to ${shown(path)}.`,
   };
 }
 
-async function planEdit(workspace: string, input: ToolInput<'edit_file'>): Promise<Change> {
-  const inside = await resolveInside(workspace, input.path);
-  const original = await withFile(workspace, inside, async (file) => {
+async function planEdit(folder: RunFolder, input: ToolInput<'edit_file'>): Promise<Change> {
+  const inside = await resolveInside(folder, input.path);
+  const original = await withFile(folder.workspace, inside, async (file) => {
     if ((await file.stat()).size > MAX_EDIT_BYTES)
       throw new FileRefusal(`It is larger than ${MAX_EDIT_BYTES} bytes. Use bash.`);
     return file.readFile();
@@ -50,6 +52,7 @@ async function planEdit(workspace: string, input: ToolInput<'edit_file'>): Promi
 async function useFile(
   data: RunStore,
   folder: RunFolder,
+  vault: Vault,
   { tool, call, key }: InputOf<'useFile'>,
 ): Promise<OutputOf<'useFile'>> {
   const { workspace } = folder;
@@ -57,13 +60,17 @@ async function useFile(
   try {
     if (tool === 'read_file') {
       const { path, offset, limit } = input as ToolInput<'read_file'>;
-      const page = await withFile(workspace, await resolveInside(workspace, path), (file) =>
+      const page = await withFile(workspace, await resolveInside(folder, path), (file) =>
         readPage(file, offset, limit),
       );
-      return { result: { parts: [{ ref: await data.putBlob(page) }] } };
+      return {
+        result: {
+          parts: [{ ref: await data.putBlob(maskFor(vault.open(data, await data.read('spec')).secrets)(page)) }],
+        },
+      };
     }
     const { inside, message } = await changeOnce(folder, key, () =>
-      'content' in input ? planWrite(workspace, input) : planEdit(workspace, input as ToolInput<'edit_file'>),
+      'content' in input ? planWrite(folder, input) : planEdit(folder, input as ToolInput<'edit_file'>),
     );
     return { result: { parts: [message] }, changed: shown(inside) };
   } catch (error) {
@@ -73,8 +80,8 @@ async function useFile(
   }
 }
 
-export function fileActivities(home: RunnerHome): Handlers<'useFile'> {
+export function fileActivities(home: RunnerHome, vault: Vault): Handlers<'useFile'> {
   // An attempt that Temporal gave up on may still be running when its retry arrives.
   const attempts = new KeyedMutex();
-  return { useFile: (data, input) => attempts.run(data.root, () => useFile(data, home.of(data.run), input)) };
+  return { useFile: (data, input) => attempts.run(data.root, () => useFile(data, home.of(data.run), vault, input)) };
 }

@@ -1,8 +1,8 @@
 // Opens workspace paths so that no link, even one swapped in meanwhile, leads out of the workspace.
 import { constants } from 'node:fs';
-import { type FileHandle, mkdir, open, readlink, realpath } from 'node:fs/promises';
-import { basename, dirname, join, relative, resolve } from 'node:path';
-import { errorCode, unlessMissing } from '../../support/errors.js';
+import { type FileHandle, mkdir, open, readlink } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import { errorCode } from '../../support/errors.js';
 
 const MAX_LINKS = 40;
 
@@ -14,23 +14,45 @@ export function isWithin(root: string, path: string): boolean {
   return !/^\.\.(\/|$)/.test(relative(root, path));
 }
 
-/** Like `realpath`, for a path whose last parts, or whose link's target, may not exist yet. */
-async function followLinks(path: string, links = 0): Promise<string> {
-  const real = await unlessMissing(realpath(path));
-  if (real) return real;
-  if (links > MAX_LINKS) throw new FileRefusal('It has too many levels of links.');
-  const parent = await followLinks(dirname(path), links);
-  const own = join(parent, basename(path));
-  const target = await readlink(own).catch(() => undefined);
-  return target ? followLinks(resolve(parent, target), links + 1) : own;
+/**
+ * The path relative to the workspace, with its links followed; its last parts need not exist. `roots` are the
+ * absolute paths that mean the workspace, which a sandbox shows elsewhere than it is.
+ */
+export async function resolvePath(
+  path: string,
+  roots: string[],
+  readLink: (inside: string) => Promise<string | undefined>,
+): Promise<string> {
+  const outside = (): Error => new OutsideWorkspace('It is outside the workspace, or a link that leads there.');
+  const resolved: string[] = [];
+  const pending: string[] = [];
+  const follow = (target: string): void => {
+    const root = target.startsWith('/') ? roots.find((each) => `${target}/`.startsWith(`${each}/`)) : '';
+    if (root === undefined) throw outside();
+    if (root) resolved.length = 0;
+    pending.unshift(
+      ...target
+        .slice(root.length)
+        .split('/')
+        .filter((part) => part && part !== '.'),
+    );
+  };
+  follow(path);
+  for (let links = 0, part = pending.shift(); part; part = pending.shift()) {
+    const target = part === '..' ? undefined : await readLink([...resolved, part].join('/'));
+    if (target !== undefined && ++links > MAX_LINKS) throw new FileRefusal('It has too many levels of links.');
+    if (target !== undefined) follow(target);
+    else if (part !== '..') resolved.push(part);
+    else if (resolved.pop() === undefined) throw outside();
+  }
+  return resolved.join('/') || '.';
 }
 
-/** The path relative to the workspace, with its links followed. */
-export async function resolveInside(workspace: string, path: string): Promise<string> {
-  const root = await realpath(workspace);
-  const real = await followLinks(resolve(root, path));
-  if (!isWithin(root, real)) throw new OutsideWorkspace('It is outside the workspace, or a link that leads there.');
-  return relative(root, real) || '.';
+export function resolveInside(
+  { workspace, roots }: { workspace: string; roots: string[] },
+  path: string,
+): Promise<string> {
+  return resolvePath(path, roots, (inside) => readlink(join(workspace, inside)).catch(() => undefined));
 }
 
 /**

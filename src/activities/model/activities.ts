@@ -4,7 +4,7 @@ import { Context } from '@temporalio/activity';
 import type { Feed } from '../../store/feed.js';
 import type { RunSpec, RunStore } from '../../store/run-store.js';
 import { type Entry, textOf } from '../../store/transcript.js';
-import { preview } from '../../support/text.js';
+import { NO_PREVIEW, preview } from '../../support/text.js';
 import { NO_USAGE, type Ref, type TurnInput } from '../../workflows/protocol.js';
 import { totalTokens } from '../../workflows/usage.js';
 import { describeStall, type Handlers, isDiskFull } from '../harness.js';
@@ -95,13 +95,14 @@ export function modelActivities(
       const isFull =
         totalTokens(usage) > COMPACT_AT * windowOf(spec, totalTokens(usage)) ||
         stopReason === 'model_context_window_exceeded';
+      const shown = (text: string): string => (spec.previews || !text ? text : NO_PREVIEW);
       return {
         head: await keepReply(data, context, reply),
-        preview: preview(textOf(reply)),
+        preview: shown(preview(textOf(reply))),
         stopReason,
         usage,
         contextFull: isFull || undefined,
-        calls: planCalls(reply),
+        calls: planCalls(reply).map((plan) => ('preview' in plan ? { ...plan, preview: shown(plan.preview) } : plan)),
       };
     },
 

@@ -5,6 +5,7 @@ import { Webhook } from 'standardwebhooks';
 import { Catalog } from '../../store/catalog.js';
 import { readBatch } from '../../store/journal.js';
 import { describeRun } from '../../store/run-view.js';
+import type { Vault } from '../../store/vault.js';
 import { publicAddressesOnly } from '../../support/addresses.js';
 import { messageOf } from '../../support/errors.js';
 import type { Handlers } from '../harness.js';
@@ -35,12 +36,16 @@ function signerFor(secret: string): Webhook {
   return secret.startsWith('whsec_') ? new Webhook(secret) : new Webhook(Buffer.from(secret), { format: 'raw' });
 }
 
-export function webhookActivities({ allowPrivate, temporalUrl }: WebhookOptions): Handlers<'sendWebhook'> {
+export function webhookActivities(
+  { allowPrivate, temporalUrl }: WebhookOptions,
+  vault: Vault,
+): Handlers<'sendWebhook'> {
   return {
     async sendWebhook(data, { batch: seq }) {
       const record = await new Catalog(data.store).find(data.run.id);
-      const webhook = (await data.find('spec'))?.webhook;
-      if (!record || !webhook) return; // The run has been deleted.
+      const spec = await data.find('spec');
+      if (!record || !spec?.webhookUrl) return; // The run has been deleted.
+      const { webhookSecret = '' } = vault.open(data, spec);
 
       const batch = await readBatch(data, seq);
       const run = await describeRun(data, record, batch, temporalUrl(record.workflowId));
@@ -51,9 +56,9 @@ export function webhookActivities({ allowPrivate, temporalUrl }: WebhookOptions)
         'content-type': 'application/json',
         'webhook-id': id,
         'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
-        'webhook-signature': signerFor(webhook.secret).sign(id, now, body),
+        'webhook-signature': signerFor(webhookSecret).sign(id, now, body),
       };
-      const status = await post(new URL(webhook.url), headers, body, allowPrivate).catch((error: unknown) => {
+      const status = await post(new URL(spec.webhookUrl), headers, body, allowPrivate).catch((error: unknown) => {
         throw ApplicationFailure.retryable(messageOf(error), 'webhook_failed');
       });
       // 410 is how a Standard Webhooks receiver says to stop.

@@ -1,4 +1,5 @@
 import { ActivityNotFoundError, type Client, WorkflowNotFoundError } from '@temporalio/client';
+import type { Assignment } from '../../store/placements.js';
 import type { Ending, Signals, TaskSignal } from '../../workflows/protocol.js';
 import type { WatchEntry } from './watcher.js';
 
@@ -6,7 +7,7 @@ type TaskSignalName = 'taskEnded' | 'taskMatched' | 'taskAdmission';
 
 const DEADLINE_MS = 10_000;
 
-/** Tells a run's workflow about its commands. */
+/** Tells a run's workflow about its commands and its runner. */
 export class Reporter {
   constructor(private readonly client: Client) {}
 
@@ -18,6 +19,11 @@ export class Reporter {
   ): Promise<void> {
     const payload = { task: entry.label, ...news, key: entry.key, incarnation: entry.run.incarnation };
     await this.#unlessGone(() => this.client.workflow.getHandle(entry.workflowId).signal(name, payload));
+  }
+
+  async runnerLost(workflowId: string, { run, epoch }: Assignment): Promise<void> {
+    const payload: Signals['runnerLost'] = { incarnation: run.incarnation, epoch };
+    await this.#unlessGone(() => this.client.workflow.getHandle(workflowId).signal('runnerLost', payload));
   }
 
   /** An activity that does not exist yet finds the ending by itself when it starts. */

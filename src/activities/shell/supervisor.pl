@@ -8,6 +8,7 @@
 #   log.N    bytes N * SEGMENT onward of the output; the first segment and the last two are kept
 #   matched  a link to the offset at which the notify_on text had appeared
 #   stdin/   chunks to feed to the command, in the order of their names
+#   lingering  is there while something that the command left behind is still running
 #   exit     a link to "STATUS CODE". Links are made whole or not at all.
 # Signals: USR1 stops the command and all that it started; USR2 says that there is more input.
 use strict;
@@ -80,10 +81,31 @@ sub look_for_notify_text {
   }
 }
 
+my @secrets = sort { length $b <=> length $a } map { $option{$_} } grep { /^secret_/ } keys %option;
+my $any_secret = join '|', map { quotemeta } @secrets;
+my $held_back = '';
+
+# Secrets never reach the disk. An end that may be the start of one is held back until more arrives.
+sub masked {
+  my ($bytes, @starts) = ($held_back . $_[0]);
+  for my $secret (@secrets) {
+    my ($tail, $at) = (substr($bytes, 1 - length $secret), -1);
+    while (($at = index $tail, substr($secret, 0, 1), $at + 1) >= 0) {
+      push @starts, quotemeta substr $tail, $at if index($secret, substr $tail, $at) == 0;
+    }
+  }
+  my $pattern = @starts ? '(' . join('|', @starts) . ")\\z|$any_secret" : $any_secret;
+  $held_back = '';
+  return $bytes =~ s/$pattern/defined $1 ? do { $held_back = $1; '' } : $option{mask}/ger;
+}
+
+sub write_held_back { write_log($held_back =~ s/$any_secret/$option{mask}/gr) if @secrets; $held_back = '' }
+
 sub read_output {
   my $count = sysread $output, my $bytes, 65536;
   return unless defined $count;
   return undef $output if $count == 0;
+  $bytes = masked($bytes) if @secrets;
   write_log($bytes);
   look_for_notify_text($bytes) if defined $option{notify};
 }
@@ -142,10 +164,12 @@ while (1) {
   my $output_is_in = !$output || $status && $now >= $exited_at + $LATE_OUTPUT;
   if ($status && !$is_recorded && $output_is_in && ($tree_is_gone || !$stopping_since)) {
     read_output() if $output && select(my $ready = bits($output), undef, undef, 0) > 0;
+    write_held_back();
+    symlink 'yes', 'lingering' unless $tree_is_gone;
     $is_recorded = symlink("$status $code", 'exit') || -l 'exit' || !-e 'command';
     ring_runner();
   }
-  exit 0 if $is_recorded && $tree_is_gone;
+  unlink('lingering'), exit 0 if $is_recorded && $tree_is_gone;
 
   # A signal can slip in just before select sleeps. Naps that start short and double bound that delay.
   my $longest = $stopping_since || $status && !$is_recorded ? 0.02 : 10;

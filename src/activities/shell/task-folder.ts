@@ -5,6 +5,8 @@ import { errorCode } from '../../support/errors.js';
 import { isAlive, killMarked, signalProcess } from '../../support/processes.js';
 import { pause } from '../../support/repeat.js';
 import type { Ending } from '../../workflows/protocol.js';
+import { localLog } from './local-log.js';
+import type { LogSource } from './log.js';
 
 /** A claim that no supervisor made: the command was killed before it started, and now never will. */
 const CANCELLED = 'cancelled';
@@ -17,8 +19,20 @@ export class TaskFolder {
   constructor(
     readonly path: string,
     /** In the environment of each process of the command, to find them if the supervisor is gone. */
-    readonly marker: string,
+    private readonly id: string,
   ) {}
+
+  get markerVariable(): Record<string, string> {
+    return { MEANWHILE_TASK: this.id };
+  }
+
+  get marker(): string {
+    return `MEANWHILE_TASK=${this.id}`;
+  }
+
+  get log(): LogSource {
+    return localLog(this.path);
+  }
 
   writeCommand(command: string): void {
     createFile(join(this.path, 'command'), command);
@@ -78,7 +92,8 @@ export class TaskFolder {
       await pause(RESIGNAL_MS);
     }
     const ending = this.ending() as Ending;
-    if (ending.status === 'lost') await killMarked(this.marker);
+    // Either means that the supervisor was killed with processes still in its care.
+    if (ending.status === 'lost' || this.#readLink('lingering')) await killMarked(this.marker);
     return ending;
   }
 

@@ -6,10 +6,8 @@ import { KeyedMutex } from '../../support/keyed-mutex.js';
 import type { CommandInput } from '../../workflows/activity-types.js';
 import type { RunKey } from '../../workflows/protocol.js';
 import { describeStall, type Services } from '../harness.js';
-import type { RunnerHome } from '../run-folder.js';
-import { withOutput } from './endings.js';
-import type { PrepareCommand, PreparedCommand } from './launch.js';
-import { CommandLog } from './log.js';
+import type { Shell } from './activities.js';
+import type { PreparedCommand } from './launch.js';
 import type { Reporter } from './reporter.js';
 
 /** On disk from before a background command starts until Temporal has accepted its ending. */
@@ -34,27 +32,28 @@ export class CommandWatcher {
   readonly #watched = new Map<string, Watched>();
   readonly #checks = new KeyedMutex();
   #isClosed = false;
+  onEnding?: (run: RunKey) => void;
 
   constructor(
-    private readonly home: RunnerHome,
-    private readonly prepare: PrepareCommand,
+    private readonly shell: Shell,
     private readonly reporter: Reporter,
     private readonly maxTasks: number,
     private readonly services: Services,
   ) {
+    const { home } = shell;
     for (const name of existsSync(home.watchFolder) ? readdirSync(home.watchFolder) : []) {
       const entry = name.startsWith('.') ? undefined : readJsonIfExists<WatchEntry>(join(home.watchFolder, name));
       if (entry) this.#watched.set(name, { entry, told: {}, isAdmitted: home.of(entry.run).task(entry.key).isClaimed });
     }
   }
 
-  get size(): number {
-    return this.#watched.size;
+  get entries(): WatchEntry[] {
+    return [...this.#watched.values()].map(({ entry }) => entry);
   }
 
   async watch(entry: WatchEntry): Promise<void> {
     const name = nameOf(entry.run, entry.key);
-    createFile(join(this.home.watchFolder, name), JSON.stringify(entry));
+    createFile(join(this.shell.home.watchFolder, name), JSON.stringify(entry));
     // The workflow takes a task that it has dispatched to be running.
     if (!this.#watched.has(name)) this.#watched.set(name, { entry, told: { started: true } });
     await this.#checks.run(name, () => this.#advance(name));
@@ -68,7 +67,7 @@ export class CommandWatcher {
 
   /** Finds what rings no bell: endings during an outage, dead supervisors, reports that failed. */
   async sweep(): Promise<void> {
-    await Promise.all([...this.#watched.values()].map(({ entry }) => this.check(entry.run, entry.key)));
+    await Promise.all(this.entries.map(({ run, key }) => this.check(run, key)));
   }
 
   /** Stops watching. The commands run on. */
@@ -82,14 +81,21 @@ export class CommandWatcher {
     if (!watched || this.#isClosed) return;
     const { entry, told } = watched;
     const data = new RunStore(this.services.store, entry.run);
-    const folder = this.home.of(entry.run);
-    if (!folder.exists) return this.#forget(name, watched);
+    const folder = this.shell.home.of(entry.run);
+    if (!folder.exists) {
+      await this.reporter.signal(entry, 'taskEnded', {
+        status: 'lost',
+        reason: 'its folder was removed',
+        endedAt: Date.now(),
+      });
+      return this.#forget(name, watched);
+    }
 
     const task = folder.task(entry.key);
     // Read before the match, so that a match is never reported after the ending that followed it.
     let ending = task.ending();
     if (!ending && !watched.command) {
-      watched.command = await this.prepare(data, folder, entry);
+      watched.command = await this.shell.prepare(data, folder, entry);
       watched.news = task.onNews(() => void this.check(entry.run, entry.key));
       ending = task.ending();
     }
@@ -101,13 +107,14 @@ export class CommandWatcher {
     const { matchedAt } = task;
     if (matchedAt !== undefined && !told.matched) {
       await this.reporter.signal(entry, 'taskMatched', {
-        output: await data.putBlob(new CommandLog(task.path).excerpt(matchedAt)),
+        output: await this.shell.outputs.upTo(data, entry.key, matchedAt),
       });
       told.matched = true;
     }
     if (!ending) return;
-    await this.reporter.signal(entry, 'taskEnded', await withOutput(data, task, ending));
+    await this.reporter.signal(entry, 'taskEnded', await this.shell.outputs.attachTo(data, entry.key, ending));
     await this.reporter.closeActivity(entry, ending);
+    this.onEnding?.(entry.run);
     this.#forget(name, watched);
   }
 
@@ -138,7 +145,7 @@ export class CommandWatcher {
 
   #forget(name: string, { news }: Watched): void {
     news?.close();
-    rmSync(join(this.home.watchFolder, name), { force: true });
+    rmSync(join(this.shell.home.watchFolder, name), { force: true });
     this.#watched.delete(name);
     const next = [...this.#watched.values()].find(({ isAdmitted }) => !isAdmitted);
     if (next) void this.check(next.entry.run, next.entry.key);

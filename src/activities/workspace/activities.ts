@@ -1,26 +1,58 @@
 import { Context } from '@temporalio/activity';
+import type { RunStore } from '../../store/run-store.js';
+import type { Placement } from '../../workflows/protocol.js';
 import { FileRefusal } from '../files/confined-path.js';
 import { type Handlers, refuse } from '../harness.js';
 import { GitFailure } from './git.js';
 import type { Workspaces } from './workspaces.js';
 
 const PASSING_GIT_FAULT = /RPC failed|early EOF|Connection reset|timed out|returned error: (429|5\d\d)/i;
-const CLONE_ATTEMPTS = 4;
+const GIT_ATTEMPTS = 4;
 
-export function workspaceActivities(workspaces: Workspaces, runnerQueue: string): Handlers<'prepareWorkspace'> {
+/** Gives the run a place on this runner for as long as `prepare` succeeds. */
+export type Admit = <T>(
+  data: RunStore,
+  afterEpoch: number,
+  prepare: (placement: Placement) => Promise<T>,
+) => Promise<T>;
+
+async function failingForGood<T>(what: string, work: Promise<T>): Promise<T> {
+  try {
+    return await work;
+  } catch (error) {
+    if (!(error instanceof GitFailure || error instanceof FileRefusal)) throw error;
+    const mayPass =
+      /No space left/.test(error.message) ||
+      (PASSING_GIT_FAULT.test(error.message) && Context.current().info.attempt < GIT_ATTEMPTS);
+    throw mayPass ? error : refuse('workspace_failed', `The workspace could not be ${what}: ${error.message}`);
+  }
+}
+
+export function workspaceActivities(
+  workspaces: Workspaces,
+  admit: Admit,
+): Handlers<'prepareWorkspace' | 'saveWorkspace' | 'releaseWorkspace'> {
   return {
-    async prepareWorkspace(data) {
-      const { info, cancellationSignal } = Context.current();
-      try {
-        const activity = `${info.workflowExecution?.runId}/${info.activityId}`;
-        return { runnerQueue, note: await workspaces.prepare(data, activity, cancellationSignal) };
-      } catch (error) {
-        if (!(error instanceof GitFailure || error instanceof FileRefusal)) throw error;
-        const mayPass =
-          /No space left/.test(error.message) ||
-          (PASSING_GIT_FAULT.test(error.message) && info.attempt < CLONE_ATTEMPTS);
-        throw mayPass ? error : refuse('workspace_failed', `The workspace could not be prepared: ${error.message}`);
-      }
+    prepareWorkspace(data, { isFirst, afterEpoch }) {
+      const { info, cancellationSignal: cancelSignal } = Context.current();
+      const activity = `${info.workflowExecution?.runId}/${info.activityId}`;
+      return admit(data, afterEpoch, async (placement) => {
+        const note = await failingForGood(
+          'prepared',
+          workspaces.prepare(data, { epoch: placement.epoch, isFirst, activity, cancelSignal }),
+        );
+        return { placement, note };
+      });
+    },
+
+    saveWorkspace: (data) => failingForGood('saved', workspaces.save(data)),
+
+    async releaseWorkspace(data, { epoch }) {
+      const isHere = async (): Promise<boolean> => workspaces.home.of(data.run).prepared?.epoch === epoch;
+      await failingForGood('saved', workspaces.release(data, isHere));
+      // A retry finds the workspace gone, and so does a runner that has had to give it up.
+      if (!(await data.find(`saves/${epoch}`))?.isFinal)
+        throw refuse('runner_lost', 'This runner no longer holds the run.');
     },
   };
 }

@@ -1,16 +1,22 @@
 // The starting state lives in a git directory of our own, so the diff is right whatever the model does
 // to the workspace's .git, and nothing in the workspace's git settings is ever run.
-import { existsSync } from 'node:fs';
-import { cp, mkdir, rm, writeFile } from 'node:fs/promises';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { cp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { unlessMissing } from '../../support/errors.js';
-import type { Git } from './git.js';
+import { type Git, GitFailure } from './git.js';
 
 const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
 const EMPTY_BLOB = 'e69de29bb2d1d6434b8b29ae775ad8c2e48c5391';
-const CONFIG =
-  '[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\texcludesFile = /dev/null\n\tattributesFile = /dev/null\n\tsafecrlf = false\n';
+const SETTINGS = [
+  'repositoryformatversion = 0',
+  'filemode = true',
+  'safecrlf = false',
+  'excludesFile = /dev/null',
+  'attributesFile = /dev/null',
+];
+const STAGED_EDITS = `.meanwhile-${'[0-9a-f]'.repeat(16)}-*`;
 
 /** Paths are bytes, not always UTF-8: Latin-1 carries them through unchanged. */
 const toPaths = (output: Buffer): string[] => output.toString('latin1').split('\0').filter(Boolean);
@@ -23,18 +29,22 @@ export class Baseline {
     private readonly workspace: string,
   ) {}
 
-  /** Records the workspace as it is, and returns that tree. `excluded` is a folder in it that is never looked at. */
-  async record(from: 'nothing' | 'files' | 'clone' | 'folder', excluded?: string): Promise<string> {
-    // What `git init` would make, without the process.
-    for (const folder of ['objects', 'refs', 'info']) await mkdir(join(this.gitDir, folder), { recursive: true });
-    await writeFile(join(this.gitDir, 'HEAD'), 'ref: refs/heads/main\n');
-    await writeFile(join(this.gitDir, 'config'), CONFIG);
-    await writeFile(
-      join(this.gitDir, 'info/exclude'),
-      `.meanwhile-*-*\n${excluded ? `/${excluded.replace(/[\\*?[ ]/g, '\\$&')}\n` : ''}`,
-    );
-    if (from === 'nothing') return EMPTY_TREE;
+  /** What `git init` would make, without the process. `excluded` are paths in the workspace that are never looked at. */
+  create(excluded: string[]): void {
+    for (const folder of ['objects', 'later-objects/info', 'refs', 'info'])
+      mkdirSync(join(this.gitDir, folder), { recursive: true });
+    const files = {
+      HEAD: ['ref: refs/heads/main'],
+      config: ['[core]', ...SETTINGS],
+      'info/exclude': [STAGED_EDITS, ...excluded.map((path) => `/${path.replace(/[\\*?[ ]/g, '\\$&')}`)],
+      'later-objects/info/alternates': ['../objects'],
+    };
+    for (const [name, lines] of Object.entries(files)) writeFileSync(join(this.gitDir, name), `${lines.join('\n')}\n`);
+  }
 
+  /** Records the workspace as it is, and returns that tree. */
+  async record(from: 'nothing' | 'files' | 'clone' | 'folder'): Promise<string> {
+    if (from === 'nothing') return EMPTY_TREE;
     const own = join(this.workspace, '.git');
     if (from === 'clone') {
       // Hard links cost nothing, and survive an `rm -rf .git`.
@@ -44,46 +54,55 @@ export class Baseline {
       if (from === 'folder' && existsSync(own)) await this.#trackWhatItTracks();
       await this.#stageChanges(from === 'files');
     }
-    return (await this.#run(['write-tree'])).toString().trim();
+    const tree = (await this.#run(['write-tree'])).toString().trim();
+    writeFileSync(join(this.gitDir, 'recorded'), '');
+    return tree;
+  }
+
+  /** For a git directory whose objects have been restored. */
+  async reopen(baseTree: string): Promise<void> {
+    await this.#run(['read-tree', baseTree]);
+    writeFileSync(join(this.gitDir, 'recorded'), '');
   }
 
   /** A patch from `baseTree` to the workspace as it is, which `git apply` takes. */
   async diff(baseTree: string): Promise<Buffer> {
+    // A command may have removed the workspace itself.
+    mkdirSync(this.workspace, { recursive: true });
     // One git at a time works here, so a lock can only be one that a crash left.
-    await rm(join(this.gitDir, 'index.lock'), { force: true });
+    rmSync(join(this.gitDir, 'index.lock'), { force: true });
     await this.#stageChanges(false);
     return this.#run(['diff-index', '--cached', '--patch', '--binary', '--no-ext-diff', '--no-textconv', baseTree]);
   }
 
-  async apply(patch: Uint8Array): Promise<void> {
-    if (patch.length > 0) await this.#run(['apply', '--whitespace=nowarn'], patch);
+  /** The paths that are not ignored, as of the last diff. A folder is listed only where it holds none of the others. */
+  async paths(): Promise<string[]> {
+    return toPaths(await this.#run(['ls-files', '-z', '--cached', '--others', '--directory', '--exclude-standard']));
   }
 
   /** A tracked file counts even where .gitignore names it. */
   async #trackWhatItTracks(): Promise<void> {
     const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', '--cached', '--ignored', '--exclude-standard'];
-    const tracked = await this.git(args, { cwd: this.workspace }).catch(() => Buffer.alloc(0));
-    await this.#update(toPaths(tracked));
+    const bounds = { readable: [this.workspace], writable: [] };
+    await this.#add(toPaths(await this.git(args, { cwd: this.workspace, bounds }).catch(() => Buffer.alloc(0))));
   }
 
   /** `git add --all`, except that a nested repository counts as plain files and not as a submodule. */
   async #stageChanges(withIgnored: boolean): Promise<void> {
     const listOthers = ['ls-files', '-z', '--others', ...(withIgnored ? [] : ['--exclude-standard'])];
-    const listChanged = ['diff-files', '-z', '--name-only', '--ignore-submodules=all'];
+    const listChanged = ['diff-files', '-z', '--name-status', '--ignore-submodules=all'];
     for (const opened = new Set<string>(); ; ) {
-      const [changed = [], others = []] = (
+      const [changes = [], others = []] = (
         await Promise.all([listChanged, listOthers].map((args) => this.#run(args)))
       ).map(toPaths);
       const repositories = others.filter((path) => path.endsWith('/') && !opened.has(path));
       if (repositories.length === 0) {
+        const changed = (isGone: boolean): string[] =>
+          changes.filter((_, index) => index % 2 === 1 && (changes[index - 1] === 'D') === isGone);
         // Removed first: a path may have turned from a file into a folder, or into a link.
-        const gone = changed.length > 0 ? await this.#run([...listChanged, '--diff-filter=D']) : Buffer.alloc(0);
-        if (gone.length > 0) await this.#run(['update-index', '-z', '--force-remove', '--stdin'], gone);
-        const removed = new Set(toPaths(gone));
-        return this.#update([
-          ...changed.filter((path) => !removed.has(path)),
-          ...others.filter((path) => !path.endsWith('/')),
-        ]);
+        if (changed(true).length > 0)
+          await this.#run(['update-index', '-z', '--force-remove', '--stdin'], fromPaths(changed(true)));
+        return this.#add([...changed(false), ...others.filter((path) => !path.endsWith('/'))]);
       }
       // git looks inside a folder that has an entry. The entry then counts as deleted.
       const entries = repositories.map((path) => `100644 ${EMPTY_BLOB}\t${path}.meanwhile-placeholder`);
@@ -92,18 +111,34 @@ export class Baseline {
     }
   }
 
-  async #update(paths: string[]): Promise<void> {
-    if (paths.length > 0)
+  /** git gives up on all the paths for one that it cannot read, such as a pipe. That one is left as it was. */
+  async #add(paths: string[]): Promise<void> {
+    if (paths.length === 0) return;
+    try {
       await this.#run(['update-index', '-z', '--add', '--remove', '--replace', '--stdin'], fromPaths(paths));
+    } catch (error) {
+      if (
+        !(error instanceof GitFailure && /Unable to process path/.test(error.message)) ||
+        /No space/.test(error.message)
+      )
+        throw error;
+      if (paths.length === 1) return;
+      await this.#add(paths.slice(0, paths.length >> 1));
+      await this.#add(paths.slice(paths.length >> 1));
+    }
   }
 
   #run(args: string[], input?: Uint8Array): Promise<Buffer> {
+    const { gitDir, workspace } = this;
+    // What is staged after the start is kept apart, so that a save need not upload it a second time.
+    const objects = join(gitDir, existsSync(join(gitDir, 'recorded')) ? 'later-objects' : 'objects');
     const env = {
-      GIT_DIR: this.gitDir,
-      GIT_WORK_TREE: this.workspace,
+      GIT_DIR: gitDir,
+      GIT_WORK_TREE: workspace,
+      GIT_OBJECT_DIRECTORY: objects,
       GIT_CONFIG_GLOBAL: '/dev/null',
       GIT_CONFIG_NOSYSTEM: '1',
     };
-    return this.git(args, { cwd: this.workspace, env, input });
+    return this.git(args, { cwd: workspace, env, input, bounds: { readable: [workspace], writable: [gitDir] } });
   }
 }

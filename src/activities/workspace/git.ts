@@ -1,9 +1,11 @@
 import { execa } from 'execa';
+import type { Bounds, Sandbox } from '../sandbox/sandbox.js';
 
 export class GitFailure extends Error {}
 
 export interface GitOptions {
   cwd: string;
+  bounds: Bounds;
   env?: Record<string, string>;
   input?: string | Uint8Array;
   cancelSignal?: AbortSignal;
@@ -11,11 +13,12 @@ export interface GitOptions {
 
 export type Git = (args: string[], options: GitOptions) => Promise<Buffer>;
 
-export const MAX_GIT_OUTPUT_BYTES = 256 * 1024 * 1024;
+const MAX_OUTPUT_BYTES = 1024 * 1024 * 1024;
 
-export function gitWith(baseEnv: Record<string, string>): Git {
-  return async (args, { env, ...options }) => {
-    const result = await execa('git', args, {
+export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, string>): Git {
+  return async (args, { env, bounds, ...options }) => {
+    const [program = git, ...words] = [...sandbox.confine(bounds, options.cwd), git, ...args];
+    const result = await execa(program, words, {
       ...options,
       ...(options.input === undefined && { stdin: 'ignore' as const }),
       env: { ...baseEnv, LC_ALL: 'C', ...env },
@@ -24,14 +27,16 @@ export function gitWith(baseEnv: Record<string, string>): Git {
       detached: true,
       encoding: 'buffer',
       stripFinalNewline: false,
-      maxBuffer: MAX_GIT_OUTPUT_BYTES,
+      maxBuffer: MAX_OUTPUT_BYTES,
       reject: false,
     });
     options.cancelSignal?.throwIfAborted();
     if (!result.failed) return Buffer.from(result.stdout);
     const cause = result.isMaxBuffer
-      ? `its output passed ${MAX_GIT_OUTPUT_BYTES} bytes`
-      : Buffer.from(result.stderr).toString().trim() || result.code;
-    throw new GitFailure(`git ${args[0]} failed: ${cause}`.replace(/\/\/[^/\s]*@/g, '//'));
+      ? `its output passed ${MAX_OUTPUT_BYTES} bytes`
+      : Buffer.from(result.stderr ?? '')
+          .toString()
+          .trim();
+    throw new GitFailure(`git ${args[0]} failed: ${cause || result.code}`);
   };
 }

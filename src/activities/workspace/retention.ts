@@ -5,7 +5,7 @@ import { isSettled } from '../../store/run-view.js';
 import type { Services } from '../harness.js';
 import type { Workspaces } from './workspaces.js';
 
-/** Removes the workspaces and task folders of the runs that ended more than `days` ago. */
+/** Moves the workspaces of runs that ended more than `days` ago into the store, and removes their task folders. */
 export async function retireOldRuns(workspaces: Workspaces, days: number, { store, log }: Services): Promise<void> {
   for (const { run } of await workspaces.home.all()) {
     const data = new Catalog(store).dataOf(run);
@@ -19,7 +19,7 @@ export async function retireOldRuns(workspaces: Workspaces, days: number, { stor
       );
     };
     await workspaces
-      .retire(data, isDue)
+      .release(data, isDue)
       .catch((err: unknown) => log.warn({ runId: run.id, err }, 'could not retire a workspace'));
   }
 }

@@ -94,7 +94,7 @@ export function addRunRoutes(app: OpenAPIHono, runs: Runs): void {
     });
 
   app.openapi(create, async (c) => {
-    const { record, isNew } = await createRun(c.req.valid('json'), runs.courier, runs.deps);
+    const { record, isNew } = await createRun(c.req.valid('json'), runs);
     return c.json(await runs.describe(runs.of(record)), isNew ? 201 : 200);
   });
 

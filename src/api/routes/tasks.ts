@@ -1,5 +1,6 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
+import { pageOf as pageOfLog } from '../../activities/shell/log.js';
 import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../../contract/constants.js';
 import { pageOf, Task, TaskStatus } from '../../contract/responses.js';
 import { isLive } from '../../contract/status.js';
@@ -15,6 +16,7 @@ import { byteOffset, json, refusals, runParams, waitSeconds } from './describe.j
 
 /** Logs are written by the supervisor, which tells no one: a follower looks again after this long. */
 const FOLLOW_MS = 150;
+const OUTPUT_PAGE_BYTES = 8 * 1024 * 1024;
 
 const taskParams = runParams.extend({ taskId: z.string().describe('An id, or a name, which means its latest task.') });
 
@@ -82,7 +84,12 @@ export function addTaskRoutes(app: OpenAPIHono, runs: Runs): void {
     for (const deadline = Date.now() + wait * 1000; ; await pause(FOLLOW_MS, signal)) {
       // Status first: a task that reads as ended has all of its output.
       const task = await findTask(data, taskId);
-      const { text, nextOffset } = await runs.deps.workspaces.output(data, task.key, offset, !isLive(task));
+      const { text, nextOffset } = await pageOfLog(
+        await runs.deps.workspaces.log(data, task.key),
+        offset,
+        OUTPUT_PAGE_BYTES,
+        !isLive(task),
+      );
       if (text || !isLive(task) || Date.now() >= deadline || signal.aborted) {
         return c.text(text, 200, { [NEXT_OFFSET_HEADER]: String(nextOffset), [TASK_STATUS_HEADER]: task.status });
       }

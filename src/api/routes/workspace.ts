@@ -2,9 +2,13 @@ import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
 import { ApiError } from '../errors.js';
 import type { Runs } from '../runs.js';
+import type { Content } from '../saved-content.js';
 import { refusals, runParams } from './describe.js';
 
 const bytes = { schema: { type: 'string', format: 'binary' } } as const;
+const headers = z.object({
+  'X-Saved-At': z.iso.datetime().optional().describe('Where it was read from a save: when that was made.'),
+});
 
 const file = createRoute({
   method: 'get',
@@ -12,7 +16,10 @@ const file = createRoute({
   operationId: 'getFile',
   summary: 'A file of the workspace',
   request: { params: runParams.extend({ path: z.string().describe('May contain slashes.') }) },
-  responses: { 200: { description: 'Its bytes.', content: { 'application/octet-stream': bytes } }, ...refusals },
+  responses: {
+    200: { description: 'Its bytes.', headers, content: { 'application/octet-stream': bytes } },
+    ...refusals,
+  },
 });
 
 const diff = createRoute({
@@ -21,8 +28,14 @@ const diff = createRoute({
   operationId: 'getDiff',
   summary: 'A patch against the starting state',
   request: { params: runParams },
-  responses: { 200: { description: 'For `git apply`.', content: { 'text/x-diff': bytes } }, ...refusals },
+  responses: { 200: { description: 'For `git apply`.', headers, content: { 'text/x-diff': bytes } }, ...refusals },
 });
+
+function respond({ body, savedAt }: Content, type: string): Response {
+  return new Response(body, {
+    headers: { 'content-type': type, ...(savedAt && { 'x-saved-at': new Date(savedAt).toISOString() }) },
+  });
+}
 
 export function addWorkspaceRoutes(app: OpenAPIHono, runs: Runs): void {
   const { workspaces } = runs.deps;
@@ -33,11 +46,11 @@ export function addWorkspaceRoutes(app: OpenAPIHono, runs: Runs): void {
     const { id, path } = c.req.param();
     const { data } = await runs.open(id);
     if (path.includes('\0')) throw new ApiError('invalid_request', 'path: must not contain a NUL character');
-    return c.body(await workspaces.file(data, path), 200, { 'content-type': 'application/octet-stream' });
+    return respond(await workspaces.file(data, path), 'application/octet-stream');
   });
 
   app.openapi(diff, async (c) => {
     const patch = await workspaces.diff((await runs.open(c.req.param('id'))).data);
-    return new Response(patch, { headers: { 'content-type': 'text/x-diff' } }) as never;
+    return respond(patch, 'text/x-diff') as never;
   });
 }

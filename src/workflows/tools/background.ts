@@ -7,7 +7,7 @@ import type { Run } from '../run.js';
 import { holdsRunOpen } from '../scheduler.js';
 import { describeTask, nameOf, type Task } from '../task.js';
 import { withTask, withTasks } from './find-tasks.js';
-import { failure, success } from './result.js';
+import { failure, RUNNER_LOST, success } from './result.js';
 
 type Plan<Tool extends CallPlan['tool']> = Extract<CallPlan, { tool: Tool }>;
 
@@ -29,8 +29,8 @@ export async function checkBackground(run: Run, plan: Plan<'check_background'>):
     // Status before output: a task that reads as ended then has all of its output.
     const status = readStatus(run, task);
     const input = { key: task.key, offset: plan.offset ?? 0 };
-    const page = await run.call('readOutput', input, run.onRunner(`read output of ${task.id}`));
-    return success(...status, ...page.parts);
+    const page = await run.runner.call('readOutput', input, `read output of ${task.id}`);
+    return success(...status, ...(page ?? RUNNER_LOST).parts);
   });
 }
 
@@ -75,10 +75,7 @@ export async function writeStdin(run: Run, plan: Plan<'write_stdin'>, call: Call
     if (!task.stdin) return failure(`${nameOf(task)} was not started with stdin: true.`);
     if (task.stdin === 'closed') return failure(`The stdin of ${nameOf(task)} is closed.`);
     if (plan.close) task.stdin = 'closed';
-    return run.call(
-      'writeStdin',
-      { key: task.key, call, turn: run.snapshot.turn },
-      run.onRunner(`write to ${task.id}`),
-    );
+    const input = { key: task.key, call, turn: run.snapshot.turn };
+    return (await run.runner.call('writeStdin', input, `write to ${task.id}`)) ?? RUNNER_LOST;
   });
 }

@@ -25,7 +25,8 @@ export async function runTools(run: Run, reply: ModelReply | undefined): Promise
 async function obstacleTo(run: Run, plan: CallPlan, call: CallRef): Promise<ToolResult | undefined> {
   const denial = run.isDisturbed ? undefined : await askApproval(run, plan, call);
   if (denial || !run.isDisturbed) return denial;
-  return failure(run.stint.stop ? 'Not run: the run was stopped.' : 'Not run: the user interrupted.');
+  if (run.stint.stop) return failure('Not run: the run was stopped.');
+  return failure(run.stint.placement ? 'Not run: the user interrupted.' : 'Not run: the runner was lost.');
 }
 
 async function runTool(run: Run, plan: CallPlan, call: CallRef, order: ReplyOrder): Promise<ToolResult> {

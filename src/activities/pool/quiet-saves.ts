@@ -1,0 +1,49 @@
+import { RunStore, slugOf } from '../../store/run-store.js';
+import type { RunKey } from '../../workflows/protocol.js';
+import type { Services } from '../harness.js';
+import type { Workspaces } from '../workspace/workspaces.js';
+
+const QUIET_MS = 1000;
+/** A run that is never quiet is saved this often all the same. */
+const LONGEST_UNSAVED_MS = 30_000;
+
+/** Saves each workspace a moment after its last change, beside the run and never in its way. */
+export class QuietSaves {
+  readonly #due = new Map<string, { run: RunKey; since: number; timer: NodeJS.Timeout }>();
+  readonly #underWay = new Set<Promise<void>>();
+
+  constructor(
+    private readonly workspaces: Workspaces,
+    private readonly services: Services,
+  ) {}
+
+  touch(run: RunKey): void {
+    const due = this.#due.get(slugOf(run));
+    if (!due)
+      this.#due.set(slugOf(run), {
+        run,
+        since: Date.now(),
+        timer: setTimeout(() => this.#save(run), QUIET_MS).unref(),
+      });
+    else if (Date.now() - due.since < LONGEST_UNSAVED_MS) due.timer.refresh();
+  }
+
+  /** For a runner that is stopping, perhaps for good. */
+  async flush(): Promise<void> {
+    for (const { run } of [...this.#due.values()]) this.#save(run);
+    await Promise.all(this.#underWay);
+  }
+
+  #save(run: RunKey): void {
+    clearTimeout(this.#due.get(slugOf(run))?.timer);
+    this.#due.delete(slugOf(run));
+    const saving: Promise<void> = this.workspaces
+      .save(new RunStore(this.services.store, run))
+      .catch((err: unknown) => {
+        this.services.log.warn({ runId: run.id, err }, 'could not save the workspace; trying again');
+        setTimeout(() => this.touch(run), LONGEST_UNSAVED_MS).unref();
+      })
+      .finally(() => this.#underWay.delete(saving));
+    this.#underWay.add(saving);
+  }
+}

@@ -1,0 +1,43 @@
+// What a sandbox sees of the machine: its programs and their settings, read-only, and nothing of anyone's.
+import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { isWithin } from '../files/confined-path.js';
+
+const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/etc', '/opt', '/nix'];
+/** Readable from inside where the runner is root, since a command is then root too. */
+const ROOTS_OWN = ['/etc/shadow', '/etc/shadow-', '/etc/gshadow', '/etc/gshadow-', '/etc/ssh', '/etc/ssl/private'];
+
+export const readOnly = (path: string): string[] => ['--ro-bind-try', path, path];
+
+export function hide(path: string, inside = path): string[] {
+  return statSync(path).isDirectory()
+    ? ['--tmpfs', inside, '--remount-ro', inside]
+    : ['--ro-bind', '/dev/null', inside];
+}
+
+/** Node's own installation, which version managers put in the home folder. */
+function nodeInstallation(): string[] {
+  const prefix = dirname(dirname(process.execPath));
+  return ['bin', 'lib/node_modules', 'include/node'].map((part) => join(prefix, part));
+}
+
+/** `shared` are the operator's additions; `secret` are hidden even where they lie in something that is shown. */
+export function machineMounts(shared: string[], secret: string[]): string[] {
+  const system = SYSTEM.filter((path) => existsSync(path));
+  const isInSystem = (path: string): boolean => system.some((root) => isWithin(root, path));
+  const extra = [...nodeInstallation().filter((path) => !isInSystem(path)), ...shared];
+  const real = [...ROOTS_OWN, ...secret].filter((path) => existsSync(path)).map((path) => realpathSync(path));
+  const outermost = [...new Set(real)].filter((path) => !real.some((other) => other !== path && isWithin(other, path)));
+  const hiddenInSystem = outermost.filter(isInSystem);
+  const isFolder = (path: string): boolean => statSync(path).isDirectory();
+  return [
+    ...system.flatMap((path) =>
+      lstatSync(path).isSymbolicLink() ? ['--symlink', readlinkSync(path), path] : readOnly(path),
+    ),
+    // Made read-only last, so that an addition can be mounted inside.
+    ...hiddenInSystem.flatMap((path) => (isFolder(path) ? ['--tmpfs', path] : hide(path))),
+    ...extra.flatMap(readOnly),
+    ...real.filter((path) => extra.some((root) => root !== path && isWithin(root, path))).flatMap((path) => hide(path)),
+    ...hiddenInSystem.filter(isFolder).flatMap((path) => ['--remount-ro', path]),
+  ];
+}

@@ -1,0 +1,46 @@
+import type { RunFolder } from '../run-folder.js';
+import type { Job } from '../shell/supervisor.js';
+import type { TaskFolder } from '../shell/task-folder.js';
+
+/** Where a sandboxed command finds its workspace, on whichever runner. */
+export const SANDBOX_WORKSPACE = '/workspace';
+
+export interface ShellRequest {
+  folder: RunFolder;
+  task: TaskFolder;
+  script: string;
+  network: boolean;
+  baseEnv: Record<string, string>;
+  runEnv: Record<string, string>;
+}
+
+/** What one of our own programs may touch when it works on a workspace's behalf. */
+export interface Bounds {
+  readable: string[];
+  writable: string[];
+  hostNetwork?: boolean;
+}
+
+export interface Sandbox {
+  isOn: boolean;
+  /** How to run bash on the script. Nothing where the task has been claimed meanwhile. */
+  shell(request: ShellRequest): Promise<Pick<Job, 'program' | 'cwd' | 'env'> | undefined>;
+  /** The words to put before a program. */
+  confine(bounds: Bounds, cwd: string): string[];
+}
+
+export function bashOn(bash: string, script: string): string[] {
+  return [bash, '--norc', '--noprofile', '-c', script, 'bash'];
+}
+
+export function noSandbox(bash: string): Sandbox {
+  return {
+    isOn: false,
+    shell: async ({ folder, script, baseEnv, runEnv }) => ({
+      program: bashOn(bash, script),
+      cwd: folder.workspace,
+      env: { ...baseEnv, ...runEnv },
+    }),
+    confine: () => [],
+  };
+}

@@ -1,0 +1,106 @@
+// Makes a run's workspace on this runner: from its last save, or else from where the request said.
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
+import type { WorkspaceSource } from '../../contract/requests.js';
+import type { RunStore } from '../../store/run-store.js';
+import { BASELINE, latestSave, readManifest, type Save, WORKSPACE } from '../../store/saved-workspace.js';
+import type { Vault } from '../../store/vault.js';
+import { maskFor } from '../../support/mask.js';
+import { clip } from '../../support/text.js';
+import { FileRefusal, isWithin, openRegularFile, refusalReason, resolveInside } from '../files/confined-path.js';
+import { type Prepared, type RunFolder, removeTree } from '../run-folder.js';
+import { SANDBOX_WORKSPACE, type Sandbox } from '../sandbox/sandbox.js';
+import { allowedFolder, allowedRepository, type PathRules } from './allowed-paths.js';
+import { Baseline } from './baseline.js';
+import { clone } from './clone.js';
+import type { Git } from './git.js';
+import { restoreTree } from './restore.js';
+
+const MAX_INSTRUCTIONS_CHARACTERS = 100_000;
+
+export interface WorkspaceTools {
+  git: Git;
+  sandbox: Sandbox;
+  vault: Vault;
+  rules: PathRules;
+}
+
+export interface Built extends Pick<Prepared, 'workspace' | 'roots' | 'baseTree'> {
+  /** What a model that has worked in it before must know. */
+  note: string;
+}
+
+function noteOn(save: Save | undefined, source: WorkspaceSource): string {
+  const gone = 'Ignored files (dependencies, build output), the home and temp folders, and running processes are gone.';
+  if (source.path) return 'The run has been taken up again in the same folder. Its earlier processes are gone.';
+  if (save?.isFinal) return `The workspace has been restored as you left it. ${gone}`;
+  const state = save
+    ? `restored from its save of ${new Date(save.savedAt).toISOString()}`
+    : 'made again from its source';
+  return `The runner that held the workspace was lost, and the workspace has been ${state}. Changes after that may be lost: check your latest edits, and the effects of your latest commands. ${gone}`;
+}
+
+async function readInstructions(place: Pick<Prepared, 'workspace' | 'roots'>): Promise<string | undefined> {
+  try {
+    const file = await openRegularFile(place.workspace, await resolveInside(place, 'AGENTS.md'));
+    const { buffer, bytesRead } = await file
+      .read(Buffer.allocUnsafe(4 * MAX_INSTRUCTIONS_CHARACTERS + 4))
+      .finally(() => file.close());
+    return clip(new TextDecoder().decode(buffer.subarray(0, bytesRead)), MAX_INSTRUCTIONS_CHARACTERS);
+  } catch (error) {
+    if (refusalReason(error)) return undefined;
+    throw error;
+  }
+}
+
+export async function buildWorkspace(
+  data: RunStore,
+  folder: RunFolder,
+  tools: WorkspaceTools,
+  cancelSignal: AbortSignal,
+): Promise<Built> {
+  const { git, sandbox, vault, rules } = tools;
+  const [spec, source, origin, save] = await Promise.all([
+    data.read('spec'),
+    data.read('workspace'),
+    data.find('origin'),
+    latestSave(data),
+  ]);
+  const credentials = vault.open(data, spec);
+  if (!spec.network && !sandbox.isOn)
+    throw new FileRefusal('network: false needs the sandbox, and this runner has none');
+
+  const workspace = source.path ? await allowedFolder(source.path, rules) : folder.ownWorkspace;
+  const place = { workspace, roots: sandbox.isOn ? [workspace, SANDBOX_WORKSPACE] : [workspace] };
+  // An earlier attempt may have left half of one, and an earlier epoch a whole one.
+  await folder.stopProcesses();
+  await removeTree(folder.path);
+  await mkdir(folder.ownWorkspace, { recursive: true });
+  const baseline = new Baseline(git, folder.baseline, workspace);
+  baseline.create(rules.ownFolders.filter((own) => isWithin(workspace, own)).map((own) => relative(workspace, own)));
+  const note = noteOn(save, source);
+
+  if (save) {
+    const manifest = await readManifest(data, save);
+    if (!source.path) await restoreTree(data, manifest, WORKSPACE, workspace);
+    await restoreTree(data, manifest, BASELINE, join(folder.baseline, 'objects'));
+    await baseline.reopen(save.baseTree);
+    return { ...place, baseTree: save.baseTree, note };
+  }
+
+  const files = Object.entries(source.files ?? {});
+  for (const [path, text] of files) {
+    await mkdir(dirname(join(workspace, path)), { recursive: true });
+    await writeFile(join(workspace, path), text);
+  }
+  const cloning = source.git && { ...source.git, ref: origin?.commit ?? source.git.ref, credentials: credentials.git };
+  const commit =
+    cloning &&
+    (await clone(git, workspace, { ...cloning, localPath: await allowedRepository(cloning.url, rules) }, cancelSignal));
+  const baseTree = await baseline.record(
+    source.git ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing',
+  );
+  const instructions = await readInstructions(place);
+  await data.create('origin', { commit, instructions: instructions && maskFor(credentials.secrets)(instructions) });
+  return { ...place, baseTree, note };
+}

@@ -1,0 +1,57 @@
+import { latestBatch } from '../store/journal.js';
+import { RunStore, runKeyOf, slugOf } from '../store/run-store.js';
+import { isSettled } from '../store/run-view.js';
+import { getJson, type Store } from '../store/store.js';
+import { KeyedMutex } from '../support/keyed-mutex.js';
+import type { RunKey } from '../workflows/protocol.js';
+import { ApiError } from './errors.js';
+
+/** By then a run that was let in has been stored, or never will be. */
+const CREATION_MS = 60_000;
+
+/** Caps the runs that have not ended. Each has a marker; those of ended runs are cleared when room is needed. */
+export class Capacity {
+  readonly #turns = new KeyedMutex();
+
+  constructor(
+    private readonly store: Store,
+    private readonly maxRuns: number | undefined,
+  ) {}
+
+  async admit(run: RunKey): Promise<void> {
+    const { maxRuns } = this;
+    if (!maxRuns) return;
+    await this.#turns.run('', async () => {
+      const slugs = await this.store.list('active');
+      let count = slugs.length;
+      for (const slug of slugs) if (count >= maxRuns && (await this.#clearIfOver(slug))) count--;
+      if (count >= maxRuns)
+        throw new ApiError(
+          'too_many_requests',
+          `${maxRuns} runs are active, which is MEANWHILE_MAX_ACTIVE_RUNS. Try again later.`,
+        );
+      await this.count(run);
+    });
+  }
+
+  /** A message to an ended run is never refused, but makes it count again. */
+  async count(run: RunKey): Promise<void> {
+    if (this.maxRuns) await this.store.put(`active/${slugOf(run)}`, String(Date.now()));
+  }
+
+  async release(run: RunKey): Promise<void> {
+    await this.store.remove(`active/${slugOf(run)}`);
+  }
+
+  async #clearIfOver(slug: string): Promise<boolean> {
+    const run = runKeyOf(slug);
+    if (!run) return true;
+    const data = new RunStore(this.store, run);
+    const wasNeverStored = async (): Promise<boolean> =>
+      !(await data.find('spec')) &&
+      Date.now() - ((await getJson<number>(this.store, `active/${slug}`)) ?? 0) > CREATION_MS;
+    const isOver = (await isSettled(data, await latestBatch(data).catch(() => undefined))) || (await wasNeverStored());
+    if (isOver) await this.release(run);
+    return isOver;
+  }
+}

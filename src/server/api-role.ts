@@ -1,0 +1,67 @@
+import { createServer, type RequestListener } from 'node:http';
+import { getRequestListener } from '@hono/node-server';
+import type { MetricMeter } from '@temporalio/common';
+import { moveRunsOfLostRunners } from '../activities/pool/lost-runners.js';
+import { Reporter } from '../activities/shell/reporter.js';
+import type { Workspaces } from '../activities/workspace/workspaces.js';
+import { createApp } from '../api/app.js';
+import { loneWorkspaceAccess, pooledWorkspaceAccess } from '../api/workspace-access.js';
+import { type Host, keepDoing, type Lifetime, placementQueue } from './host.js';
+import { listen } from './listen.js';
+import { httpUrl, type Settings } from './settings.js';
+
+const stillStarting: RequestListener = (_, response) => {
+  response.writeHead(503, { 'content-type': 'application/json', 'retry-after': '1' });
+  response.end(JSON.stringify({ error: { code: 'unavailable', message: 'The server is starting.' } }));
+};
+
+export interface ApiOptions {
+  token: string;
+  metrics: MetricMeter;
+  /** Of the lone runner in this process. Without them, runners are a pool. */
+  workspaces?: Workspaces;
+}
+
+export interface ApiPort {
+  url: string;
+  open(host: Host, options: ApiOptions): void;
+}
+
+/** A runner cannot renew its lease while the store is away, so leases count only once we have reached it for a while. */
+function watchLeases(host: Host): void {
+  const leaseMs = host.settings.MEANWHILE_LEASE_SECONDS * 1000;
+  const reporter = new Reporter(host.temporal);
+  let judgesFrom = Date.now() + leaseMs / 2;
+  const run = async (): Promise<void> => {
+    try {
+      await moveRunsOfLostRunners(reporter, host, Date.now() < judgesFrom ? 0 : Date.now());
+    } catch (error) {
+      judgesFrom = Date.now() + leaseMs / 2;
+      throw error;
+    }
+  };
+  keepDoing(host, { name: "the check of runners' leases", everyMs: Math.min(5000, leaseMs / 4), run });
+}
+
+/** The port is taken first, so that a clash shows before the slow steps of starting. */
+export async function takeApiPort(settings: Settings, lifetime: Lifetime): Promise<ApiPort> {
+  let handle = stillStarting;
+  // Longer than clients and load balancers keep a connection, or a request could meet it as it closes.
+  const http = createServer({ keepAliveTimeout: 75_000 }, (request, response) => handle(request, response));
+  const port = await listen(http, settings.MEANWHILE_HOST, settings.MEANWHILE_PORT, 'MEANWHILE_PORT');
+  const close = (): void => http.close().closeAllConnections();
+  lifetime.defer(close);
+  return {
+    url: httpUrl(settings.MEANWHILE_HOST, port),
+    open(host, { token, metrics, workspaces }) {
+      const placement = workspaces
+        ? { placementQueue: settings.MEANWHILE_TASK_QUEUE, workspaces: loneWorkspaceAccess(workspaces) }
+        : { placementQueue: placementQueue(settings), workspaces: pooledWorkspaceAccess(host) };
+      handle = getRequestListener(
+        createApp({ ...host, ...placement, token, metrics, shutdown: lifetime.signal() }).fetch,
+      );
+      if (!workspaces) watchLeases(host);
+      lifetime.defer(close);
+    },
+  };
+}

@@ -1,0 +1,94 @@
+// What the roles of one process share.
+import { join, resolve } from 'node:path';
+import type { Client } from '@temporalio/client';
+import { destination, type Logger, pino } from 'pino';
+import type { Services } from '../activities/harness.js';
+import { localFeed } from '../store/feed.js';
+import { folderStore } from '../store/folder-store.js';
+import { sharedFeed } from '../store/shared-feed.js';
+import { checkFormat } from '../store/store.js';
+import { Vault } from '../store/vault.js';
+import { type Chore, repeat } from '../support/repeat.js';
+import type { Settings } from './settings.js';
+
+/** What has been started, to be stopped in the reverse order. */
+export class Lifetime {
+  readonly #steps: (() => unknown)[] = [];
+  #fail: (error: unknown) => void = () => {};
+  /** Rejects if a part fails for good. */
+  readonly failed = new Promise<never>((_, reject) => {
+    this.#fail = reject;
+  });
+
+  constructor() {
+    this.failed.catch(() => {});
+  }
+
+  defer(...steps: (() => unknown)[]): void {
+    this.#steps.push(...steps);
+  }
+
+  /** Aborts when the stop reaches this point. */
+  signal(): AbortSignal {
+    const controller = new AbortController();
+    this.defer(() => controller.abort());
+    return controller.signal;
+  }
+
+  dependOn(work: Promise<unknown>): void {
+    work.catch(this.#fail);
+  }
+
+  readonly stop = async (): Promise<void> => {
+    const step = this.#steps.pop();
+    if (!step) return;
+    try {
+      await step();
+    } finally {
+      // One that fails must not leave Temporal running.
+      await this.stop();
+    }
+  };
+}
+
+export interface Host extends Services {
+  settings: Settings;
+  temporal: Client;
+  lifetime: Lifetime;
+}
+
+export function keepDoing({ lifetime, log }: Host, chore: Chore): void {
+  void repeat(chore, lifetime.signal(), log);
+}
+
+export function createLog(settings: Settings, role: string): Logger {
+  return pino({ level: settings.MEANWHILE_LOG_LEVEL, base: { role } }, destination({ dest: 2, sync: true }));
+}
+
+export function isOnS3(settings: Settings): boolean {
+  return settings.MEANWHILE_STORE?.startsWith('s3://') === true;
+}
+
+export function storeLocation(settings: Settings): string {
+  const location = settings.MEANWHILE_STORE ?? join(settings.MEANWHILE_DATA_DIR, 'store');
+  return isOnS3(settings) ? location : resolve(location);
+}
+
+/** `isPooled`: other processes may hold the other roles. */
+export async function openServices(settings: Settings, log: Logger, isPooled: boolean): Promise<Services> {
+  const location = storeLocation(settings);
+  const store = isOnS3(settings)
+    ? await (await import('../store/s3-store.js')).openS3Store(location, settings.env)
+    : folderStore(location);
+  await checkFormat(store);
+  return {
+    store,
+    log,
+    feed: isPooled ? sharedFeed(store, log) : localFeed(),
+    vault: new Vault(settings.MEANWHILE_SECRET_KEY),
+  };
+}
+
+export function placementQueue(settings: Settings): string {
+  return `${settings.MEANWHILE_TASK_QUEUE}-placement`;
+}

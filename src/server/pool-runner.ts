@@ -1,0 +1,130 @@
+// A runner among others: it takes runs from the shared placement queue, and serves them on a queue of its own.
+import { join } from 'node:path';
+import { Runtime, type WorkerOptions } from '@temporalio/worker';
+import type { Handler } from '../activities/harness.js';
+import { QuietSaves } from '../activities/pool/quiet-saves.js';
+import { Tenancy } from '../activities/pool/tenancy.js';
+import { LogPublisher } from '../activities/shell/stored-log.js';
+import { runnerQueue } from '../store/placements.js';
+import { RunStore } from '../store/run-store.js';
+import { pause } from '../support/repeat.js';
+import { lastingValue } from './data-folder.js';
+import { type Host, keepDoing, placementQueue } from './host.js';
+import { Runner, type RunnerOptions } from './runner-role.js';
+import { type RunningWorker, startWorker } from './temporal-worker.js';
+
+const RECONCILE_MS = 1000;
+const PUBLISH_MS = 300;
+const ROOM_CHECK_MS = 200;
+const CHANGES_NOTHING = ['readOutput', 'backgroundCommand', 'saveWorkspace', 'releaseWorkspace'];
+
+export interface PoolRunner {
+  id: string;
+  /** Resolves once it has held no run for `ms`, and can no longer be given one. */
+  retireWhenIdle(ms: number): Promise<void>;
+}
+
+/** Polls for a run only while there is room, so that the rest stay in the backlog that scales runners. */
+function oneAtATimeWhile(hasRoom: () => boolean): Partial<WorkerOptions> {
+  const unused = { type: 'fixed-size', numSlots: 2 } as const;
+  const activityTaskSlotSupplier = {
+    type: 'custom' as const,
+    async reserveSlot(_: unknown, abort: AbortSignal): Promise<object> {
+      // Also the first time: the run that the last poll brought has to be counted first.
+      do {
+        await pause(hasRoom() ? 20 : ROOM_CHECK_MS, abort);
+        abort.throwIfAborted();
+      } while (!hasRoom());
+      return {};
+    },
+    tryReserveSlot: () => null,
+    markSlotUsed() {},
+    releaseSlot() {},
+  };
+  return {
+    maxConcurrentActivityTaskExecutions: undefined,
+    activityTaskPollerBehavior: { type: 'simple-maximum', maximum: 1 },
+    tuner: {
+      activityTaskSlotSupplier,
+      workflowTaskSlotSupplier: unused,
+      localActivityTaskSlotSupplier: unused,
+      nexusTaskSlotSupplier: unused,
+    },
+  };
+}
+
+export async function startPoolRunner(host: Host, options: RunnerOptions): Promise<PoolRunner> {
+  const { settings, lifetime, store } = host;
+  const id = lastingValue(join(settings.MEANWHILE_DATA_DIR, 'runner-id')).slice(0, 16);
+  const queue = runnerQueue(settings.MEANWHILE_TASK_QUEUE, id);
+  const leaseSeconds = settings.MEANWHILE_LEASE_SECONDS;
+  const runner = new Runner(host, options, new LogPublisher());
+  const tenancy = new Tenancy({ id, queue, leaseSeconds }, runner.workspaces, runner.reporter, host);
+  const saves = new QuietSaves(runner.workspaces, host);
+  await tenancy.open();
+  keepDoing(host, {
+    name: 'the renewal of the lease',
+    everyMs: (leaseSeconds * 1000) / 4,
+    run: () => tenancy.renewLease(),
+  });
+  keepDoing(host, { name: 'the check of held runs', everyMs: RECONCILE_MS, run: () => tenancy.reconcile() });
+  lifetime.defer(() => saves.flush());
+
+  runner.watcher.onEnding = (run) => saves.touch(run);
+  // What changed just before a crash was never saved.
+  for (const { run } of await runner.workspaces.home.all()) saves.touch(run);
+  const plain = Object.entries(runner.start(tenancy.admit, ({ run, epoch }) => tenancy.holds(run, epoch)));
+  const { prepareWorkspace, ...handlers } = Object.fromEntries(
+    plain.map(([name, handler]): [string, Handler] => [
+      name,
+      async (data, input) => {
+        const result = await handler(data, input);
+        if (!CHANGES_NOTHING.includes(name)) saves.touch(data.run);
+        if (name === 'releaseWorkspace' || name === 'useFile' || name.endsWith('Command'))
+          tenancy.markInUse(data.run, name !== 'releaseWorkspace');
+        return result;
+      },
+    ]),
+  );
+
+  const meter = Runtime.instance().metricMeter;
+  const gauges = [meter.createGauge('meanwhile_runner_runs'), meter.createGauge('meanwhile_runner_tasks')];
+  async function publish(): Promise<void> {
+    const { entries } = runner.watcher;
+    for (const [index, value] of [tenancy.runCount, entries.length].entries()) gauges[index]?.set(value);
+    await Promise.all(entries.map(({ run, key }) => runner.outputs.publish(new RunStore(store, run), key)));
+  }
+  keepDoing(host, { name: 'the upload of live output', everyMs: PUBLISH_MS, run: publish });
+
+  const own = await startWorker(host, {
+    taskQueue: queue,
+    handlers,
+    runsWorkflows: true,
+    options: { maxCachedWorkflows: 10 },
+  });
+  lifetime.defer(own.stop, runner.stop);
+  const takeRuns = (): Promise<RunningWorker> =>
+    startWorker(host, {
+      taskQueue: placementQueue(settings),
+      handlers: { prepareWorkspace: prepareWorkspace as Handler },
+      runsWorkflows: false,
+      options: oneAtATimeWhile(() => tenancy.runCount < settings.MEANWHILE_RUNNER_MAX_RUNS),
+    });
+  let intake = await takeRuns();
+  lifetime.defer(() => intake.stop());
+
+  const isBusy = (): boolean => tenancy.runCount + runner.watcher.entries.length > 0;
+  return {
+    id,
+    async retireWhenIdle(ms) {
+      for (let busyAt = Date.now(); ; await pause(ROOM_CHECK_MS)) {
+        if (isBusy()) busyAt = Date.now();
+        if (Math.min(Date.now() - busyAt, own.idleMs(), intake.idleMs()) < ms) continue;
+        await intake.stop();
+        // A run may have slipped in as the polling stopped.
+        if (!isBusy()) return;
+        intake = await takeRuns();
+      }
+    },
+  };
+}

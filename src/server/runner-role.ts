@@ -1,0 +1,112 @@
+import { realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { ApplicationFailure } from '@temporalio/activity';
+import { fileActivities } from '../activities/files/activities.js';
+import { type Handler, type Handlers, refuse } from '../activities/harness.js';
+import { RunnerHome } from '../activities/run-folder.js';
+import type { Sandbox } from '../activities/sandbox/sandbox.js';
+import { shellActivities } from '../activities/shell/activities.js';
+import { baseEnvironment } from '../activities/shell/environment.js';
+import { commandLauncher } from '../activities/shell/launch.js';
+import { Outputs } from '../activities/shell/outputs.js';
+import { Reporter } from '../activities/shell/reporter.js';
+import type { LogPublisher } from '../activities/shell/stored-log.js';
+import { CommandWatcher } from '../activities/shell/watcher.js';
+import { type Admit, workspaceActivities } from '../activities/workspace/activities.js';
+import { gitWith } from '../activities/workspace/git.js';
+import { retireOldRuns } from '../activities/workspace/retention.js';
+import { Workspaces } from '../activities/workspace/workspaces.js';
+import type { Envelope, RunnerActivities } from '../workflows/activity-types.js';
+import { findPrograms } from './choose-sandbox.js';
+import { type Host, isOnS3, keepDoing, storeLocation } from './host.js';
+
+const SWEEP_MS = 3000;
+const RETENTION_SWEEP_MS = 3_600_000;
+
+export interface RunnerOptions {
+  sandbox: Sandbox;
+  /** Whether others than the operator may send work. */
+  isExposed: boolean;
+}
+
+/** What a runner is made of, alone or in a pool. */
+export class Runner {
+  readonly workspaces: Workspaces;
+  readonly outputs: Outputs;
+  readonly watcher: CommandWatcher;
+  readonly reporter: Reporter;
+  readonly #shutdown = new AbortController();
+  readonly #handlers: Omit<Handlers<keyof RunnerActivities>, `${string}Workspace`>;
+
+  constructor(
+    private readonly host: Host,
+    { sandbox, isExposed }: RunnerOptions,
+    publisher?: LogPublisher,
+  ) {
+    const { settings, vault } = host;
+    const { git, perl } = findPrograms('git', 'perl');
+    const home = new RunnerHome(settings.MEANWHILE_DATA_DIR);
+    const env = baseEnvironment(settings.env, settings.MEANWHILE_PASS_ENV);
+    const rules = {
+      workspaceRoots: settings.MEANWHILE_WORKSPACE_ROOTS,
+      ownFolders: [
+        settings.MEANWHILE_DATA_DIR,
+        ...(settings.MEANWHILE_STORE && !isOnS3(settings) ? [realpathSync(storeLocation(settings))] : []),
+      ],
+      privateFolders: sandbox.isOn && isExposed ? [homedir()] : [],
+    };
+    this.workspaces = new Workspaces(home, { git: gitWith(git, sandbox, env), sandbox, vault, rules });
+    this.outputs = new Outputs(home, vault, publisher);
+    this.reporter = new Reporter(host.temporal);
+    const shell = { home, outputs: this.outputs, prepare: commandLauncher(perl, sandbox, vault, env) };
+    this.watcher = new CommandWatcher(shell, this.reporter, settings.MEANWHILE_RUNNER_MAX_TASKS, host);
+    this.#handlers = { ...shellActivities(shell, this.watcher, this.#shutdown.signal), ...fileActivities(home, vault) };
+  }
+
+  /** Returns its activities. Those that need the workspace refuse unless `holds` says that it is this runner's. */
+  start(
+    admit: Admit,
+    holds: (input: Envelope) => boolean,
+  ): Record<string, Handler> & Handlers<'prepareWorkspace' | 'releaseWorkspace'> {
+    keepDoing(this.host, { name: 'the sweep of commands', everyMs: SWEEP_MS, run: () => this.watcher.sweep() });
+    this.host.lifetime.defer(this.stop);
+    const { prepareWorkspace, releaseWorkspace, saveWorkspace } = workspaceActivities(this.workspaces, admit);
+    const guarded = Object.entries({ ...this.#handlers, saveWorkspace }).map(([name, handler]): [string, Handler] => [
+      name,
+      async (data, input: Envelope) => {
+        if (!holds(input) || !this.workspaces.home.of(data.run).prepared)
+          throw refuse('runner_lost', 'This runner no longer holds the run.');
+        return handler(data, input as never);
+      },
+    ]);
+    return { ...Object.fromEntries(guarded), prepareWorkspace, releaseWorkspace };
+  }
+
+  /** Stops no command. */
+  readonly stop = (): void => {
+    this.#shutdown.abort(ApplicationFailure.retryable('The runner is restarting.', 'shutdown'));
+    this.watcher.close();
+  };
+}
+
+/**
+ * The only runner of its store keeps workspaces on its disk, and shares the worker's queue: Temporal
+ * hands an activity straight back only on the workflow's own queue.
+ */
+export function startLoneRunner(
+  host: Host,
+  options: RunnerOptions,
+): { runner: Runner; handlers: Record<string, Handler> } {
+  const { MEANWHILE_TASK_QUEUE: queue, MEANWHILE_RETENTION_DAYS: days } = host.settings;
+  const runner = new Runner(host, options);
+  const handlers = runner.start(
+    (_data, _afterEpoch, prepare) => prepare({ queue }),
+    () => true,
+  );
+  keepDoing(host, {
+    name: 'the retirement of old workspaces',
+    everyMs: RETENTION_SWEEP_MS,
+    run: () => retireOldRuns(runner.workspaces, days, host),
+  });
+  return { runner, handlers };
+}

@@ -1,0 +1,69 @@
+// Which runner of a pool holds which run. A runner may keep a run only while its assignment is there.
+import type { RunKey } from '../workflows/protocol.js';
+import { type RunStore, runKeyOf, slugOf } from './run-store.js';
+import { getJson, type Store } from './store.js';
+
+export interface Assignment {
+  runner: string;
+  run: RunKey;
+  epoch: number;
+}
+
+export function runnerQueue(prefix: string, runner: string): string {
+  return `${prefix}-runner-${runner}`;
+}
+
+const keyOf = ({ runner, run, epoch }: Assignment): string => `assignments/${runner}/${epoch}.${slugOf(run)}`;
+
+export class Placements {
+  constructor(private readonly store: Store) {}
+
+  renewLease(runner: string, seconds: number): Promise<void> {
+    return this.store.put(`leases/${runner}`, JSON.stringify(Date.now() + seconds * 1000));
+  }
+
+  /** When each runner's lease ends, or ended. */
+  async leases(): Promise<[runner: string, endsAt: number][]> {
+    const runners = await this.store.list('leases');
+    return Promise.all(
+      runners.map(async (runner) => [runner, (await getJson<number>(this.store, `leases/${runner}`)) ?? 0]),
+    );
+  }
+
+  dropLease(runner: string): Promise<void> {
+    return this.store.remove(`leases/${runner}`);
+  }
+
+  /** Starts the run's next epoch on `runner`, and takes the run from whoever had it. */
+  async assign(data: RunStore, runner: string): Promise<Assignment> {
+    for (;;) {
+      const previous = await this.latest(data);
+      const assignment = { runner, run: data.run, epoch: (previous?.epoch ?? 0) + 1 };
+      if (previous) await this.unassign(previous);
+      if (!(await data.create(`owners/${assignment.epoch}`, runner))) continue;
+      await this.store.put(keyOf(assignment), '');
+      return assignment;
+    }
+  }
+
+  unassign(assignment: Assignment): Promise<void> {
+    return this.store.remove(keyOf(assignment));
+  }
+
+  /** The run's last assignment, whether or not it still stands. */
+  async latest(data: RunStore): Promise<Assignment | undefined> {
+    const epoch = await data.highestIn('owners');
+    return epoch ? { runner: await data.read(`owners/${epoch}`), run: data.run, epoch } : undefined;
+  }
+
+  async stands(assignment: Assignment): Promise<boolean> {
+    return (await this.store.get(keyOf(assignment))) !== undefined;
+  }
+
+  async of(runner: string): Promise<Assignment[]> {
+    return (await this.store.list(`assignments/${runner}`)).flatMap((name) => {
+      const run = runKeyOf(name.slice(name.indexOf('.') + 1));
+      return run ? [{ runner, run, epoch: Number.parseInt(name, 10) }] : [];
+    });
+  }
+}

@@ -1,0 +1,110 @@
+import { randomUUID } from 'node:crypto';
+import {
+  DeleteObjectCommand,
+  DeleteObjectsCommand,
+  GetObjectCommand,
+  NoSuchKey,
+  PutObjectCommand,
+  paginateListObjectsV2,
+  S3Client,
+  S3ServiceException,
+} from '@aws-sdk/client-s3';
+import { messageOf, UsageError } from '../support/errors.js';
+import { pause } from '../support/repeat.js';
+import type { Store } from './store.js';
+
+const CONFLICT_RETRIES = 10;
+
+const statusOf = (error: unknown): number | undefined =>
+  error instanceof S3ServiceException ? error.$metadata.httpStatusCode : undefined;
+
+function s3Store(client: S3Client, Bucket: string, prefix: string): Store {
+  const get = async (key: string): Promise<Buffer | undefined> => {
+    try {
+      const { Body } = await client.send(new GetObjectCommand({ Bucket, Key: prefix + key }));
+      return Buffer.from((await Body?.transformToByteArray()) ?? []);
+    } catch (error) {
+      if (error instanceof NoSuchKey) return undefined;
+      throw error;
+    }
+  };
+
+  return {
+    get,
+
+    async put(key, Body) {
+      await client.send(new PutObjectCommand({ Bucket, Key: prefix + key, Body }));
+    },
+
+    async create(key, Body) {
+      for (let attempt = 1; ; attempt++) {
+        try {
+          await client.send(new PutObjectCommand({ Bucket, Key: prefix + key, Body, IfNoneMatch: '*' }));
+          return true;
+        } catch (error) {
+          // After a retry by the SDK, the write in the way may be this very one.
+          if (statusOf(error) === 412)
+            return (
+              ((error as S3ServiceException).$metadata.attempts ?? 1) > 1 &&
+              !!(await get(key))?.equals(Buffer.from(Body))
+            );
+          // Another write of the key is under way, and may yet fail.
+          if (statusOf(error) !== 409 || attempt === CONFLICT_RETRIES) throw error;
+          await pause(20 * attempt);
+        }
+      }
+    },
+
+    async list(folder) {
+      const Prefix = `${prefix}${folder}/`;
+      const names: string[] = [];
+      for await (const { Contents = [] } of paginateListObjectsV2({ client }, { Bucket, Prefix, Delimiter: '/' })) {
+        names.push(...Contents.flatMap(({ Key = '' }) => Key.slice(Prefix.length) || []));
+      }
+      return names.sort();
+    },
+
+    async remove(key) {
+      await client.send(new DeleteObjectCommand({ Bucket, Key: prefix + key }));
+    },
+
+    async removeFolder(folder) {
+      for await (const { Contents = [] } of paginateListObjectsV2(
+        { client },
+        { Bucket, Prefix: `${prefix}${folder}/` },
+      )) {
+        if (Contents.length === 0) continue;
+        const { Errors: [failed] = [] } = await client.send(
+          new DeleteObjectsCommand({ Bucket, Delete: { Objects: Contents.map(({ Key }) => ({ Key })) } }),
+        );
+        if (failed) throw new Error(`Could not delete ${failed.Key}: ${failed.Message}`);
+      }
+    },
+  };
+}
+
+/** Opens `s3://bucket/prefix`. A server that ignores conditional writes would break every guarantee, and is refused. */
+export async function openS3Store(location: string, env: NodeJS.ProcessEnv): Promise<Store> {
+  const [bucket = '', ...path] = location.slice('s3://'.length).split('/').filter(Boolean);
+  // The SDK is pinned to a release that supports Node 20. Its notice about later ones would break the JSON log.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+  const client = new S3Client({
+    region: env.AWS_REGION || env.AWS_DEFAULT_REGION || 'us-east-1',
+    forcePathStyle: Boolean(env.AWS_ENDPOINT_URL || env.AWS_ENDPOINT_URL_S3),
+    // Blobs are checked against their own hashes, and not every S3 server knows the newer checksums.
+    requestChecksumCalculation: 'WHEN_REQUIRED',
+    responseChecksumValidation: 'WHEN_REQUIRED',
+    requestHandler: { connectionTimeout: 5000, socketTimeout: 30_000 },
+  });
+  const store = s3Store(client, bucket, path.map((part) => `${part}/`).join(''));
+  const probe = `probes/${randomUUID()}`;
+  try {
+    await store.create(probe, 'first');
+    const overwrote = await store.create(probe, 'second');
+    await store.remove(probe);
+    if (overwrote) throw new Error('it does not honour conditional writes (If-None-Match)');
+  } catch (error) {
+    throw new UsageError(`The store ${location} cannot be used: ${messageOf(error)}`);
+  }
+  return store;
+}

@@ -1,0 +1,51 @@
+import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
+import { type RunSpec, type RunStore, slugOf } from './run-store.js';
+
+export interface Credentials {
+  secrets?: Record<string, string>;
+  git?: { username: string; password: string };
+  webhookSecret?: string;
+}
+
+export class VaultError extends Error {}
+
+const CIPHER = 'aes-256-gcm';
+const [NONCE_BYTES, TAG_BYTES] = [12, 16];
+
+/** Encrypts a run's credentials under the operator's key. What is sealed for one run opens for no other. */
+export class Vault {
+  constructor(private readonly operatorKey: string | undefined) {}
+
+  get hasKey(): boolean {
+    return this.operatorKey !== undefined;
+  }
+
+  seal(data: RunStore, credentials: Credentials): string {
+    const nonce = randomBytes(NONCE_BYTES);
+    const cipher = createCipheriv(CIPHER, this.#keyFor(data), nonce);
+    const body = Buffer.concat([cipher.update(JSON.stringify(credentials)), cipher.final()]);
+    return Buffer.concat([nonce, cipher.getAuthTag(), body]).toString('base64');
+  }
+
+  open(data: RunStore, { sealed }: RunSpec): Credentials {
+    if (!sealed) return {};
+    const bytes = Buffer.from(sealed, 'base64');
+    const decipher = createDecipheriv(CIPHER, this.#keyFor(data), bytes.subarray(0, NONCE_BYTES), {
+      authTagLength: TAG_BYTES,
+    });
+    try {
+      decipher.setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
+      return JSON.parse(
+        Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]).toString(),
+      );
+    } catch {
+      throw new VaultError("The run's secrets were stored under another MEANWHILE_SECRET_KEY.");
+    }
+  }
+
+  #keyFor({ run }: RunStore): Buffer {
+    if (!this.operatorKey)
+      throw new VaultError('The run has secrets, and MEANWHILE_SECRET_KEY is not set for this role.');
+    return Buffer.from(hkdfSync('sha256', this.operatorKey, slugOf(run), 'meanwhile credentials', 32));
+  }
+}

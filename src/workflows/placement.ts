@@ -1,0 +1,52 @@
+// How a run gets a runner, and leaves it.
+import { scheduleActivity } from '@temporalio/workflow';
+import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
+import { reattachCommands, stopAllCommands } from './commands.js';
+import type { RunKey } from './protocol.js';
+import { ACTIVITY_DEFAULTS, type Run } from './run.js';
+import { newTask } from './task.js';
+
+/** Any runner with room takes the run, and makes its workspace from the source or from the last save. */
+export async function placeOnRunner(run: Run, giveUp = (): boolean => !!run.stint.stop): Promise<void> {
+  const { config, snapshot, stint } = run;
+  const input = { isFirst: snapshot.turn === 0, afterEpoch: stint.lostEpoch ?? 0 };
+  const options = { summary: 'prepare workspace', taskQueue: config.placementQueue };
+  const prepared = await run.callUnless(giveUp, 'prepareWorkspace', input, options);
+  if (!prepared) return;
+  const { placement, note } = prepared;
+  // The news of its loss may have overtaken its answer.
+  if (placement.epoch && placement.epoch <= (stint.lostEpoch ?? 0)) return;
+
+  stint.placement = placement;
+  reattachCommands(run);
+  if (note) run.state.inbox.notes.push(note);
+  if (config.setup && (note || !snapshot.setupStarted || placement.epoch) && !stint.stop)
+    startSetup(run, config.setup.preview);
+}
+
+function startSetup(run: Run, preview: string): void {
+  const task = newTask(`setup-${run.snapshot.taskCount + 1}`, 'setup', {
+    name: 'setup',
+    preview,
+    timeoutSeconds: DEFAULT_TIMEOUT_SECONDS,
+  });
+  run.tasks.add(task, [], { withId: true });
+  run.tasks.schedule();
+  run.snapshot.setupStarted = true;
+  run.state.inbox.notes.push(
+    `The setup command is running as ${task.id} (setup): ${preview}\nYour commands wait for it; the file tools do not.`,
+  );
+}
+
+export async function leaveRunner(run: Run): Promise<void> {
+  // Only where an execution was terminated: its commands may still be running somewhere.
+  if (!run.stint.placement && run.tasks.live.length > 0) await placeOnRunner(run, () => false);
+  await stopAllCommands(run);
+  const epoch = run.stint.placement?.epoch;
+  if (epoch) await run.runner.call('releaseWorkspace', { epoch }, 'save workspace');
+}
+
+/** Run by the runner itself, on its own queue, so that the API can read a live workspace with no worker up. */
+export async function saveWorkspaceNow(run: RunKey, epoch: number): Promise<void> {
+  await scheduleActivity('saveWorkspace', [{ run, epoch }], { ...ACTIVITY_DEFAULTS, summary: 'save workspace' });
+}

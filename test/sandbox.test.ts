@@ -1,0 +1,186 @@
+import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { networkInterfaces } from 'node:os';
+import { join } from 'node:path';
+import { execaSync } from 'execa';
+import { describe, expect, inject, onTestFinished, test } from 'vitest';
+import which from 'which';
+import { listen } from '../src/server/listen.js';
+import { processesMarked } from '../src/support/processes.js';
+import { git, repository } from './support/git.js';
+import { bash, scratchFolder, text, toolCall, useApp } from './support/harness.js';
+import { hasPrograms, isAvailable } from './support/programs.js';
+import { meanwhile, TOKEN } from './support/server-process.js';
+
+const canIsolate = () =>
+  hasPrograms('bwrap', 'slirp4netns', 'unshare', 'nsenter') &&
+  isAvailable(
+    !execaSync(
+      'unshare',
+      ['-Urn', 'bwrap', '--unshare-user', '--unshare-pid', '--ro-bind', '/', '/', '--proc', '/proc', 'true'],
+      { reject: false },
+    ).failed,
+    'no user namespaces',
+  );
+
+const reach = (port, host = '127.0.0.1') =>
+  bash(`if (exec 3<>/dev/tcp/${host}/${port}) 2>/dev/null; then echo reached; else echo refused; fi`);
+const serveOn = (port) =>
+  bash(`node -e "require('http').createServer().listen(${port}, () => console.log('up'))"`, {
+    name: 'web',
+    service: true,
+    notify_on: 'up',
+  });
+const outputs = (run) => run.results.map((result) => result.text.trim());
+
+describe.skipIf(!canIsolate())('the sandbox', () => {
+  const [home, shared, projects] = [scratchFolder(), scratchFolder(), scratchFolder()];
+  writeFileSync(join(home, 'private'), 'private');
+  writeFileSync(join(shared, 'tool'), 'shared');
+  const app = useApp({
+    HOME: home,
+    MEANWHILE_SANDBOX: 'bubblewrap',
+    MEANWHILE_SANDBOX_MOUNTS: shared,
+    MEANWHILE_SANDBOX_DENY: '192.0.2.77/24',
+    MEANWHILE_SANDBOX_MAX_MEMORY_MB: '2048',
+    MEANWHILE_WORKSPACE_ROOTS: projects,
+  });
+
+  test('a command writes to its workspace, home and temp folder, which last for the run, and nowhere else', async () => {
+    const run = await app.call([
+      bash('echo 1 > a; echo 2 > ~/a; echo 3 > /tmp/a; pwd'),
+      bash(`cat a ~/a /tmp/a ${shared}/tool`),
+      bash(`for folder in / /usr /etc /dev ${shared}; do test -w $folder && echo $folder; done; true`),
+      bash('ln -s /workspace/a absolute'),
+      toolCall('read_file', { path: '/workspace/absolute' }),
+    ]);
+    expect(outputs(run)).toEqual(['/workspace', '1\n2\n3\nshared', '(no output)', '(no output)', '1']);
+    expect(outputs(await app.call([bash('cat ~/a /tmp/a 2>/dev/null | wc -c')]))).toEqual(['0']);
+  });
+
+  test("it sees neither the data folder, the operator's home, nor our processes, and so cannot forge its exit", async () => {
+    const run = await app.call([
+      bash(`ls -d ${app.dataDir} ${home}/private 2>/dev/null | wc -l`),
+      bash(
+        `cat /proc/*/environ | tr '\\0' '\\n' | grep -c -e ${TOKEN} -e ${app.model.env.ANTHROPIC_API_KEY}; ls -l /proc/*/fd/ 2>/dev/null | grep -c /tasks/; true`,
+      ),
+      bash(`ln -s 'completed 0' ../exit 2>/dev/null; exit 9`),
+    ]);
+    expect(outputs(run)).toEqual(['0', '0\n0', '[failed, exit code 9]']);
+  });
+
+  test("the run's variables take effect only inside it", async () => {
+    const run = await app.call([bash('echo "$GREETING"; env | grep -c ^INSIDE_; ulimit -d')], {
+      env: { GREETING: 'a "b"\n$c', LD_PRELOAD: '/workspace/absent.so' },
+    });
+    expect(run.results[0].text.match(/cannot be preloaded/g)).toHaveLength(2);
+    expect(run.results[0].text.replace(/^ERROR.*\n/gm, '')).toBe('a "b"\n$c\n0\n2097152\n');
+  });
+
+  test("a run's commands share a network, which is neither the host's nor another run's", async () => {
+    const ownServer = createServer();
+    const hostPort = await listen(ownServer, '127.0.0.1', 0, '');
+    onTestFinished(() => void ownServer.close());
+    let neighbour;
+    const meetNeighbour = async () => {
+      neighbour = await app.call([reach(4000)]);
+      const [, temporalPort] = inject('temporalAddress').split(':');
+      return [
+        reach(4000),
+        reach(hostPort),
+        reach(hostPort, '10.0.2.2'),
+        reach(new URL(app.url).port),
+        reach(temporalPort),
+      ];
+    };
+    const run = await app.start([[serveOn(4000), toolCall('wait_background')], meetNeighbour, 'Done.']);
+    await run.completes();
+    expect([...outputs(run).slice(2), ...outputs(neighbour)]).toEqual(['reached', ...Array(5).fill('refused')]);
+  });
+
+  test('there is a route out unless network is false, with none to the denied ranges or to this machine', async () => {
+    // Read from the routing table: nothing is sent anywhere.
+    const routes = bash('cat /proc/net/route');
+    const [open, closed] = await Promise.all([app.call([routes]), app.call([routes], { network: false })]);
+    const hex = (address) => Buffer.from(address.split('.').map(Number).reverse()).toString('hex').toUpperCase();
+    const own = Object.values(networkInterfaces())
+      .flat()
+      .filter(({ family, internal }) => family === 'IPv4' && !internal);
+    expect(open.results[0].text).toMatch(/^tap0\t00000000\t/m);
+    for (const address of ['192.0.2.0', '169.254.0.0', ...own.map((each) => each.address)])
+      expect(open.results[0].text).toContain(`*\t${hex(address)}\t`);
+    expect(closed.results[0].text).not.toContain('tap0');
+  });
+
+  test('tasks and their network outlive the server, and nothing outlives the run', async () => {
+    const mark = crypto.randomUUID();
+    const first = [serveOn(4000), bash('setsid sleep 300 & read -r line; exit 5', { stdin: true, after: ['web'] })];
+    const second = [reach(4000), toolCall('write_stdin', { task_id: 'bg_0002', text: '\n' })];
+    const run = await app.start(
+      ({ turn, texts }) => (turn === 0 ? first : texts.includes('Go.') ? second : 'Waiting.'),
+      { env: { MARK: mark } },
+    );
+    await run.tasksAre('running', 'running');
+    await app.restart('SIGKILL');
+    expect(processesMarked(`MARK=${mark}`).length).toBeGreaterThan(0);
+    await run.say('Go.');
+    await run.completes();
+    expect([outputs(run)[2], (await run.tasks())[1].exitCode]).toEqual(['reached', 5]);
+    const incarnation = readdirSync(join(app.dataDir, 'runs'))
+      .find((name) => name.startsWith(run.id))
+      .split('.')[1];
+    expect([...processesMarked(`MARK=${mark}`), ...processesMarked(`MEANWHILE_TASK=${incarnation}/network-1`)]).toEqual(
+      [],
+    );
+  });
+
+  test('git for the clone and the diff is held to the same bounds', async () => {
+    const origin = repository({ a: 'a\n' });
+    const run = await app.call([bash(`echo b >> a; mkfifo pipe; ln -s ${home}/private link; ln -s ${home} folder`)], {
+      workspace: { git: { url: origin } },
+    });
+    const patch = text(await app.client.diff(run.id));
+    expect([patch.includes('\n+b\n'), patch.includes('\n+private')]).toEqual([true, false]);
+
+    // A repository that borrows its objects from the operator's home.
+    git(home, ['clone', '--quiet', origin, 'hidden']);
+    git(projects, ['clone', '--quiet', '--shared', join(home, 'hidden'), 'borrower']);
+    for (const url of [join(projects, 'borrower'), app.dataDir])
+      await (await app.start([], { workspace: { git: { url } } })).failsWith('workspace_failed');
+  });
+
+  test("an operator's folder is worked in where it is", async () => {
+    const path = join(projects, 'project');
+    mkdirSync(path);
+    await app.call([bash('touch made')], { workspace: { path } });
+    expect(existsSync(join(path, 'made'))).toBe(true);
+  });
+});
+
+describe('without a working sandbox', () => {
+  const bin = scratchFolder();
+  for (const name of ['bash', 'perl', 'git']) symlinkSync(which.sync(name), join(bin, name));
+  const app = useApp({ PATH: bin, MEANWHILE_SANDBOX: 'auto' });
+
+  test('a server on loopback starts with a warning, and refuses network: false', async () => {
+    expect(app.server.log.join()).toContain('The sandbox does not work here');
+    await expect(app.client.createRun({ prompt: 'x', network: false })).rejects.toMatchObject({
+      status: 400,
+      message: expect.stringContaining('needs the sandbox'),
+    });
+  });
+
+  test.each([
+    ['runner', { MEANWHILE_STORE: scratchFolder() }],
+    ['serve', { MEANWHILE_HOST: '0.0.0.0' }],
+    ['serve', { MEANWHILE_SANDBOX: 'bubblewrap' }],
+  ])('%s with %j does not start', async (role, settings) => {
+    const result = await meanwhile([role], {
+      ...app.env,
+      MEANWHILE_DATA_DIR: scratchFolder(),
+      MEANWHILE_PORT: '0',
+      ...settings,
+    });
+    expect(result).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('MEANWHILE_SANDBOX=none') });
+  });
+});

@@ -1,0 +1,132 @@
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { listen } from '../src/server/listen.js';
+import { git, repository } from './support/git.js';
+import { bash, toolCall, useApp } from './support/harness.js';
+
+const app = useApp({ MEANWHILE_LOG_LEVEL: 'debug', MEANWHILE_WEBHOOK_ALLOW_PRIVATE: 'true' });
+const SECRET = 'hunter2.$[ü]-0123456789';
+
+/** The histories with their payloads decoded. */
+async function historyText(run) {
+  return JSON.stringify(await app.client.histories(run.id), (key, value) =>
+    key === 'data' ? Buffer.from(value, 'base64').toString() : value,
+  );
+}
+
+/** Everything that Meanwhile shows or keeps, but for workspaces. */
+async function everythingKept(run) {
+  const files = readdirSync(app.dataDir, { recursive: true }).filter(
+    (path) => !/\/workspace\//.test(path) && statSync(join(app.dataDir, path), { throwIfNoEntry: false })?.isFile(),
+  );
+  const shown = [
+    await run.get(),
+    await run.events(),
+    await run.tasks(),
+    await app.client.transcript(run.id),
+    run.requests,
+    app.server.log,
+  ];
+  return [
+    JSON.stringify(shown),
+    await historyText(run),
+    ...files.map((path) => readFileSync(join(app.dataDir, path), 'utf8')),
+  ].join('\n');
+}
+
+test('secrets reach the commands, are masked in output, and are kept nowhere in the clear', async () => {
+  const calls = [
+    bash('printf %s "$KEY" | wc -c; echo "$KEY" | tee file'),
+    bash('for ((i = 0; i < ${#KEY}; i++)); do printf %s "${KEY:i:1}"; sleep 0.01; done; printf " hunt"', {
+      run_in_background: true,
+    }),
+    bash('echo "$PEM" | tail -n 1'),
+    toolCall('read_file', { path: 'file' }),
+    toolCall('wait_background'),
+  ];
+  const run = await app.start([calls, 'Done.', 'Again.'], {
+    prompt: `Use ${SECRET}.`,
+    secrets: { KEY: SECRET, PEM: 'first-line-of-key\nsecond-line-of-key' },
+  });
+  await run.completes();
+  await run.say(`It was ${SECRET}.`);
+  await run.completes();
+  expect([0, 2, 3].map((index) => run.results[index].text)).toEqual([
+    `${Buffer.byteLength(SECRET)}\n***\n`,
+    '***\n',
+    '***\n',
+  ]);
+  expect((await app.client.taskOutput(run.id, 'bg_0001')).text).toBe('*** hunt');
+  expect(await everythingKept(run)).not.toMatch(/hunter2|line-of-key/);
+});
+
+test('a secret that colour codes split is masked for the model too', async () => {
+  const run = await app.call([bash('echo "$KEY" | grep --color=always 234')], { secrets: { KEY: 'split-0123456789' } });
+  expect(run.results[0].text).toBe('***\n');
+});
+
+test('a repeated request may carry other credentials; a secret in a command is refused', async () => {
+  const { model } = app.script(['Done.']);
+  const create = (more) => app.client.createRun({ id: 'renewed', prompt: 'x', model, ...more });
+  expect((await create({ secrets: { KEY: 'first' } })).createdAt).toBe(
+    (await create({ secrets: { KEY: 'second' } })).createdAt,
+  );
+  await expect(create({ id: 'b', secrets: { KEY: 'abcd' }, setup: 'login abcd' })).rejects.toMatchObject({
+    message: expect.stringMatching(/^setup: contains/),
+  });
+  await expect(create({ id: 'b', secrets: { KEY: 'a' } })).rejects.toMatchObject({
+    message: expect.stringMatching(/^secrets.KEY: must be at least 4/),
+  });
+  await app.client.wait('renewed');
+});
+
+test('a git token reaches the clone alone, in the field or in the URL', async () => {
+  const origin = repository({ a: 'cloned' });
+  git(origin, ['update-server-info']);
+  const server = createServer(({ url, headers }, response) => {
+    if (headers.authorization !== `Basic ${btoa('x-access-token:clone-token')}`)
+      return response.writeHead(401, { 'www-authenticate': 'Basic' }).end();
+    const path = join(origin, '.git', url.split('?')[0]);
+    return statSync(path, { throwIfNoEntry: false }) ? response.end(readFileSync(path)) : response.writeHead(404).end();
+  });
+  const host = `127.0.0.1:${await listen(server, '127.0.0.1', 0, '')}`;
+  onTestFinished(() => void server.close());
+
+  for (const source of [
+    { url: `http://${host}/`, token: 'clone-token' },
+    { url: `http://x-access-token:clone-token@${host}/` },
+  ]) {
+    const run = await app.call([bash('cat a; env; grep -r token .git/config .git/logs; true')], {
+      workspace: { git: source },
+    });
+    expect(run.results[0].text).toMatch(/^cloned/);
+    expect(await everythingKept(run)).not.toContain('clone-token');
+  }
+  const refused = await app.start([], { workspace: { git: { url: `http://${host}/`, token: 'wrong-token' } } });
+  expect((await refused.failsWith('workspace_failed')).error.message).toContain('Authentication failed');
+});
+
+test('with previews off, no prompt, command, reply or output enters the history', async () => {
+  const play = async () => {
+    const run = await app.start(
+      [[bash('echo lilac', { run_in_background: true }), bash('echo lilac'), toolCall('wait_background')], 'lilac'],
+      { prompt: 'lilac', verify: { command: 'echo lilac' } },
+    );
+    await run.completes();
+    return historyText(run);
+  };
+  expect(await play()).toContain('lilac');
+  await app.restart('SIGTERM', { MEANWHILE_PREVIEWS: 'false' });
+  expect(await play()).not.toContain('lilac');
+});
+
+test('under another key the secrets do not open, and the error says so', async () => {
+  const run = await app.call([bash('true')], { secrets: { KEY: SECRET } });
+  await app.restart('SIGTERM', { MEANWHILE_SECRET_KEY: 'x'.repeat(32) });
+  await expect(run.say('More.')).rejects.toMatchObject({
+    status: 409,
+    message: expect.stringContaining('MEANWHILE_SECRET_KEY'),
+  });
+});

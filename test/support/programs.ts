@@ -1,0 +1,14 @@
+import which from 'which';
+
+/** For `skipIf`. Says what is missing; CI, which installs everything, fails instead. */
+export function hasPrograms(...names) {
+  const missing = names.filter((name) => !which.sync(name, { nothrow: true }));
+  return isAvailable(missing.length === 0, `${missing.join(' and ')} not on PATH`);
+}
+
+export function isAvailable(condition, lack) {
+  if (condition) return true;
+  if (process.env.MEANWHILE_REQUIRE_PROGRAMS === '1') throw new Error(`A test would be skipped: ${lack}`);
+  process.stderr.write(`SKIPPED some tests: ${lack}\n`);
+  return false;
+}
