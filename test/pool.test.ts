@@ -256,11 +256,11 @@ describe.skipIf(!hasPrograms('weed'))('separate roles on S3', () => {
     const cases = [
       [['worker'], { TEMPORAL_ADDRESS: '' }, /needs TEMPORAL_ADDRESS/],
       [['api'], { MEANWHILE_API_TOKEN: '' }, /needs MEANWHILE_API_TOKEN/],
-      [['worker'], { AWS_SECRET_ACCESS_KEY: 'wrong' }, /The store s3:.* cannot be used/],
+      [['worker'], { AWS_SECRET_ACCESS_KEY: 'wrong' }, /The store s3:.* cannot be used/, 75],
     ];
-    for (const [args, settings, message] of cases) {
+    for (const [args, settings, message, exitCode = 2] of cases) {
       expect(await meanwhile(args, { ...pool.shared, ...settings })).toMatchObject({
-        exitCode: 2,
+        exitCode,
         stderr: expect.stringMatching(message),
       });
     }

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { MeanwhileError } from '../client/error.js';
-import { errorCode, UsageError } from '../support/errors.js';
+import { errorCode, UnreachableError, UsageError } from '../support/errors.js';
 import { EXIT } from './exit-codes.js';
 import { createProgram } from './program.js';
 
@@ -20,5 +20,5 @@ try {
     );
   else if (error instanceof UsageError || error instanceof MeanwhileError) console.error(`meanwhile: ${error.message}`);
   else console.error(error);
-  process.exit(EXIT.error);
+  process.exit(error instanceof UnreachableError ? EXIT.unreachable : EXIT.error);
 }

@@ -1,7 +1,7 @@
 // How to reach Temporal, embedded or not.
 import { readFileSync } from 'node:fs';
 import { Client, Connection, type TLSConfig } from '@temporalio/client';
-import { messageOf, UsageError } from '../support/errors.js';
+import { messageOf, UnreachableError, UsageError } from '../support/errors.js';
 import type { Lifetime } from './host.js';
 import { type Settings, UI_PORT_OFFSET } from './settings.js';
 
@@ -52,7 +52,7 @@ export async function connectClient(settings: Settings, lifetime: Lifetime): Pro
     lifetime.defer(() => connection.close());
     return new Client({ connection, namespace });
   } catch (error) {
-    throw new UsageError(`Cannot reach Temporal at ${target.address}: ${messageOf(error)}`);
+    throw new UnreachableError(`Cannot reach Temporal at ${target.address}: ${messageOf(error)}`);
   }
 }
 

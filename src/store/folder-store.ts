@@ -7,7 +7,10 @@ import type { Store } from './store.js';
 export function folderStore(root: string): Store {
   return {
     get: async (key) => readIfExists(join(root, key)),
-    put: async (key, data) => replaceFile(join(root, key), data),
+    async put(key, data) {
+      // Renaming over a file makes ext4 write it out at once, which takes milliseconds.
+      if (!readIfExists(join(root, key))?.equals(Buffer.from(data))) replaceFile(join(root, key), data);
+    },
     create: async (key, data) => createFile(join(root, key), data),
     async list(folder) {
       const names = (await unlessMissing(readdir(join(root, folder)))) ?? [];

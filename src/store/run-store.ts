@@ -29,8 +29,8 @@ interface Documents {
   [owner: `owners/${number}`]: string;
   [save: `saves/${number}`]: Save;
   prefix: { system: string; tools: unknown[] };
-  /** The user message of the model call under way, which the workflow has not accepted yet. */
-  draft: { parent?: Ref; entry: Ref };
+  /** By turn: the user message of a model call, to show until the workflow has accepted the reply. */
+  [draft: `drafts/${number}`]: { parent?: Ref; entry: Ref };
   'latest-batch': number;
   [message: `messages/${number}`]: StoredMessage;
   [decision: `decisions/${string}`]: Decision;

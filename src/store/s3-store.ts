@@ -9,7 +9,7 @@ import {
   S3Client,
   S3ServiceException,
 } from '@aws-sdk/client-s3';
-import { messageOf, UsageError } from '../support/errors.js';
+import { messageOf, UnreachableError } from '../support/errors.js';
 import { pause } from '../support/repeat.js';
 import type { Store } from './store.js';
 
@@ -32,11 +32,12 @@ function s3Store(client: S3Client, Bucket: string, prefix: string): Store {
   return {
     get,
 
-    async put(key, Body) {
-      await client.send(new PutObjectCommand({ Bucket, Key: prefix + key, Body }));
+    async put(key, data) {
+      await client.send(new PutObjectCommand({ Bucket, Key: prefix + key, Body: Buffer.from(data) }));
     },
 
-    async create(key, Body) {
+    async create(key, data) {
+      const Body = Buffer.from(data);
       for (let attempt = 1; ; attempt++) {
         try {
           await client.send(new PutObjectCommand({ Bucket, Key: prefix + key, Body, IfNoneMatch: '*' }));
@@ -44,10 +45,7 @@ function s3Store(client: S3Client, Bucket: string, prefix: string): Store {
         } catch (error) {
           // After a retry by the SDK, the write in the way may be this very one.
           if (statusOf(error) === 412)
-            return (
-              ((error as S3ServiceException).$metadata.attempts ?? 1) > 1 &&
-              !!(await get(key))?.equals(Buffer.from(Body))
-            );
+            return ((error as S3ServiceException).$metadata.attempts ?? 1) > 1 && !!(await get(key))?.equals(Body);
           // Another write of the key is under way, and may yet fail.
           if (statusOf(error) !== 409 || attempt === CONFLICT_RETRIES) throw error;
           await pause(20 * attempt);
@@ -104,7 +102,7 @@ export async function openS3Store(location: string, env: NodeJS.ProcessEnv): Pro
     await store.remove(probe);
     if (overwrote) throw new Error('it does not honour conditional writes (If-None-Match)');
   } catch (error) {
-    throw new UsageError(`The store ${location} cannot be used: ${messageOf(error)}`);
+    throw new UnreachableError(`The store ${location} cannot be used: ${messageOf(error)}`);
   }
   return store;
 }

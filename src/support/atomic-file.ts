@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { errorCode } from './errors.js';
 
@@ -36,7 +36,8 @@ export function createFile(path: string, data: string | Uint8Array): boolean {
 
 export function readIfExists(path: string): Buffer | undefined {
   try {
-    return readFileSync(path);
+    // Asked first: a miss is common, and an error with its stack costs more than the question.
+    return statSync(path, { throwIfNoEntry: false }) && readFileSync(path);
   } catch (error) {
     if (errorCode(error) === 'ENOENT') return undefined;
     throw error;

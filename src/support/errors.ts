@@ -1,6 +1,9 @@
 /** A fault that the person at the terminal can mend: shown as its message, with no stack. */
 export class UsageError extends Error {}
 
+/** A service that could not be used at start-up. Its exit code tells a supervisor that another try may work. */
+export class UnreachableError extends UsageError {}
+
 export function errorCode(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
 }

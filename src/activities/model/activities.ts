@@ -83,7 +83,8 @@ export function modelActivities(
       const spec = await data.read('spec');
       const context = await withInput(data, head, input);
       const prefix = await loadPrefix(data, spec, !context.entries.some(({ role }) => role === 'assistant'));
-      if (context.head && context.head !== head) await data.write('draft', { parent: head, entry: context.head });
+      if (context.head && context.head !== head)
+        await data.write(`drafts/${turn}`, { parent: head, entry: context.head });
 
       const stream = randomUUID();
       const showText = (soFar: string): void => feed.setLive(data.run, { text: { turn, stream, soFar } });

@@ -2,7 +2,6 @@ import { existsSync, mkdirSync, realpathSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { replaceFile } from '../../support/atomic-file.js';
 import { isWithin } from '../files/confined-path.js';
-import { withPrefix } from '../shell/supervisor.js';
 import { hide, machineMounts, readOnly } from './mounts.js';
 import { NAMESERVER, type NetworkPrograms, RunNetworks } from './network.js';
 import { bashOn, type Sandbox, SANDBOX_WORKSPACE as WORKSPACE } from './sandbox.js';
@@ -84,7 +83,12 @@ export function bubblewrap({
         ...['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', visible, '--'],
         ...bashOn(programs.bash, `${limits}; ${UNPACK_ENV}; ${script}`),
       ];
-      return { program, cwd: workspace, env: withPrefix('INSIDE_', { ...baseEnv, HOME, TMPDIR: '/tmp', ...runEnv }) };
+      const variables = Object.entries({ ...baseEnv, HOME, TMPDIR: '/tmp', ...runEnv });
+      return {
+        program,
+        cwd: workspace,
+        env: Object.fromEntries(variables.map(([name, value]) => [`INSIDE_${name}`, value])),
+      };
     },
 
     confine({ readable, writable, hostNetwork }, cwd) {

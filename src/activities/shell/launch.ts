@@ -17,7 +17,7 @@ const READ_AND_RUN = `IFS= read -r -d '' MEANWHILE_COMMAND <&3; exec 3<&-; eval 
 export interface PreparedCommand {
   task: TaskFolder;
   isService: boolean;
-  /** Safe to repeat. Settles when the supervisor exits. */
+  /** Safe to repeat. Resolves once the folder is claimed. */
   launch(): Promise<void>;
 }
 

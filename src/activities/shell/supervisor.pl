@@ -1,8 +1,11 @@
-# Runs one command, once, and outlives whoever started it. It is Perl because that starts as fast as a
-# shell and has select(2), and it loads no module that would slow it down.
+# Runs commands, each once, under a supervisor that outlives whoever asked. It is Perl because that is as
+# small as a shell and has select(2). One copy waits for requests on stdin and forks a supervisor for each:
+# that takes a millisecond, where a fork of the runner itself takes twenty.
 #
-# Arguments: the command's folder, then the program to run, which reads the command from descriptor 3.
-# Options arrive as OPTION_* variables, and the command's environment as PASS_*.
+# A request is its length on a line, then NUL-separated NAME=VALUE fields (supervisor.ts writes them):
+# options, `arg` for each word of the program, and `env` for each variable. The program reads the command
+# from descriptor 3. The answer, once the folder is claimed or cannot be, is a line with the request's id.
+#
 # In the folder (task-folder.ts reads it):
 #   claim    a link to this process's identity; whoever makes it runs the command
 #   log.N    bytes N * SEGMENT onward of the output; the first segment and the last two are kept
@@ -12,10 +15,23 @@
 #   exit     a link to "STATUS CODE". Links are made whole or not at all.
 # Signals: USR1 stops the command and all that it started; USR2 says that there is more input.
 use strict;
+use POSIX ();
 
-my ($folder, @program) = @ARGV;
-my %option = map { /^OPTION_(.+)/s ? (lc $1 => $ENV{$_}) : () } keys %ENV;
-my %passed = map { /^PASS_(.+)/s ? ($1 => $ENV{$_}) : () } keys %ENV;
+my (%option, %list);
+$SIG{CHLD} = 'IGNORE';
+while (1) {
+  my $length = <STDIN> // exit;
+  read(STDIN, my $request, $length) == $length or exit;
+  my $pid = fork;
+  if (defined $pid && $pid == 0) {
+    for (split /\0/, $request) { my ($name, $value) = split /=/, $_, 2; $option{$name} = $value; push @{ $list{$name} }, $value }
+    last;
+  }
+  syswrite STDOUT, ($request =~ /^id=(\d+)/)[0] . " cannot fork: $!\n" unless $pid;
+}
+
+POSIX::setsid();
+my ($folder, @program) = ($option{folder}, @{ $list{arg} });
 my ($WNOHANG, $PR_SET_CHILD_SUBREAPER, $PIPE_BUF, $KILL_AFTER, $LATE_OUTPUT) = (1, 36, 4096, 2, 0.05);
 
 my ($stop_reason, $has_new_input) = (undef, 1);
@@ -29,10 +45,13 @@ sub stat_of { return split ' ', slurp("/proc/$_[0]/stat") =~ s/.*\) //sr }
 sub now { return (split ' ', slurp('/proc/uptime'))[0] }
 sub ring_runner { utime undef, undef, 'command' }
 
-chdir $folder or die "cannot enter $folder: $!\n";
 my $identity = join ':', $$, (stat_of($$))[19], slurp('/proc/sys/kernel/random/boot_id') =~ s/\s+//r;
-pipe(my $output, my $output_end) && pipe(my $input_end, my $input) or die "cannot make a pipe: $!\n";
-symlink $identity, 'claim' or readlink 'claim' ? exit 0 : die "cannot claim $folder: $!\n";
+my ($output, $output_end, $input, $input_end);
+my $is_ours = chdir($folder) && pipe($output, $output_end) && pipe($input_end, $input) && symlink($identity, 'claim');
+syswrite STDOUT, "$option{id} $!\n";
+POSIX::_exit(0) unless $is_ours;
+open STDIN, '<', '/dev/null';
+open STDOUT, '>', '/dev/null';
 
 # Orphans become our children, so that setsid and nohup do not hide a process from a kill.
 syscall(0 + $option{prctl}, $PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) if $option{prctl};
@@ -41,13 +60,13 @@ my $shell;
 sleep 1 until defined($shell = fork) || $stop_reason;
 if (defined $shell && $shell == 0) {
   setpgrp 0, 0;
-  $option{stdin} ? open(STDIN, '<&', $input_end) : open(STDIN, '<', '/dev/null');
+  open STDIN, '<&', $input_end if $option{stdin};
   open STDOUT, '>&', $output_end;
   open STDERR, '>&', $output_end;
   close $_ for $output, $output_end, $input, $input_end;
   $^F = 3;
   open my $command, '<', 'command';
-  %ENV = %passed;
+  %ENV = map { split /=/, $_, 2 } @{ $list{env} };
   chdir $option{cwd} or print(STDERR "cannot enter the workspace: $!\n"), exit 126;
   exec { $program[0] } @program or print(STDERR "cannot run $program[0]: $!\n"), exit 127;
 }
@@ -81,7 +100,7 @@ sub look_for_notify_text {
   }
 }
 
-my @secrets = sort { length $b <=> length $a } map { $option{$_} } grep { /^secret_/ } keys %option;
+my @secrets = @{ $list{secret} // [] };
 my $any_secret = join '|', map { quotemeta } @secrets;
 my $held_back = '';
 
@@ -169,7 +188,7 @@ while (1) {
     $is_recorded = symlink("$status $code", 'exit') || -l 'exit' || !-e 'command';
     ring_runner();
   }
-  unlink('lingering'), exit 0 if $is_recorded && $tree_is_gone;
+  unlink('lingering'), POSIX::_exit(0) if $is_recorded && $tree_is_gone;
 
   # A signal can slip in just before select sleeps. Naps that start short and double bound that delay.
   my $longest = $stopping_since || $status && !$is_recorded ? 0.02 : 10;

@@ -1,3 +1,5 @@
+import { createInterface } from 'node:readline';
+import type { Writable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { MASK } from '../../support/mask.js';
@@ -7,7 +9,7 @@ import type { TaskFolder } from './task-folder.js';
 
 const SUPERVISOR = fileURLToPath(new URL('./supervisor.pl', import.meta.url));
 const PRCTL_SYSCALL: Partial<Record<NodeJS.Architecture, string>> = { x64: '157', arm64: '167', riscv64: '167' };
-/** For a supervisor that an earlier process started: its death is no event for us. */
+/** A supervisor's death is no event for us. */
 const LIVENESS_CHECK_MS = 1000;
 
 export interface Job {
@@ -17,34 +19,71 @@ export interface Job {
   timeoutSeconds?: number | null;
   notifyOn?: string;
   stdin?: boolean;
+  /** Longest first. */
   secrets?: string[];
 }
 
-export function withPrefix(prefix: string, variables: object): Record<string, string> {
-  return Object.fromEntries(Object.entries(variables).map(([name, value]) => [prefix + name, value]));
+interface Forker {
+  requests: Writable;
+  /** By request id: takes the answer, which is the last system error. */
+  waiting: Map<string, (detail: string) => void>;
 }
 
-/** Starts a supervisor, which exits at once if the folder is claimed. Settles when the supervisor exits. */
+let forker: Forker | undefined;
+let requestCount = 0;
+
+/** It exits when its stdin closes, as it does when we die. The supervisors that it forked carry on. */
+function startForker(perl: string): Forker {
+  // Perl writes a process's title over its environment, so there must be some.
+  const env = { ROOM_FOR_TITLE: ' '.repeat(256) };
+  const child = execa(perl, [SUPERVISOR], {
+    env,
+    extendEnv: false,
+    cwd: '/',
+    detached: true,
+    buffer: false,
+    stderr: 'ignore',
+    reject: false,
+  });
+  const started: Forker = { requests: child.stdin, waiting: new Map() };
+  createInterface({ input: child.stdout }).on('line', (line) =>
+    started.waiting.get(line.split(' ')[0] ?? '')?.(line.replace(/^\d+ /, '')),
+  );
+  void child.then(() => {
+    forker = undefined;
+    for (const answer of started.waiting.values()) answer('the process that starts supervisors has died');
+  });
+  return started;
+}
+
+/** Starts a supervisor, which exits at once if the folder is claimed. Resolves when it is claimed, by whomever. */
 export async function supervise(perl: string, task: TaskFolder, job: Job): Promise<void> {
-  const env = {
-    ...withPrefix('PASS_', { ...job.env, ...task.markerVariable }),
-    ...withPrefix('OPTION_SECRET_', job.secrets ?? []),
-    OPTION_MASK: MASK,
-    OPTION_CWD: job.cwd,
-    OPTION_SEGMENT: String(SEGMENT_BYTES),
-    OPTION_PRCTL: PRCTL_SYSCALL[process.arch],
-    OPTION_TIMEOUT: job.timeoutSeconds?.toString(),
-    OPTION_NOTIFY: job.notifyOn,
-    OPTION_STDIN: job.stdin ? '1' : undefined,
+  const id = String(++requestCount);
+  const fields = {
+    id,
+    folder: task.path,
+    cwd: job.cwd,
+    arg: job.program,
+    env: Object.entries({ ...job.env, ...task.markerVariable }).map(([name, value]) => `${name}=${value}`),
+    secret: job.secrets,
+    mask: MASK,
+    segment: SEGMENT_BYTES,
+    prctl: PRCTL_SYSCALL[process.arch],
+    timeout: job.timeoutSeconds,
+    notify: job.notifyOn,
+    stdin: job.stdin || undefined,
   };
-  const options = { env, extendEnv: false, detached: true, cleanup: false, stdio: 'ignore', reject: false } as const;
-  const supervisor = execa(perl, [SUPERVISOR, task.path, ...job.program], options);
-  supervisor.unref();
-  const { code, exitCode } = await supervisor;
-  if (!task.isClaimed)
-    throw new Error(
-      `A supervisor could not claim ${task.path} (${code ?? `exit code ${exitCode}`}). Is the disk full?`,
-    );
+  const request = Object.entries(fields)
+    .flatMap(([name, values]) => [values ?? []].flat().map((value) => `${name}=${value}`))
+    .join('\0');
+  forker ??= startForker(perl);
+  const { requests, waiting } = forker;
+  const detail = await new Promise<string>((resolve) => {
+    waiting.set(id, resolve);
+    requests.write(`${Buffer.byteLength(request)}\n${request}`);
+  });
+  waiting.delete(id);
+  if (!task.isClaimed) throw new Error(`A supervisor could not claim ${task.path}: ${detail}`);
 }
 
 /** Launches the command unless its folder is claimed, and waits for its ending, for `seconds`, or for `giveUp`. */

@@ -49,7 +49,7 @@ const events = createRoute({
 /** With the user message of a model call that is under way. */
 async function readTranscript(data: RunStore): Promise<TranscriptMessage[]> {
   const snapshot = (await latestBatch(data))?.snapshot;
-  const draft = snapshot && !hasEnded(snapshot) ? await data.find('draft') : undefined;
+  const draft = snapshot && !hasEnded(snapshot) ? await data.find(`drafts/${snapshot.turn}`) : undefined;
   const entries = await readChain(data, draft && draft.parent === snapshot?.head ? draft.entry : snapshot?.head);
   return entries.map(({ role, content, compaction }) => ({
     role,

@@ -1,0 +1,66 @@
+import { historyFromJSON } from '@temporalio/common/proto-utils';
+import proto from '@temporalio/proto';
+import { bash } from '../src/testing/replies.js';
+import { baseline, complete, median, report, scripted, steps, timed, withProduct } from './rig.js';
+
+const PRINT_4_KB = `printf '%4096s' "$RANDOM" | tr ' ' x`;
+const LIMITS = { limits: { maxTurns: 5000 } };
+/** The 40 steps that end with that one. */
+const around = (values, step) => median(values.slice(step - 40, step));
+
+/** The encoded size of the events from each model call to the next. */
+function bytesOfSteps(histories) {
+  const sizes = [];
+  for (const event of histories.flatMap((history) => historyFromJSON(history).events)) {
+    if (event.activityTaskScheduledEventAttributes?.activityType.name === 'callModel') sizes.push(0);
+    if (sizes.length > 0)
+      sizes[sizes.length - 1] += proto.temporal.api.history.v1.HistoryEvent.encode(event).finish().length;
+  }
+  return sizes;
+}
+
+/** From a reply being ready to the next request arriving: the scripted model's own work is left out. */
+function growthOf({ calls }) {
+  const own = calls.slice(1).map(({ receivedAt }, index) => receivedAt - calls[index].answeredAt);
+  const [early, late] = [around(own, 100), around(own, 1000)];
+  return `${early.toFixed(1)} → ${late.toFixed(1)} ms (${late < early ? '' : '+'}${(late - early).toFixed(1)})`;
+}
+
+export function growth() {
+  return withProduct('none', async (stack) => {
+    const [plain, own] = [steps(1000, PRINT_4_KB), steps(1000, PRINT_4_KB)];
+    await baseline('plain', stack, [steps(300), plain]);
+    await complete(stack, steps(300));
+    const sizes = bytesOfSteps(await stack.client.histories(await complete(stack, own, LIMITS)));
+    report(
+      'History for a step with a 4 KB result',
+      `${around(sizes, 100)} bytes at step 100, ${around(sizes, 1000)} at step 1,000`,
+    );
+    report('Time for a step, from step 100 to step 1,000', growthOf(own), `A: ${growthOf(plain)}`);
+  });
+}
+
+export function endurance() {
+  return withProduct('none', async (stack) => {
+    const endings = [];
+    const job = scripted((step, { notifications }) => {
+      endings.push(...notifications.map(({ task_id }) => task_id));
+      if (step >= 2000) return 'Done.';
+      return [
+        step % 6 === 0 && step < 1800 ? bash('sleep 2; echo done', { run_in_background: true }) : bash('echo hello'),
+      ];
+    });
+    let id;
+    const took = await timed(async () => {
+      id = await complete(stack, job, LIMITS);
+    });
+    if (endings.length !== 300 || new Set(endings).size !== 300)
+      throw new Error(`${endings.length} endings arrived for 300 tasks`);
+    const executions = (await stack.client.histories(id)).length;
+    report(
+      'A run of 2,000 steps and 300 tasks',
+      `completed in ${(took / 1000).toFixed(0)} s over ${executions} executions`,
+      'each ending once',
+    );
+  });
+}

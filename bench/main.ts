@@ -1,0 +1,18 @@
+import { cpus } from 'node:os';
+import { Argument, Command } from 'commander';
+import { latency, plan } from './latency.js';
+import { endurance, growth } from './long-runs.js';
+import { coldWorker, largeRepository } from './roles.js';
+import { busy, waiting } from './scale.js';
+
+const BENCHMARKS = { latency, plan, growth, endurance, busy, waiting, repository: largeRepository, cold: coldWorker };
+
+const names = new Argument('[names...]', 'which to run')
+  .choices(Object.keys(BENCHMARKS))
+  .default(Object.keys(BENCHMARKS), 'all');
+const [chosen] = new Command('npm run bench --').addArgument(names).parse().processedArgs;
+
+console.log(
+  `${cpus().length} × ${cpus()[0].model}, Node ${process.version}, scripted model\n\n| Measure | Figure | Beside |\n|---|---|---|`,
+);
+for (const name of chosen) await BENCHMARKS[name]();

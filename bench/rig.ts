@@ -1,0 +1,95 @@
+// What the benchmarks share: one scripted model that keeps the times, the product, and the baselines.
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { bash } from '../src/testing/replies.js';
+import { cleanEnv } from '../test/support/server-process.js';
+import { startStack } from '../test/support/stack.js';
+
+export const quantile = (values, share) =>
+  values.toSorted((a, b) => a - b)[Math.min(values.length - 1, Math.floor(values.length * share))];
+export const median = (values) => quantile(values, 0.5);
+export const spread = (values) => `${median(values).toFixed(1)} ms (p99 ${quantile(values, 0.99).toFixed(1)})`;
+export const times = (ratio, of) => `${ratio.toFixed(2)} × ${of}`;
+export const range = (length) => Array.from({ length }, (_, index) => index);
+export const gaps = (calls) => calls.slice(1).map(({ receivedAt }, index) => receivedAt - calls[index].receivedAt);
+
+export async function timed(work) {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+export function report(measure, figure, comparison = '') {
+  console.log(`| ${measure} | ${figure} | ${comparison} |`);
+}
+
+const scripts = new Map();
+
+/** Registers a script. `calls` fills with when each request arrived and when its reply was ready. */
+export function scripted(answer) {
+  const job = { model: `job-${scripts.size}`, calls: [] };
+  scripts.set(job.model, async (request) => {
+    const reply = await answer(job.calls.length, request);
+    job.calls.push({ receivedAt: request.receivedAt, answeredAt: performance.now() });
+    // Few tokens, so that no run is compacted and each request holds the whole transcript.
+    return {
+      content: typeof reply === 'string' ? [{ type: 'text', text: reply }] : reply,
+      usage: { input_tokens: 100 },
+    };
+  });
+  return job;
+}
+
+export const route = (request) => scripts.get(request.body.model)(request);
+export const steps = (count, command = 'echo hello') => scripted((step) => (step < count ? [bash(command)] : 'Done.'));
+
+export async function finished(client, id) {
+  const { status, error } = await client.wait(id);
+  if (status !== 'completed') throw new Error(`${id} ended as ${status}: ${error?.message}`);
+  return id;
+}
+
+export async function complete({ client }, { model }, request) {
+  return finished(client, (await client.createRun({ prompt: 'Go.', model, ...request })).id);
+}
+
+export async function baseline(name, { model }, jobs) {
+  const args = [
+    '--import',
+    'tsx',
+    join(import.meta.dirname, 'baselines', `${name}.ts`),
+    ...jobs.map((job) => job.model),
+  ];
+  await execa(process.execPath, args, { env: cleanEnv(model.env), extendEnv: false });
+}
+
+/** `meanwhile serve` with its default settings, but for the sandbox. */
+export async function withProduct(sandbox, use) {
+  const stack = await startStack(route, { MEANWHILE_SANDBOX: sandbox });
+  try {
+    return await use(stack);
+  } finally {
+    await stack.close();
+  }
+}
+
+/** Measures again in the sandbox, where this machine has one. */
+export async function inSandbox(measure, use) {
+  await withProduct('bubblewrap', use).catch((error) => {
+    if (!error.message.includes('The sandbox does not work')) throw error;
+    report(measure, 'not measured: no sandbox here');
+  });
+}
+
+/** Request-to-request times of 300 steps, after 200 that warm the process up. */
+export async function stepTimes(runAll) {
+  const jobs = range(25).map(() => steps(20));
+  await runAll(jobs);
+  return jobs.slice(10).flatMap(({ calls }) => gaps(calls));
+}
+
+export function productStepTimes(stack) {
+  return stepTimes(async (jobs) => {
+    for (const job of jobs) await complete(stack, job);
+  });
+}
