@@ -2,10 +2,21 @@ import { cpus } from 'node:os';
 import { Argument, Command } from 'commander';
 import { latency, plan } from './latency.js';
 import { endurance, growth } from './long-runs.js';
+import { recovery } from './recovery.js';
 import { coldWorker, largeRepository } from './roles.js';
 import { busy, waiting } from './scale.js';
 
-const BENCHMARKS = { latency, plan, growth, endurance, busy, waiting, repository: largeRepository, cold: coldWorker };
+const BENCHMARKS = {
+  latency,
+  plan,
+  growth,
+  endurance,
+  busy,
+  waiting,
+  repository: largeRepository,
+  cold: coldWorker,
+  recovery,
+};
 
 const names = new Argument('[names...]', 'which to run')
   .choices(Object.keys(BENCHMARKS))

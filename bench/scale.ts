@@ -10,6 +10,7 @@ import {
   inSandbox,
   median,
   productStepTimes,
+  quantile,
   range,
   report,
   scripted,
@@ -24,14 +25,15 @@ const SETTLE_MS = 20_000;
 const WATCH_MS = 30_000;
 const TICKS_PER_SECOND = 100;
 
+/** Over the middle three fifths of the requests, when all the runs are under way. */
 function stepsPerSecond(jobs) {
   const arrivals = jobs.flatMap(({ calls }) => calls.map(({ receivedAt }) => receivedAt));
-  return ((arrivals.length - jobs.length) * 1000) / (Math.max(...arrivals) - Math.min(...arrivals));
+  return (0.6 * arrivals.length * 1000) / (quantile(arrivals, 0.8) - quantile(arrivals, 0.2));
 }
 
 export function busy() {
   return withProduct('none', async (stack) => {
-    const [textbook, own] = range(2).map(() => range(50).map(() => steps(12)));
+    const [textbook, own] = range(2).map(() => range(50).map(() => steps(16)));
     await baseline('textbook', stack, textbook);
     await Promise.all(own.map((job) => complete(stack, job)));
     const [theirs, ours] = [stepsPerSecond(textbook), stepsPerSecond(own)];

@@ -10,8 +10,9 @@ import { errorCode, messageOf } from '../support/errors.js';
 import { clip } from '../support/text.js';
 import type { Activities, Envelope, FailureType, InputOf, OutputOf } from '../workflows/activity-types.js';
 
-/** Cancellation reaches an activity only in the answer to a heartbeat. */
-export const HEARTBEAT_MS = 400;
+/** Each heartbeat is a write in Temporal. A model call beats faster, as only the answer can bring its cancellation. */
+export const MODEL_HEARTBEAT_MS = 600;
+const HEARTBEAT_MS = 1500;
 
 export interface Services {
   store: Store;
@@ -58,7 +59,8 @@ export function toActivities(handlers: Record<string, Handler>, { store, feed, l
     (handler: Handler) =>
     async (input: Envelope): Promise<unknown> => {
       const context = Context.current();
-      const heartbeats = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+      const period = context.info.activityType === 'callModel' ? MODEL_HEARTBEAT_MS : HEARTBEAT_MS;
+      const heartbeats = setInterval(() => context.heartbeat(), period);
       const data = new RunStore(store, input.run);
       try {
         if (input.journal) {

@@ -1,5 +1,5 @@
 import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
-import { type Handler, HEARTBEAT_MS, toActivities } from '../activities/harness.js';
+import { type Handler, MODEL_HEARTBEAT_MS, toActivities } from '../activities/harness.js';
 import { WORKFLOW_BUNDLE_PATH } from '../support/workflow-bundle.js';
 import type { Host } from './host.js';
 import { temporalTarget } from './temporal.js';
@@ -45,7 +45,7 @@ export async function startWorker(
     workflowBundle: runsWorkflows ? { codePath: WORKFLOW_BUNDLE_PATH } : undefined,
     // How long the runs of a worker that was killed wait for it before another takes them.
     stickyQueueScheduleToStartTimeout: '2 seconds',
-    maxHeartbeatThrottleInterval: HEARTBEAT_MS,
+    maxHeartbeatThrottleInterval: MODEL_HEARTBEAT_MS,
     maxConcurrentActivityTaskExecutions: MAX_ACTIVITIES,
     shutdownGraceTime: graceMs,
     shutdownForceTime: graceMs + REPORT_BACK_MS,
