@@ -42,6 +42,30 @@ describe('setup and verify', () => {
     expect(run.results[1].text).toBe('free\n');
   });
 
+  test('a setup that was cut short runs again when the run is continued', async () => {
+    const installing = gate();
+    const run = await app.start(() => 'Waiting.', { setup: installing.wait });
+    await installing.reached();
+    await app.client.cancel(run.id);
+    await run.reaches('cancelled');
+    installing.open();
+    await run.say('Go on.');
+    await run.completes();
+    expect(await run.statuses()).toEqual(['killed', 'completed']);
+  });
+
+  test('a service that fails during verification is reported before the run completes', async () => {
+    const [serving, checking] = [gate(), gate()];
+    const run = await app.start([[bash(`${serving.wait}; false`, { service: true })], 'Done.', 'Seen.'], {
+      verify: { command: checking.wait },
+    });
+    await checking.reached();
+    serving.open();
+    await run.tasksAre('failed', 'running');
+    checking.open();
+    expect((await run.completes()).result).toBe('Seen.');
+  });
+
   test('a failed verification goes back to the model, and a passed one completes the run', async () => {
     const run = await app.start(['Done, I think.', [write('fixed')], 'Done now.'], {
       verify: { command: 'cat fixed' },

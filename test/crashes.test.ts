@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -192,6 +192,18 @@ describe('the store', () => {
       expect(run.requests.at(-1)).toMatchObject({ prompt: 'Do the job.', turn: 2, texts: ['More.', 'It is back.'] });
     },
   );
+
+  test('a run that is stalled in a file tool can be cancelled', async () => {
+    const ready = deferred();
+    const run = await app.start(({ turn }) => (turn === 0 ? ready.promise : 'Done.'));
+    await run.requested(1);
+    const folder = readdirSync(join(app.dataDir, 'runs')).find((name) => name.startsWith(run.id));
+    mkdirSync(join(app.dataDir, 'runs', folder, 'edits'));
+    writeFileSync(join(app.dataDir, 'runs', folder, 'edits/1-1'), 'not a record');
+    ready.resolve([toolCall('write_file', { path: 'a', content: '' })]);
+    for await (const { type } of app.client.events(run.id)) if (type === 'run.stalled') await app.client.cancel(run.id);
+    expect((await run.get()).status).toBe('cancelled');
+  });
 
   test('a missing batch of events is an error, not a gap', async () => {
     const run = await app.call([bash('true')]);

@@ -95,6 +95,12 @@ describe('the file tools', () => {
     expect((await app.fetch(`/v1/runs/${run.id}/files/..%2Fprepared.json`)).status).toBe(403);
   });
 
+  test('a sparse file of any size is refused at once', async () => {
+    expect(
+      (await app.call([bash('truncate -s 100G sparse'), read('sparse'), bash('rm sparse')])).results[1].text,
+    ).toContain('binary');
+  });
+
   test('each refusal names its cause', async () => {
     const run = await app.call([
       bash(String.raw`mkfifo pipe; mkdir folder; printf 'a\0' > binary; echo a > a; ln -s loop loop`),

@@ -180,6 +180,17 @@ describe('the loop', () => {
     expect(ids(run.requests[3].notifications)).toEqual(['bg_0001']);
   });
 
+  test('a reply that asks for the task table hundreds of times stays within a payload', async () => {
+    const tasks = Array.from({ length: 60 }, () => background(`sleep 300 # ${'長'.repeat(200)}`, { lock: 'one' }));
+    const run = await app.start([[...tasks, ...Array(400).fill(toolCall('check_background'))], 'Waiting.']);
+    await run.reaches('waiting');
+    await app.client.cancel(run.id);
+    expect([run.results.length, run.results.at(-1).text]).toEqual([
+      460,
+      'Not run: the results of this reply are too long.',
+    ]);
+  });
+
   test('every message that races the end of a run is answered, once and in order', async () => {
     const run = await app.start(({ texts }) => `Heard ${texts.at(-1)}`);
     for (let round = 1; round <= 12; round++) {

@@ -185,6 +185,13 @@ describe.skipIf(!hasPrograms('weed'))('separate roles on S3', () => {
     expect(await run.file('small')).toBe('one\ntwo\n');
   });
 
+  test('a workspace that git cannot cope with is saved all the same', async () => {
+    await Promise.all([pool.worker(), pool.runner(STEADY)]);
+    const run = await pool.call([bash('mkdir deep; echo work > deep/file; echo broken > ../baseline.git/index')]);
+    expect(await run.file('deep/file')).toBe('work\n');
+    await expect(pool.client.diff(run.id)).rejects.toMatchObject({ status: 409 });
+  });
+
   test('the runs of a lost runner move, and it stops their commands when it comes back', async () => {
     const [, lost] = await Promise.all([pool.worker(), pool.runner()]);
     const [task, foreground] = [gate(), gate()];

@@ -175,6 +175,25 @@ describe('workspaces', () => {
   });
 });
 
+describe('a path that holds the data folder', () => {
+  const project = scratchFolder();
+  const app = useApp({ MEANWHILE_WORKSPACE_ROOTS: project, MEANWHILE_DATA_DIR: join(project, 'data') });
+
+  test('has it in neither the file tools, the files route nor the diff', async () => {
+    const calls = [
+      bash('ln -s data link'),
+      toolCall('read_file', { path: 'link/secret-key' }),
+      toolCall('write_file', { path: 'data/new', content: '' }),
+    ];
+    const run = await app.call(calls, { workspace: { path: project } });
+    expect(run.results.slice(1).map((result) => result.text.split(': ')[1])).toEqual(
+      Array(2).fill('It is not part of the workspace.'),
+    );
+    await expect(run.file('data/secret-key')).rejects.toMatchObject({ status: 403 });
+    expect(text(await app.client.diff(run.id)).match(/^diff --git.*/gm)).toEqual(['diff --git a/link b/link']);
+  });
+});
+
 describe('retention', () => {
   const app = useApp();
 

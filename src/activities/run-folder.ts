@@ -8,13 +8,11 @@ import { readJsonIfExists, replaceFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
 import { KeyedMutex } from '../support/keyed-mutex.js';
 import type { RunKey } from '../workflows/protocol.js';
+import type { Place } from './files/confined-path.js';
 import { TaskFolder } from './shell/task-folder.js';
 
 /** Written last when a workspace is prepared, so its presence says that the workspace is whole. */
-export interface Prepared {
-  workspace: string;
-  /** The absolute paths that mean the workspace, outside and inside a sandbox. */
-  roots: string[];
+export interface Prepared extends Place {
   epoch?: number;
   /** The git tree of the starting state. */
   baseTree: string;
@@ -57,11 +55,11 @@ export class RunFolder {
   }
 
   get workspace(): string {
-    return this.prepared?.workspace ?? this.ownWorkspace;
+    return this.place.workspace;
   }
 
-  get roots(): string[] {
-    return this.prepared?.roots ?? [];
+  get place(): Place {
+    return this.prepared ?? { workspace: this.ownWorkspace, roots: [], hidden: [] };
   }
 
   editRecord(key: string): string {

@@ -83,6 +83,7 @@ export class Courier {
   /** Starts an execution where none is open. It loads the run from the store, and closes if there is nothing to do. */
   async signal<Name extends keyof Signals>(record: RunRecord, signal: Name, payload: Signals[Name]): Promise<void> {
     const { temporal, settings } = this.deps;
+    if (await this.#catalog.dataOf(record.config.run).find('deleting')) return;
     const start = (): Promise<unknown> =>
       temporal.workflow.signalWithStart(WORKFLOW_TYPE, {
         workflowId: record.workflowId,

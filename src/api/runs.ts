@@ -71,6 +71,7 @@ export class Runs {
   /** Messages are numbered by conditional writes, so concurrent senders agree on their order and on repeats. */
   async sendMessage({ record, data }: OpenRun, request: SendMessage): Promise<string> {
     checkCostLimit(request.limits, record.model, this.deps.settings);
+    if (await data.find('deleting')) throw new ApiError('conflict', 'The run is being deleted.');
     const mask = await this.#maskOf(data);
     const message = { ...request, text: mask(request.text), id: request.id ?? `msg_${randomUUID()}` };
     const snapshot = (await latestBatch(data))?.snapshot;
@@ -114,7 +115,10 @@ export class Runs {
   async delete(run: OpenRun): Promise<void> {
     const { temporal, workspaces, feed, log, shutdown } = this.deps;
     const { record, data } = run;
+    // Not needed for the removal itself, which is how room is made on a full disk.
+    const forbidRestarts = (): Promise<void> => data.write('deleting', true).catch(() => {});
     await this.cancel(run)
+      .finally(forbidRestarts)
       .then(() => this.waitFor(run, ORDERLY_STOP_SECONDS, shutdown, false))
       // A run whose store is damaged can still be deleted.
       .catch((error: unknown) => error instanceof ApiError && Promise.reject(error));

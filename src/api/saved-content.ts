@@ -46,5 +46,9 @@ export function savedFile(data: RunStore, path: string): Promise<Content> {
 }
 
 export function savedDiff(data: RunStore): Promise<Content> {
-  return fromSave(data, async (manifest) => manifest.get(DIFF));
+  return fromSave(data, async (manifest) => {
+    if (!manifest.has(DIFF))
+      throw new ApiError('conflict', 'git could not make a diff of this workspace. Its files are saved.');
+    return manifest.get(DIFF);
+  });
 }

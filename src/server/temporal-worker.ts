@@ -14,6 +14,8 @@ export interface WorkerPlan {
   handlers: Record<string, Handler>;
   runsWorkflows: boolean;
   options?: Partial<WorkerOptions>;
+  /** Called while the workflow thread loads, when the main thread has nothing to do. */
+  whileStarting?: () => unknown;
 }
 
 export interface RunningWorker {
@@ -24,7 +26,7 @@ export interface RunningWorker {
 
 export async function startWorker(
   host: Host,
-  { taskQueue, handlers, runsWorkflows, options }: WorkerPlan,
+  { taskQueue, handlers, runsWorkflows, options, whileStarting }: WorkerPlan,
 ): Promise<RunningWorker> {
   const { settings, lifetime, log } = host;
   let busyAt = Date.now();
@@ -37,7 +39,7 @@ export async function startWorker(
   ]);
   const connection = await NativeConnection.connect(temporalTarget(settings));
   const graceMs = settings.MEANWHILE_GRACE_SECONDS * 1000;
-  const worker = await Worker.create({
+  const creating = Worker.create({
     connection,
     namespace: settings.TEMPORAL_NAMESPACE,
     taskQueue,
@@ -51,6 +53,7 @@ export async function startWorker(
     shutdownForceTime: graceMs + REPORT_BACK_MS,
     ...options,
   });
+  const [worker] = await Promise.all([creating, whileStarting?.()]);
   const done = worker.run().finally(() => connection.close());
   lifetime.dependOn(done);
   return {

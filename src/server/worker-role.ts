@@ -1,5 +1,5 @@
 import type { Handlers } from '../activities/harness.js';
-import { modelActivities } from '../activities/model/activities.js';
+import type { ModelHandlers } from '../activities/model/activities.js';
 import { journalActivities } from '../activities/run/activities.js';
 import { webhookActivities } from '../activities/run/webhook.js';
 import type { WorkerActivities } from '../workflows/activity-types.js';
@@ -18,19 +18,28 @@ export async function startWorkerRole(host: Host, alsoHandles: WorkerPlan['handl
     contextTokens: settings.MEANWHILE_CONTEXT_TOKENS,
     prices: settings.MEANWHILE_PRICES,
   };
+  // The model's SDK takes half a second to load, which a worker that starts from zero overlaps with its workflow thread's.
+  let loading: Promise<ModelHandlers> | undefined;
+  const loadModel = (): Promise<ModelHandlers> => {
+    loading ??= import('../activities/model/activities.js').then(({ modelActivities }) => modelActivities(model, feed));
+    return loading;
+  };
   const webhooks = {
     allowPrivate: settings.MEANWHILE_WEBHOOK_ALLOW_PRIVATE,
     temporalUrl: (id: string) => workflowUrl(settings, id),
   };
   const own: Handlers<keyof WorkerActivities> = {
     ...journalActivities,
-    ...modelActivities(model, feed),
+    callModel: async (data, input) => (await loadModel()).callModel(data, input),
+    compactContext: async (data, input) => (await loadModel()).compactContext(data, input),
+    closeTranscript: async (data, input) => (await loadModel()).closeTranscript(data, input),
     ...webhookActivities(webhooks, vault),
   };
   const worker = await startWorker(host, {
     taskQueue: settings.MEANWHILE_TASK_QUEUE,
     handlers: { ...own, ...alsoHandles },
     runsWorkflows: true,
+    whileStarting: loadModel,
   });
   host.lifetime.defer(worker.stop);
   return worker;

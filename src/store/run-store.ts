@@ -25,6 +25,8 @@ interface Documents {
   /** What the runner found when it first prepared the workspace. */
   origin: { instructions?: string; commit?: string };
   live: LiveState;
+  /** From then on nothing may start an execution. */
+  deleting: true;
   /** By epoch: the runner's id, and the workspace as it last saved it. */
   [owner: `owners/${number}`]: string;
   [save: `saves/${number}`]: Save;

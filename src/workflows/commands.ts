@@ -73,6 +73,8 @@ export function reattachCommands(run: Run): void {
 /** Ends every task, and every process that one left behind. */
 export async function stopAllCommands(run: Run): Promise<void> {
   const { live } = run.tasks;
+  // A setup that is cut short must run again if the run is continued.
+  if (live.some(({ source }) => source === 'setup')) run.snapshot.setupStarted = undefined;
   for (const task of live) task.reason ??= 'the run ended';
   for (const task of live.filter(({ dispatched }) => !dispatched).reverse()) killTask(run, task, task.reason);
   if (!run.stint.usedShell) return;

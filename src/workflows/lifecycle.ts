@@ -42,7 +42,12 @@ async function loadState(config: RunConfig): Promise<RunState> {
   const stored = await scheduleActivity<StoredRun>('loadRun', [input], { ...ACTIVITY_DEFAULTS, summary: 'load run' });
   const state = stateFrom(config, stored);
   // Stored as live: its execution was terminated, perhaps with a command still running.
-  if (stored.last && !hasEnded(state.snapshot)) state.stint = { usedShell: true, modelHasFloor: true };
+  if (stored.last && !hasEnded(state.snapshot)) {
+    state.stint = { usedShell: true };
+    state.inbox.notes.push(
+      'The run was cut off from outside, and has been started again. Its commands are being stopped.',
+    );
+  }
   return state;
 }
 

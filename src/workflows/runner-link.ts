@@ -16,6 +16,18 @@ export class RunnerLink {
     return this.#unlessLost(({ taskQueue, epoch }) => this.run.call(name, { ...input, epoch }, { summary, taskQueue }));
   }
 
+  /** For the loop, which must still be able to stop while the call is retried, as it is on a full disk. */
+  callUnlessStopped<Each extends Name>(
+    name: Each,
+    input: InputOf<Each>,
+    summary: string,
+  ): Promise<OutputOf<Each> | undefined> {
+    const isStopped = (): boolean => this.run.stint.stop !== undefined;
+    return this.#unlessLost(({ taskQueue, epoch }) =>
+      this.run.callUnless(isStopped, name, { ...input, epoch }, { summary, taskQueue }),
+    );
+  }
+
   callAside<Each extends Name>(
     name: Each,
     input: InputOf<Each>,

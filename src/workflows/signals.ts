@@ -33,9 +33,13 @@ export function listen(run: Run): void {
 
   on('cancel', ({ throughMessage }) => {
     if (throughMessage <= snapshot.messagesSettled) return;
-    // A cancel of a message that came after the reason to stop takes that reason's place.
-    if (throughMessage > (run.stint.stop?.throughMessage ?? 0))
-      run.stint.stop = { status: 'cancelled', throughMessage };
+    // It takes the place of a reason to stop that is about earlier messages, and of a completion, which may yet fall through.
+    const { stop } = run.stint;
+    const replaces =
+      !stop ||
+      throughMessage > stop.throughMessage ||
+      (stop.status === 'completed' && throughMessage === stop.throughMessage);
+    if (replaces) run.stint.stop = { status: 'cancelled', throughMessage };
   });
 
   on('approval', ({ id, ...decision }) => {

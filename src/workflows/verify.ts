@@ -34,7 +34,8 @@ export async function verifyAndComplete(run: Run): Promise<void> {
 
   const passed = task.status === 'completed';
   report(run, { status: passed ? 'passed' : 'failed', exitCode: task.exitCode ?? null, attempts: attempts + 1 });
-  if (passed) return run.stop('completed');
+  // A service may have ended meanwhile, and the model must hear of that first.
+  if (passed) return inbox.notices.length > 0 ? undefined : run.stop('completed');
 
   const left = verify.maxAttempts - attempts - 1;
   inbox.notices.push({ task: recordOf(task), output: task.output });

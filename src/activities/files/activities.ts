@@ -28,14 +28,14 @@ async function withFile<T>(workspace: string, inside: string, use: (file: FileHa
 async function planWrite(folder: RunFolder, { path, content }: ToolInput<'write_file'>): Promise<Change> {
   const bytes = Buffer.from(content);
   return {
-    inside: await resolveInside(folder, path),
+    inside: await resolveInside(folder.place, path),
     bytes,
     message: `Wrote ${bytes.length} bytes to ${shown(path)}.`,
   };
 }
 
 async function planEdit(folder: RunFolder, input: ToolInput<'edit_file'>): Promise<Change> {
-  const inside = await resolveInside(folder, input.path);
+  const inside = await resolveInside(folder.place, input.path);
   const original = await withFile(folder.workspace, inside, async (file) => {
     if ((await file.stat()).size > MAX_EDIT_BYTES)
       throw new FileRefusal(`It is larger than ${MAX_EDIT_BYTES} bytes. Use bash.`);
@@ -60,7 +60,7 @@ async function useFile(
   try {
     if (tool === 'read_file') {
       const { path, offset, limit } = input as ToolInput<'read_file'>;
-      const page = await withFile(workspace, await resolveInside(folder, path), (file) =>
+      const page = await withFile(workspace, await resolveInside(folder.place, path), (file) =>
         readPage(file, offset, limit),
       );
       return {

@@ -48,11 +48,19 @@ export async function resolvePath(
   return resolved.join('/') || '.';
 }
 
-export function resolveInside(
-  { workspace, roots }: { workspace: string; roots: string[] },
-  path: string,
-): Promise<string> {
-  return resolvePath(path, roots, (inside) => readlink(join(workspace, inside)).catch(() => undefined));
+export interface Place {
+  workspace: string;
+  /** The absolute paths that mean the workspace, outside and inside a sandbox. */
+  roots: string[];
+  /** Paths in it that are not the run's, such as the data folder. */
+  hidden: string[];
+}
+
+export async function resolveInside({ workspace, roots, hidden }: Place, path: string): Promise<string> {
+  const inside = await resolvePath(path, roots, (each) => readlink(join(workspace, each)).catch(() => undefined));
+  if (hidden.some((each) => isWithin(join(workspace, each), join(workspace, inside))))
+    throw new OutsideWorkspace('It is not part of the workspace.');
+  return inside;
 }
 
 /**

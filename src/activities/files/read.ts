@@ -10,6 +10,8 @@ async function* linesOf(file: FileHandle): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   let line = '';
   for await (const chunk of file.createReadStream({ autoClose: false })) {
+    if (chunk.includes(0))
+      throw new FileRefusal('It has NUL bytes: it is binary, or UTF-16 text. Use bash to inspect or convert it.');
     const [first = '', ...rest] = decoder.decode(chunk, { stream: true }).split('\n');
     if (line.length <= PAGE_CHARACTERS) line += first;
     for (const next of rest) {
@@ -26,8 +28,6 @@ export async function readPage(file: FileHandle, offset = 1, limit = DEFAULT_LIN
   let page = '';
   let number = 0;
   for await (const raw of linesOf(file)) {
-    if (raw.includes('\0'))
-      throw new FileRefusal('It has NUL bytes: it is binary, or UTF-16 text. Use bash to inspect or convert it.');
     if (++number < first) continue;
     const line = raw.replace(/\r\n$/, '\n');
     if (number >= first + limit || (page && page.length + line.length > PAGE_CHARACTERS)) {

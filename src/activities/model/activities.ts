@@ -16,6 +16,8 @@ import { buildRequest, loadPrefix, type Prefix } from './request.js';
 import { connectToModel, type ServiceSettings } from './service.js';
 import { buildUserEntry } from './user-entry.js';
 
+export type ModelHandlers = Handlers<'callModel' | 'compactContext' | 'closeTranscript'>;
+
 export interface ModelSettings extends ServiceSettings {
   maxOutputTokens: number;
   contextTokens?: number;
@@ -34,10 +36,7 @@ function wellFormed(block: ContentBlockParam): ContentBlockParam {
   return JSON.parse(JSON.stringify(block, mend)) as ContentBlockParam;
 }
 
-export function modelActivities(
-  settings: ModelSettings,
-  feed: Feed,
-): Handlers<'callModel' | 'compactContext' | 'closeTranscript'> {
+export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandlers {
   const send = connectToModel(settings);
   const contexts = new ContextCache();
   const windowOf = (spec: RunSpec, held = 0): number => settings.contextTokens ?? contextWindowOf(spec.model, held);

@@ -16,6 +16,7 @@ interface Held {
   /** The workflow has used the workspace, and not released it: it will, so there is no need to watch for its end. */
   isInUse?: boolean;
   lastSeen?: Batch;
+  isLeaving?: boolean;
 }
 
 export class Tenancy {
@@ -88,10 +89,16 @@ export class Tenancy {
         held.lastSeen = await latestBatch(data, held.lastSeen);
         return isSettled(data, held.lastSeen);
       };
+      if (held.isLeaving) continue;
       if (!isTaken && !(await isOver().catch(() => false))) continue;
-      await this.#admissions.run(data.root, () =>
-        this.#held.get(slug) === held ? this.#letGo(data, held, isTaken) : Promise.resolve(),
-      );
+      // Not awaited: one run's slow save must not keep another's commands running.
+      held.isLeaving = true;
+      this.#admissions
+        .run(data.root, async () => this.#held.get(slug) === held && this.#letGo(data, held, isTaken))
+        .catch((err: unknown) => {
+          held.isLeaving = false;
+          this.services.log.warn({ runId: data.run.id, err }, 'could not let go of the run; trying again');
+        });
     }
   }
 
@@ -110,7 +117,9 @@ export class Tenancy {
     const record = isTaken ? await new Catalog(store).find(data.run.id) : undefined;
     // Told first, so that its tasks read as lost and not as killed. The commands stop even if Temporal is away.
     const telling = record && this.reporter.runnerLost(record.workflowId, assignment);
-    await Promise.resolve(telling).finally(() => this.workspaces.remove(data));
+    await Promise.resolve(telling).finally(() =>
+      isTaken ? this.workspaces.remove(data) : this.workspaces.release(data),
+    );
     // The run was deleted, and a save or a log may have been on its way.
     if (isTaken && record?.config.run.incarnation !== data.run.incarnation) await store.removeFolder(data.root);
     await this.#placements.unassign(assignment);

@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, realpathSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { join } from 'node:path';
 import { replaceFile } from '../../support/atomic-file.js';
 import { isWithin } from '../files/confined-path.js';
 import { hide, machineMounts, readOnly } from './mounts.js';
@@ -61,25 +61,25 @@ export function bubblewrap({
 
   return {
     isOn: true,
+    secret,
 
     async shell({ folder, task, script, network, baseEnv, runEnv }) {
       const holder = await networks.holderFor(folder, task, network);
       if (!holder) return undefined;
-      const { workspace } = folder;
+      const { workspace, hidden } = folder.place;
       const visible = visiblePath(workspace, workspace !== folder.ownWorkspace);
       const own = Object.entries({ tmp: '/tmp', shm: '/dev/shm', home: HOME }).flatMap(([name, inside]) => {
         mkdirSync(join(folder.path, name), { recursive: true });
         return ['--bind', join(folder.path, name), inside];
       });
-      const hiddenInWorkspace = [dataDir, ...secret].filter(
-        (path) => path !== workspace && isWithin(workspace, path) && existsSync(path),
-      );
       const program = [
         ...[programs.nsenter, '--target', String(holder), '--user', '--net', '--preserve-credentials', '--'],
         ...[programs.bwrap, ...ISOLATION, ...user, ...KERNEL, ...own, ...machine],
         ...(resolvConf ? ['--ro-bind', ownResolvConf, resolvConf] : []),
         ...['--bind', workspace, visible],
-        ...hiddenInWorkspace.flatMap((path) => hide(path, join(visible, relative(workspace, path)))),
+        ...hidden.flatMap((path) =>
+          existsSync(join(workspace, path)) ? hide(join(workspace, path), join(visible, path)) : [],
+        ),
         ...['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', visible, '--'],
         ...bashOn(programs.bash, `${limits}; ${UNPACK_ENV}; ${script}`),
       ];

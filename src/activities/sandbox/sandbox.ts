@@ -23,6 +23,8 @@ export interface Bounds {
 
 export interface Sandbox {
   isOn: boolean;
+  /** What commands must not see, even in their workspace. */
+  secret: string[];
   /** How to run bash on the script. Nothing where the task has been claimed meanwhile. */
   shell(request: ShellRequest): Promise<Pick<Job, 'program' | 'cwd' | 'env'> | undefined>;
   /** The words to put before a program. */
@@ -36,6 +38,7 @@ export function bashOn(bash: string, script: string): string[] {
 export function noSandbox(bash: string): Sandbox {
   return {
     isOn: false,
+    secret: [],
     shell: async ({ folder, script, baseEnv, runEnv }) => ({
       program: bashOn(bash, script),
       cwd: folder.workspace,

@@ -16,7 +16,7 @@ export type Admit = <T>(
   prepare: (placement: Placement) => Promise<T>,
 ) => Promise<T>;
 
-async function failingForGood<T>(what: string, work: Promise<T>): Promise<T> {
+async function failingForGood<T>(work: Promise<T>): Promise<T> {
   try {
     return await work;
   } catch (error) {
@@ -24,7 +24,7 @@ async function failingForGood<T>(what: string, work: Promise<T>): Promise<T> {
     const mayPass =
       /No space left/.test(error.message) ||
       (PASSING_GIT_FAULT.test(error.message) && Context.current().info.attempt < GIT_ATTEMPTS);
-    throw mayPass ? error : refuse('workspace_failed', `The workspace could not be ${what}: ${error.message}`);
+    throw mayPass ? error : refuse('workspace_failed', `The workspace could not be prepared: ${error.message}`);
   }
 }
 
@@ -38,18 +38,17 @@ export function workspaceActivities(
       const activity = `${info.workflowExecution?.runId}/${info.activityId}`;
       return admit(data, afterEpoch, async (placement) => {
         const note = await failingForGood(
-          'prepared',
           workspaces.prepare(data, { epoch: placement.epoch, isFirst, activity, cancelSignal }),
         );
         return { placement, note };
       });
     },
 
-    saveWorkspace: (data) => failingForGood('saved', workspaces.save(data)),
+    saveWorkspace: (data) => workspaces.save(data),
 
     async releaseWorkspace(data, { epoch }) {
       const isHere = async (): Promise<boolean> => workspaces.home.of(data.run).prepared?.epoch === epoch;
-      await failingForGood('saved', workspaces.release(data, isHere));
+      await workspaces.release(data, isHere);
       // A retry finds the workspace gone, and so does a runner that has had to give it up.
       if (!(await data.find(`saves/${epoch}`))?.isFinal)
         throw refuse('runner_lost', 'This runner no longer holds the run.');

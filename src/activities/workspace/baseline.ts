@@ -16,6 +16,8 @@ const SETTINGS = [
   'excludesFile = /dev/null',
   'attributesFile = /dev/null',
 ];
+/** A command can leave something that git would wait on for ever, such as a pipe named .gitignore. */
+const TIMEOUT_MS = 180_000;
 const STAGED_EDITS = `.meanwhile-${'[0-9a-f]'.repeat(16)}-*`;
 
 /** Paths are bytes, not always UTF-8: Latin-1 carries them through unchanged. */
@@ -71,8 +73,19 @@ export class Baseline {
     mkdirSync(this.workspace, { recursive: true });
     // One git at a time works here, so a lock can only be one that a crash left.
     rmSync(join(this.gitDir, 'index.lock'), { force: true });
+    const staged = (): Promise<Buffer> =>
+      this.#run(['diff-index', '--cached', '--patch', '--binary', '--no-ext-diff', '--no-textconv', baseTree]);
+    try {
+      // One pass over the files, and right unless it meets a new repository or something that it cannot read.
+      await this.#run(['add', '--all']);
+      const patch = await staged();
+      if (!patch.includes('\nnew file mode 160000\n')) return patch;
+      await this.#run(['read-tree', '--reset', baseTree]);
+    } catch (error) {
+      if (!(error instanceof GitFailure)) throw error;
+    }
     await this.#stageChanges(false);
-    return this.#run(['diff-index', '--cached', '--patch', '--binary', '--no-ext-diff', '--no-textconv', baseTree]);
+    return staged();
   }
 
   /** The paths that are not ignored, as of the last diff. A folder is listed only where it holds none of the others. */
@@ -139,6 +152,12 @@ export class Baseline {
       GIT_CONFIG_GLOBAL: '/dev/null',
       GIT_CONFIG_NOSYSTEM: '1',
     };
-    return this.git(args, { cwd: workspace, env, input, bounds: { readable: [workspace], writable: [gitDir] } });
+    return this.git(args, {
+      cwd: workspace,
+      env,
+      input,
+      timeout: TIMEOUT_MS,
+      bounds: { readable: [workspace], writable: [gitDir] },
+    });
   }
 }

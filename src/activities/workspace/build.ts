@@ -7,8 +7,15 @@ import { BASELINE, latestSave, readManifest, type Save, WORKSPACE } from '../../
 import type { Vault } from '../../store/vault.js';
 import { maskFor } from '../../support/mask.js';
 import { clip } from '../../support/text.js';
-import { FileRefusal, isWithin, openRegularFile, refusalReason, resolveInside } from '../files/confined-path.js';
-import { type Prepared, type RunFolder, removeTree } from '../run-folder.js';
+import {
+  FileRefusal,
+  isWithin,
+  openRegularFile,
+  type Place,
+  refusalReason,
+  resolveInside,
+} from '../files/confined-path.js';
+import { type RunFolder, removeTree } from '../run-folder.js';
 import { SANDBOX_WORKSPACE, type Sandbox } from '../sandbox/sandbox.js';
 import { allowedFolder, allowedRepository, type PathRules } from './allowed-paths.js';
 import { Baseline } from './baseline.js';
@@ -25,7 +32,8 @@ export interface WorkspaceTools {
   rules: PathRules;
 }
 
-export interface Built extends Pick<Prepared, 'workspace' | 'roots' | 'baseTree'> {
+export interface Built extends Place {
+  baseTree: string;
   /** What a model that has worked in it before must know. */
   note: string;
 }
@@ -40,7 +48,7 @@ function noteOn(save: Save | undefined, source: WorkspaceSource): string {
   return `The runner that held the workspace was lost, and the workspace has been ${state}. Changes after that may be lost: check your latest edits, and the effects of your latest commands. ${gone}`;
 }
 
-async function readInstructions(place: Pick<Prepared, 'workspace' | 'roots'>): Promise<string | undefined> {
+async function readInstructions(place: Place): Promise<string | undefined> {
   try {
     const file = await openRegularFile(place.workspace, await resolveInside(place, 'AGENTS.md'));
     const { buffer, bytesRead } = await file
@@ -71,13 +79,16 @@ export async function buildWorkspace(
     throw new FileRefusal('network: false needs the sandbox, and this runner has none');
 
   const workspace = source.path ? await allowedFolder(source.path, rules) : folder.ownWorkspace;
-  const place = { workspace, roots: sandbox.isOn ? [workspace, SANDBOX_WORKSPACE] : [workspace] };
+  const hidden = [...rules.ownFolders, ...sandbox.secret].flatMap(
+    (path) => (isWithin(workspace, path) && relative(workspace, path)) || [],
+  );
+  const place = { workspace, hidden, roots: sandbox.isOn ? [workspace, SANDBOX_WORKSPACE] : [workspace] };
   // An earlier attempt may have left half of one, and an earlier epoch a whole one.
   await folder.stopProcesses();
   await removeTree(folder.path);
   await mkdir(folder.ownWorkspace, { recursive: true });
   const baseline = new Baseline(git, folder.baseline, workspace);
-  baseline.create(rules.ownFolders.filter((own) => isWithin(workspace, own)).map((own) => relative(workspace, own)));
+  baseline.create(hidden);
   const note = noteOn(save, source);
 
   if (save) {

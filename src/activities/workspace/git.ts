@@ -9,6 +9,7 @@ export interface GitOptions {
   env?: Record<string, string>;
   input?: string | Uint8Array;
   cancelSignal?: AbortSignal;
+  timeout?: number;
 }
 
 export type Git = (args: string[], options: GitOptions) => Promise<Buffer>;
@@ -37,6 +38,6 @@ export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, s
       : Buffer.from(result.stderr ?? '')
           .toString()
           .trim();
-    throw new GitFailure(`git ${args[0]} failed: ${cause || result.code}`);
+    throw new GitFailure(`git ${args[0]} failed: ${cause || result.code || 'it took too long'}`);
   };
 }

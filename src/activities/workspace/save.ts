@@ -27,6 +27,7 @@ import {
 import { refusalReason } from '../files/confined-path.js';
 import type { Prepared, RunFolder } from '../run-folder.js';
 import type { Baseline } from './baseline.js';
+import { GitFailure } from './git.js';
 import { CHUNK_BYTES, Packer, putCompressed } from './packer.js';
 
 /** File times are coarse: one changed this recently may change again without its time doing so. */
@@ -172,6 +173,20 @@ function changesBetween(before: Manifest, after: Manifest): Layer {
   return [...removed, ...[...after].filter(([path]) => !isSame(path))];
 }
 
+/** Where git cannot cope with the workspace, all of it is saved, with no diff: the work must not be lost. */
+async function askGit(
+  baseline: Baseline,
+  { baseTree, workspace, hidden }: Prepared,
+): Promise<{ patch?: Buffer; listed: string[] }> {
+  try {
+    return { patch: await baseline.diff(baseTree), listed: await baseline.paths() };
+  } catch (error) {
+    if (!(error instanceof GitFailure)) throw error;
+    const own = hidden.map((path) => asBytes(path).split('/')[0]);
+    return { listed: readdirSync(workspace, 'latin1').filter((name) => !own.includes(name)) };
+  }
+}
+
 export interface SaveRequest {
   folder: RunFolder;
   prepared: Prepared;
@@ -192,13 +207,12 @@ export async function saveWorkspace(
   const packer = new Packer(data, saved);
   const scan = new Scan(packer, saved, stamps);
 
-  const patch = await baseline.diff(baseTree);
-  const listed = await baseline.paths();
+  const { patch, listed } = await askGit(baseline, prepared);
   const [root, isListed] = [asBytes(prepared.workspace), new Set(listed)];
-  // A listed path that is a folder is a submodule.
+  // A listed path that is a folder, such as a submodule, is saved whole.
   await scan.addAll(WORKSPACE, root, workspacePaths(root, listed), (path) => isListed.has(path));
   await scan.addAll(BASELINE, asBytes(`${folder.baseline}/objects`), ['.'], () => true);
-  scan.found.set(DIFF, { mode: constants.S_IFREG, chunks: await chunksOfPatch(packer, patch) });
+  if (patch) scan.found.set(DIFF, { mode: constants.S_IFREG, chunks: await chunksOfPatch(packer, patch) });
   await packer.flush();
 
   const layer = changesBetween(saved, scan.found);

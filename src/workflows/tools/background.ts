@@ -7,7 +7,7 @@ import type { Run } from '../run.js';
 import { holdsRunOpen } from '../scheduler.js';
 import { describeTask, nameOf, type Task } from '../task.js';
 import { withTask, withTasks } from './find-tasks.js';
-import { failure, RUNNER_LOST, success } from './result.js';
+import { CUT_SHORT, failure, success } from './result.js';
 
 type Plan<Tool extends CallPlan['tool']> = Extract<CallPlan, { tool: Tool }>;
 
@@ -29,8 +29,8 @@ export async function checkBackground(run: Run, plan: Plan<'check_background'>):
     // Status before output: a task that reads as ended then has all of its output.
     const status = readStatus(run, task);
     const input = { key: task.key, offset: plan.offset ?? 0 };
-    const page = await run.runner.call('readOutput', input, `read output of ${task.id}`);
-    return success(...status, ...(page ?? RUNNER_LOST).parts);
+    const page = await run.runner.callUnlessStopped('readOutput', input, `read output of ${task.id}`);
+    return success(...status, ...(page ?? CUT_SHORT).parts);
   });
 }
 
@@ -76,6 +76,6 @@ export async function writeStdin(run: Run, plan: Plan<'write_stdin'>, call: Call
     if (task.stdin === 'closed') return failure(`The stdin of ${nameOf(task)} is closed.`);
     if (plan.close) task.stdin = 'closed';
     const input = { key: task.key, call, turn: run.snapshot.turn };
-    return (await run.runner.call('writeStdin', input, `write to ${task.id}`)) ?? RUNNER_LOST;
+    return (await run.runner.callUnlessStopped('writeStdin', input, `write to ${task.id}`)) ?? CUT_SHORT;
   });
 }

@@ -1,7 +1,7 @@
 import type { CallRef, FileTool, ToolResult } from '../protocol.js';
 import type { Run } from '../run.js';
 import type { Task } from '../task.js';
-import { RUNNER_LOST } from './result.js';
+import { CUT_SHORT } from './result.js';
 
 export async function useFile(
   run: Run,
@@ -11,8 +11,8 @@ export async function useFile(
   const running = (): Task[] => run.tasks.all.filter(({ status }) => status === 'running');
   const before = running();
   const input = { tool, call, key: `${run.snapshot.turn}-${call.index + 1}` };
-  const { result, changed } = (await run.runner.call('useFile', input, `${tool} ${preview}`)) ?? {
-    result: RUNNER_LOST,
+  const { result, changed } = (await run.runner.callUnlessStopped('useFile', input, `${tool} ${preview}`)) ?? {
+    result: CUT_SHORT,
   };
   if (changed) run.tasks.noteEdit(changed, [...before, ...running()]);
   return result;

@@ -4,8 +4,8 @@ export function success(...parts: ToolResult['parts']): ToolResult {
   return { parts };
 }
 
-export const RUNNER_LOST = failure(
-  'The runner was lost during this call. The workspace is being restored; check what it holds.',
+export const CUT_SHORT = failure(
+  'The run was stopped, or its runner lost, during this call. It may or may not have taken effect.',
 );
 
 export function failure(...parts: ToolResult['parts']): ToolResult {

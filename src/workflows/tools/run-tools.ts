@@ -7,15 +7,24 @@ import { type ReplyOrder, runBash } from './bash.js';
 import { useFile } from './files.js';
 import { failure } from './result.js';
 
+/** Results that the workflow writes itself, such as the task table, travel in Temporal's payloads. */
+const MAX_INLINE_CHARACTERS = 150_000;
+
 /** Runs a reply's calls in order. Each gets a result, also those that an interrupt keeps from running. */
 export async function runTools(run: Run, reply: ModelReply | undefined): Promise<void> {
   if (!reply) return;
   const order: ReplyOrder = { unstartedNames: new Set() };
+  let inlineCharacters = 0;
   for (const [index, plan] of reply.calls.entries()) {
     const call = { reply: reply.head, index };
     run.record({ type: 'tool.call', call });
     if ('name' in plan && plan.name) order.unstartedNames.add(plan.name);
-    const result = (await obstacleTo(run, plan, call)) ?? (await runTool(run, plan, call, order));
+    const refusal =
+      inlineCharacters > MAX_INLINE_CHARACTERS
+        ? failure('Not run: the results of this reply are too long.')
+        : undefined;
+    const result = refusal ?? (await obstacleTo(run, plan, call)) ?? (await runTool(run, plan, call, order));
+    inlineCharacters += JSON.stringify(result).length;
     run.state.inbox.results.push(result);
     run.record({ type: 'tool.result', call, result });
   }
