@@ -12,6 +12,9 @@ import { ApiError } from './errors.js';
 const SIGNAL_DEADLINE_MS = 5000;
 /** Until then a marker may belong to a request that is still writing. */
 const MARKER_SETTLES_MS = 60_000;
+const LEGEND =
+  'A coding agent. In the timeline, each `bg_` bar is a command that runs while the model goes on. ' +
+  'Its `taskEnded` signal reaches the model with the next `model turn`.';
 
 export class Courier {
   readonly #catalog: Catalog;
@@ -92,6 +95,7 @@ export class Courier {
         signal,
         signalArgs: [payload],
         staticSummary: record.previews ? escapeMarkdown(record.summary) : undefined,
+        staticDetails: LEGEND,
         // Part of the time to recover from a crash.
         workflowTaskTimeout: '5 seconds',
       });

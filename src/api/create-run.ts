@@ -27,9 +27,10 @@ export function checkCostLimit(limits: Limits | undefined, model: string, settin
 function recordFor(request: CreateRun, mask: Mask, { settings, placementQueue }: ApiDependencies): RunRecord {
   const { setup, verify, id = `run_${randomBytes(8).toString('hex')}` } = request;
   const previews = settings.MEANWHILE_PREVIEWS;
-  const shown = (command: string): string => (previews ? preview(mask(command)) : NO_PREVIEW);
+  const shown = (text: string): string => (previews ? preview(mask(text)) : NO_PREVIEW);
   return {
     config: {
+      prompt: shown(request.prompt),
       run: { id, incarnation: randomBytes(8).toString('hex') },
       placementQueue,
       limits: request.limits ?? {},

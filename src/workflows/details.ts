@@ -1,5 +1,6 @@
 import { isLive } from '../contract/status.js';
 import { escapeMarkdown } from '../support/text.js';
+import type { RunConfig } from './protocol.js';
 import type { RunState } from './state.js';
 import { nameOf, outcomeOf, type Task } from './task.js';
 
@@ -15,13 +16,15 @@ function row(task: Task): string {
   return `| ${cells.map((cell) => escapeMarkdown(cell.replace(/\s+/g, ' '))).join(' | ')} |`;
 }
 
-/** The run at a glance, as Markdown for "Current Details" in Temporal UI. */
-export function renderDetails({ snapshot, tasks }: RunState): string {
+/** The run at a glance, as Markdown for "Current Details" in Temporal UI. Unlike the summary, it survives continue-as-new. */
+export function renderDetails({ prompt = '' }: RunConfig, { snapshot, tasks }: RunState): string {
   const listed = tasks.filter((task) => task.id);
   const live = listed.filter(isLive);
   const shown = [...live, ...listed.filter((task) => !isLive(task)).reverse()].slice(0, MAX_ROWS);
   const headline = `**${escapeMarkdown(snapshot.status)}**: ${live.length} of ${snapshot.taskCount} tasks live`;
   const remark = snapshot.error?.message ?? (snapshot.approval && `Waiting for a decision on ${snapshot.approval.id}`);
   const table = ['| Task | Status | Command | Plan |', '|---|---|---|---|', ...shown.map(row)].join('\n');
-  return [headline, remark && escapeMarkdown(remark), shown.length > 0 && table].filter(Boolean).join('\n\n');
+  return [escapeMarkdown(prompt), headline, escapeMarkdown(remark ?? ''), shown.length > 0 && table]
+    .filter(Boolean)
+    .join('\n\n');
 }

@@ -28,7 +28,7 @@ export async function openRun(
   cancelRequested: Promise<never>,
 ): Promise<Run> {
   const run = new Run(config, carried ?? (await loadState(config)));
-  setCurrentDetails(renderDetails(run.state));
+  setCurrentDetails(renderDetails(config, run.state));
   if (carried) reattachCommands(run);
   listen(run);
   cancelRequested.catch(() => run.stop('cancelled'));

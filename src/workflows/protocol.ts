@@ -22,6 +22,8 @@ export interface Placement {
 }
 
 export interface RunConfig {
+  /** Its start, for people: the input is the first thing that Temporal UI shows. */
+  prompt?: string;
   run: RunKey;
   /** Where any runner may take the run up. */
   placementQueue: string;

@@ -62,7 +62,7 @@ export class Run {
   record(event: JournalEvent): void {
     this.journal.record(event);
     countEvent(event);
-    if (/^(run|task|approval)\./.test(event.type)) setCurrentDetails(renderDetails(this.state));
+    if (/^(run|task|approval)\./.test(event.type)) setCurrentDetails(renderDetails(this.config, this.state));
   }
 
   setStatus(status: RunStatus): void {
