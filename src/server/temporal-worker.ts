@@ -37,7 +37,11 @@ export async function startWorker(
         busyAt = Date.now();
       }),
   ]);
-  const connection = await NativeConnection.connect(temporalTarget(settings));
+  const connection = await NativeConnection.connect({
+    ...temporalTarget(settings),
+    // On loopback, compressing costs more than it saves.
+    grpcCompression: { codec: settings.TEMPORAL_ADDRESS ? 'gzip' : 'none' },
+  });
   const graceMs = settings.MEANWHILE_GRACE_SECONDS * 1000;
   const creating = Worker.create({
     connection,

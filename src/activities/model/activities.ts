@@ -12,7 +12,7 @@ import { contextWindowOf, type Prices, usageOf } from './catalogue.js';
 import { compact } from './compaction.js';
 import { append, ContextCache, type ModelContext } from './context.js';
 import { planCalls } from './plan-calls.js';
-import { buildRequest, loadPrefix, type Prefix } from './request.js';
+import { buildRequest, loadPrefix, type Prefix, type SentMessage, toMessages } from './request.js';
 import { connectToModel, type ServiceSettings } from './service.js';
 import { buildUserEntry } from './user-entry.js';
 
@@ -44,10 +44,10 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
   async function ask(
     spec: RunSpec,
     prefix: Prefix,
-    entries: Entry[],
+    messages: SentMessage[],
     onText?: (soFar: string) => void,
   ): Promise<Entry> {
-    const message = await send(buildRequest(spec, prefix, entries, settings.maxOutputTokens), onText);
+    const message = await send(buildRequest(spec, prefix, messages, settings.maxOutputTokens), onText);
     return {
       role: 'assistant',
       content: (message.content as ContentBlockParam[]).map(wellFormed),
@@ -87,7 +87,7 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
 
       const stream = randomUUID();
       const showText = (soFar: string): void => feed.setLive(data.run, { text: { turn, stream, soFar } });
-      const reply = await ask(spec, prefix, context.entries, showText).catch(async (error: unknown) => {
+      const reply = await ask(spec, prefix, context.messages, showText).catch(async (error: unknown) => {
         if ((await feed.getLive(data.run)).text?.stream === stream) feed.setLive(data.run, {});
         throw error;
       });
@@ -112,7 +112,7 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
       // The service may have refused the context at less than the window that we know of.
       const characters = Math.max(4000, Math.min(windowOf(spec) * CHARACTERS_PER_TOKEN, context.characters));
       const { entry, usage } = await compact(context.entries, liveTasks, characters, (prefix, entries) =>
-        ask(spec, prefix, entries),
+        ask(spec, prefix, toMessages(entries)),
       );
       return { head: await keepReply(data, context, entry), usage };
     },

@@ -2,11 +2,13 @@ import { LRUCache } from 'lru-cache';
 import type { RunStore } from '../../store/run-store.js';
 import { type Entry, putEntry, readChain } from '../../store/transcript.js';
 import type { Ref } from '../../workflows/protocol.js';
+import { type SentMessage, toMessages } from './request.js';
 
 /** The entries that the model sees: those since the last summary. */
 export interface ModelContext {
   head?: Ref;
   entries: Entry[];
+  messages: SentMessage[];
   characters: number;
 }
 
@@ -38,7 +40,8 @@ export class ContextCache {
 function extended(before: ModelContext | undefined, head: Ref | undefined, added: Entry[]): ModelContext {
   return {
     head,
-    entries: [...(before?.entries ?? []), ...added],
+    entries: (before?.entries ?? []).concat(added),
+    messages: toMessages(added, before?.messages),
     characters: (before?.characters ?? 0) + JSON.stringify(added).length,
   };
 }

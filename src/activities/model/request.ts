@@ -45,12 +45,15 @@ function sendable({ content }: Entry): ContentBlockParam[] {
   return blocks.slice(0, blocks.findLastIndex(({ type }) => type !== 'thinking' && type !== 'redacted_thinking') + 1);
 }
 
-function toMessages(entries: Entry[]): MessageParam[] {
-  const messages: (MessageParam & { content: ContentBlockParam[] })[] = [];
+export type SentMessage = MessageParam & { content: ContentBlockParam[] };
+
+/** Goes on from `earlier`, which it leaves as it is, so that a step converts only what is new. */
+export function toMessages(entries: Entry[], earlier: SentMessage[] = []): SentMessage[] {
+  const messages = earlier.slice();
   for (const entry of entries) {
     const content = sendable(entry);
     const last = messages.at(-1);
-    if (last?.role === entry.role) last.content = [...last.content, ...content];
+    if (last?.role === entry.role) messages[messages.length - 1] = { ...last, content: [...last.content, ...content] };
     else if (content.length > 0) messages.push({ role: entry.role, content });
   }
   return messages;
@@ -59,7 +62,7 @@ function toMessages(entries: Entry[]): MessageParam[] {
 export function buildRequest(
   spec: RunSpec,
   { system, tools }: Prefix,
-  entries: Entry[],
+  messages: MessageParam[],
   maxTokens: number,
 ): MessageCreateParamsNonStreaming {
   return {
@@ -69,6 +72,6 @@ export function buildRequest(
     ...(spec.effort && { output_config: { effort: spec.effort } }),
     ...(tools.length > 0 && { tools: tools as Tool[] }),
     system,
-    messages: toMessages(entries),
+    messages,
   };
 }
