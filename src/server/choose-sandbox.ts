@@ -91,7 +91,7 @@ export async function chooseSandbox(
     const problem = `The sandbox does not work here: ${messageOf(error)}.`;
     if (isExposed || settings.MEANWHILE_SANDBOX === 'bubblewrap') {
       throw new UsageError(
-        `${problem} Install bubblewrap and slirp4netns, or set MEANWHILE_SANDBOX=none to let commands do all that this user can.`,
+        `${problem} It needs bubblewrap, slirp4netns, user namespaces and access to /dev/net/tun. Provide those, or set MEANWHILE_SANDBOX=none to let commands do all that this user can.`,
       );
     }
     warn(`${problem} Commands can do all that this user can.`);
