@@ -16,6 +16,12 @@ test('every recorded history replays against the current workflow', async () => 
   expect(results.length).toBeGreaterThan(names.length);
 });
 
+test('no recorded history names the machine that made it', () => {
+  for (const name of Object.keys(SCENARIOS)) {
+    expect(readFileSync(recorded(name), 'utf8').match(/"stackTrace"|"\d+@|node_modules/g), name).toBeNull();
+  }
+});
+
 test('a workflow that behaves otherwise fails to replay', async () => {
   const copy = scratchFolder();
   cpSync('dist', copy, { recursive: true });

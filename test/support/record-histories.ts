@@ -9,6 +9,12 @@ import { startStack } from './stack.js';
 /** Long enough for a run to have come to rest. Any timing makes a valid history. */
 const SETTLE_MS = 1500;
 
+/** Workers name themselves after the machine, and stack traces hold its paths. Replay reads neither. */
+function withoutMachine(key, value) {
+  if (key === 'stackTrace') return undefined;
+  return typeof value === 'string' && /^\d+@/.test(value) ? 'worker' : value;
+}
+
 const script = (request) => {
   const step = SCENARIOS[request.body.model].steps.shift() ?? 'Nothing more to do.';
   return typeof step === 'function' ? step() : step;
@@ -36,8 +42,7 @@ try {
     const { status } = await stack.client.wait(id);
     await sleep(SETTLE_MS);
     const histories = await stack.client.histories(id);
-    // Workers name themselves after the machine.
-    const json = JSON.stringify(histories.length === 1 ? histories[0] : histories).replace(/"\d+@[^"]+"/g, '"worker"');
+    const json = JSON.stringify(histories.length === 1 ? histories[0] : histories, withoutMachine);
     writeFileSync(path, `${json.replaceAll('{"eventId"', '\n{"eventId"')}\n`);
     console.log(`${path}: ${status}`);
   }
