@@ -39,7 +39,7 @@ export async function startWorker(
   ]);
   const connection = await NativeConnection.connect({
     ...temporalTarget(settings),
-    // On loopback, compressing costs more than it saves.
+    // The embedded server is on loopback, where compressing costs more than it saves.
     grpcCompression: { codec: settings.TEMPORAL_ADDRESS ? 'gzip' : 'none' },
   });
   const graceMs = settings.MEANWHILE_GRACE_SECONDS * 1000;
