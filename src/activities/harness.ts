@@ -1,6 +1,7 @@
 // What every activity does around its own work.
 import { ApplicationFailure, CancelledFailure, CompleteAsyncError, Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
+import type { Activities, Envelope, FailureType, InputOf, OutputOf } from '../domain/activities.js';
 import type { Feed } from '../store/feed.js';
 import { writeBatches } from '../store/journal.js';
 import { RunStore } from '../store/run-store.js';
@@ -8,7 +9,6 @@ import { MissingEntryError, type Store } from '../store/store.js';
 import { type Vault, VaultError } from '../store/vault.js';
 import { errorCode, messageOf } from '../support/errors.js';
 import { clip } from '../support/text.js';
-import type { Activities, Envelope, FailureType, InputOf, OutputOf } from '../workflows/activity-types.js';
 
 /** Each heartbeat is a write in Temporal. A model call beats faster, as only the answer can bring its cancellation. */
 export const MODEL_HEARTBEAT_MS = 600;

@@ -3,11 +3,11 @@ import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { execa } from 'execa';
+import type { RunKey } from '../domain/protocol.js';
 import { runKeyOf, slugOf } from '../store/run-store.js';
 import { readJsonIfExists, replaceFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
 import { KeyedMutex } from '../support/keyed-mutex.js';
-import type { RunKey } from '../workflows/protocol.js';
 import type { Place } from './files/confined-path.js';
 import { TaskFolder } from './shell/task-folder.js';
 

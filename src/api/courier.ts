@@ -1,11 +1,11 @@
 // Gets what the API has accepted into the store on to the workflow, whatever crashes in between.
 import { randomUUID } from 'node:crypto';
 import { hasEnded } from '../contract/status.js';
+import { type Signals, WORKFLOW_TYPE } from '../domain/protocol.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
 import { latestBatch } from '../store/journal.js';
 import { messageOf } from '../support/errors.js';
 import { escapeMarkdown, NO_PREVIEW, preview } from '../support/text.js';
-import { type Signals, WORKFLOW_TYPE } from '../workflows/protocol.js';
 import type { ApiDependencies } from './dependencies.js';
 import { ApiError } from './errors.js';
 

@@ -1,9 +1,9 @@
 import type { DurableEvent, RunEvent } from '../contract/events.js';
+import type { Batch } from '../domain/protocol.js';
 import { changesOf, type Feed } from '../store/feed.js';
 import { batchesBetween, batchOfEvent, latestBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { isSettled } from '../store/run-view.js';
-import type { Batch } from '../workflows/protocol.js';
 import { expandEvent } from './expand-event.js';
 import { LiveCursor } from './live-cursor.js';
 

@@ -2,8 +2,8 @@
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { type History, historyToJSON } from '@temporalio/common/proto-utils';
+import type { RunConfig } from '../domain/protocol.js';
 import type { RunRecord } from '../store/catalog.js';
-import type { RunConfig } from '../workflows/protocol.js';
 
 async function executionsOf(temporal: Client, { workflowId }: RunRecord): Promise<Set<string>> {
   const runIds = new Set<string>();

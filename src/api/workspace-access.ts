@@ -7,11 +7,11 @@ import { allowedFolder, checkBelowRoots, PathNotAllowed } from '../activities/wo
 import { GitFailure } from '../activities/workspace/git.js';
 import type { Workspaces } from '../activities/workspace/workspaces.js';
 import type { CreateRun } from '../contract/requests.js';
+import { SAVE_WORKFLOW_TYPE } from '../domain/protocol.js';
 import type { Host } from '../server/host.js';
 import { Placements, runnerQueue } from '../store/placements.js';
 import { type RunStore, slugOf } from '../store/run-store.js';
 import { latestSave } from '../store/saved-workspace.js';
-import { SAVE_WORKFLOW_TYPE } from '../workflows/protocol.js';
 import { ApiError } from './errors.js';
 import { type Content, savedDiff, savedFile } from './saved-content.js';
 

@@ -16,7 +16,7 @@ import { type Admit, workspaceActivities } from '../activities/workspace/activit
 import { gitWith } from '../activities/workspace/git.js';
 import { retireOldRuns } from '../activities/workspace/retention.js';
 import { Workspaces } from '../activities/workspace/workspaces.js';
-import type { Envelope, RunnerActivities } from '../workflows/activity-types.js';
+import type { Envelope, RunnerActivities } from '../domain/activities.js';
 import { findPrograms } from './choose-sandbox.js';
 import { type Host, isOnS3, keepDoing, storeLocation } from './host.js';
 

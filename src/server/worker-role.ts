@@ -2,7 +2,7 @@ import type { Handlers } from '../activities/harness.js';
 import type { ModelHandlers } from '../activities/model/activities.js';
 import { journalActivities } from '../activities/run/activities.js';
 import { webhookActivities } from '../activities/run/webhook.js';
-import type { WorkerActivities } from '../workflows/activity-types.js';
+import type { WorkerActivities } from '../domain/activities.js';
 import type { Host } from './host.js';
 import { workflowUrl } from './temporal.js';
 import { type RunningWorker, startWorker, type WorkerPlan } from './temporal-worker.js';

@@ -1,5 +1,5 @@
 // Which runs exist.
-import type { RunConfig, RunKey } from '../workflows/protocol.js';
+import type { RunConfig, RunKey } from '../domain/protocol.js';
 import { RunStore } from './run-store.js';
 import { getJson, type Store } from './store.js';
 

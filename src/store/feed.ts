@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { RunKey } from '../workflows/protocol.js';
+import type { RunKey } from '../domain/protocol.js';
 import { slugOf } from './run-store.js';
 
 /** The latest of what is not durable. Listeners keep only their place in it, so a slow one costs no memory. */

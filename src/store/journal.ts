@@ -1,7 +1,7 @@
 // The batches of events and state that the workflow numbers. They are all that a read needs.
 import { LRUCache } from 'lru-cache';
 import { hasEnded } from '../contract/status.js';
-import type { Batch, TaskRecord } from '../workflows/protocol.js';
+import type { Batch, TaskRecord } from '../domain/protocol.js';
 import type { RunStore } from './run-store.js';
 import { getJson, MissingEntryError, requireJson } from './store.js';
 

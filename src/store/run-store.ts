@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
-import type { Ref, RunKey } from '../workflows/protocol.js';
+import type { Ref, RunKey } from '../domain/protocol.js';
 import type { LiveState } from './feed.js';
 import type { Save } from './saved-workspace.js';
 import { getJson, MissingEntryError, requireJson, type Store } from './store.js';

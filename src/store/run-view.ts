@@ -1,14 +1,7 @@
 // Turns what is stored into the run and the tasks of the public contract.
 import type { Approval, Run, Task } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
-import {
-  type Batch,
-  type CallRef,
-  DEFAULT_LIMITS,
-  NO_USAGE,
-  type Ref,
-  type TaskRecord,
-} from '../workflows/protocol.js';
+import { type Batch, type CallRef, DEFAULT_LIMITS, NO_USAGE, type Ref, type TaskRecord } from '../domain/protocol.js';
 import type { RunRecord } from './catalog.js';
 import type { RunStore } from './run-store.js';
 import { getCommand, getEntry, getToolUse, textOf } from './transcript.js';

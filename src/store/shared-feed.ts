@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
+import type { RunKey } from '../domain/protocol.js';
 import { pause } from '../support/repeat.js';
-import type { RunKey } from '../workflows/protocol.js';
 import type { Feed, LiveState } from './feed.js';
 import { RunStore, slugOf } from './run-store.js';
 import type { Store } from './store.js';

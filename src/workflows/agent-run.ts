@@ -1,11 +1,11 @@
 import { CancellationScope, continueAsNew, workflowInfo } from '@temporalio/workflow';
+import type { RunConfig } from '../domain/protocol.js';
 import { failureOf } from './failures.js';
 import { wakesModel } from './inbox.js';
 import { begin, finish, hasWork, openRun, type RunOutcome, reportOutcome } from './lifecycle.js';
 import { timeWake } from './metrics.js';
 import { takeModelTurn } from './model-turn.js';
 import { placeOnRunner } from './placement.js';
-import type { RunConfig } from './protocol.js';
 import type { Run } from './run.js';
 import { holdsRunOpen } from './scheduler.js';
 import type { RunState } from './state.js';

@@ -1,7 +1,7 @@
 // Carries out the task table's decisions on the runner.
 import { condition } from '@temporalio/workflow';
 import { isLive } from '../contract/status.js';
-import type { CommandInput } from './activity-types.js';
+import type { CommandInput } from '../domain/activities.js';
 import { refusalOf } from './failures.js';
 import type { Run } from './run.js';
 import { labelOf, type Task } from './task.js';

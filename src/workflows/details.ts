@@ -1,6 +1,6 @@
 import { isLive } from '../contract/status.js';
+import type { RunConfig } from '../domain/protocol.js';
 import { escapeMarkdown } from '../support/text.js';
-import type { RunConfig } from './protocol.js';
 import type { RunState } from './state.js';
 import { nameOf, outcomeOf, type Task } from './task.js';
 

@@ -1,6 +1,6 @@
 import { ActivityFailure, ApplicationFailure } from '@temporalio/workflow';
 import type { RunError } from '../contract/responses.js';
-import type { FailureType } from './activity-types.js';
+import type { FailureType } from '../domain/activities.js';
 
 export interface Refusal {
   type: FailureType;

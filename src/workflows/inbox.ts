@@ -1,4 +1,4 @@
-import type { Notification, ToolResult, TurnInput } from './protocol.js';
+import type { Notification, ToolResult, TurnInput } from '../domain/protocol.js';
 
 export interface Notice extends Notification {
   /** It only unblocked other tasks, so it waits for the next wake instead of causing one. */

@@ -2,14 +2,14 @@
 import { ApplicationFailure, scheduleActivity, setCurrentDetails } from '@temporalio/workflow';
 import type { RunStatus } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
-import type { StoredRun } from './activity-types.js';
+import type { StoredRun } from '../domain/activities.js';
+import type { RunConfig } from '../domain/protocol.js';
 import { reattachCommands } from './commands.js';
 import { renderDetails } from './details.js';
 import { failureOf, refusalOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { enforceDeadline } from './limits.js';
 import { leaveRunner } from './placement.js';
-import type { RunConfig } from './protocol.js';
 import { ACTIVITY_DEFAULTS, Run } from './run.js';
 import { listen } from './signals.js';
 import { type RunState, stateFrom } from './state.js';

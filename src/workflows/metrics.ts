@@ -1,8 +1,8 @@
 // Counted in the workflow, where each thing happens once: its meter is silent during replay.
 import { metricMeter } from '@temporalio/workflow';
 import type { Usage } from '../contract/responses.js';
+import type { JournalEvent } from '../domain/protocol.js';
 import type { Inbox } from './inbox.js';
-import type { JournalEvent } from './protocol.js';
 
 function count(name: string, description: string, amount: number, tags: Record<string, string> = {}): void {
   metricMeter.createCounter(`meanwhile_${name}_total`, undefined, description).add(amount, tags);

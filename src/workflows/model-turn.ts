@@ -1,12 +1,12 @@
-import type { ModelReply } from './activity-types.js';
+import type { ModelReply } from '../domain/activities.js';
+import type { Ref } from '../domain/protocol.js';
+import { addUsage } from '../domain/usage.js';
 import { failureOf, type Refusal, refusalOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { exhaustedLimit } from './limits.js';
 import { countTokens } from './metrics.js';
-import type { Ref } from './protocol.js';
 import type { Run } from './run.js';
 import { describeTask } from './task.js';
-import { addUsage } from './usage.js';
 
 const MAX_UNUSABLE_REPLIES = 3;
 const MAX_BACKOFF_SECONDS = 30;

@@ -1,8 +1,8 @@
 // How a run gets a runner, and leaves it.
 import { scheduleActivity } from '@temporalio/workflow';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
+import type { RunKey } from '../domain/protocol.js';
 import { reattachCommands, stopAllCommands } from './commands.js';
-import type { RunKey } from './protocol.js';
 import { ACTIVITY_DEFAULTS, type Run } from './run.js';
 import { newTask } from './task.js';
 

@@ -6,13 +6,13 @@ import {
   setCurrentDetails,
 } from '@temporalio/workflow';
 import type { RunError, RunStatus } from '../contract/responses.js';
-import type { Activities, InputOf, OutputOf } from './activity-types.js';
+import type { Activities, InputOf, OutputOf } from '../domain/activities.js';
+import type { JournalEvent, RunConfig, Snapshot } from '../domain/protocol.js';
 import { dispatchCommand } from './commands.js';
 import { renderDetails } from './details.js';
 import { failureOf } from './failures.js';
 import { Journal } from './journal.js';
 import { countEvent } from './metrics.js';
-import type { JournalEvent, RunConfig, Snapshot } from './protocol.js';
 import { RunnerLink } from './runner-link.js';
 import type { RunState, Stint, Stop } from './state.js';
 import { TaskTable } from './task-table.js';

@@ -1,5 +1,5 @@
 import { type ActivityOptions, CancellationScope, isCancellation } from '@temporalio/workflow';
-import type { InputOf, OutputOf, RunnerActivities } from './activity-types.js';
+import type { InputOf, OutputOf, RunnerActivities } from '../domain/activities.js';
 import { refusalOf } from './failures.js';
 import type { Run } from './run.js';
 

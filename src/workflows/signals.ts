@@ -1,7 +1,7 @@
 // The handlers are synchronous, and safe to repeat: every sender retries until Temporal accepts.
 import { CancellationScope, defineSignal, setHandler } from '@temporalio/workflow';
+import type { Signals } from '../domain/protocol.js';
 import { killTask } from './commands.js';
-import type { Signals } from './protocol.js';
 import type { Run } from './run.js';
 
 function on<Name extends keyof Signals>(name: Name, handler: (payload: Signals[Name]) => void): void {

@@ -1,8 +1,8 @@
 import type { Decision } from '../contract/requests.js';
 import type { RunError } from '../contract/responses.js';
-import type { StoredRun } from './activity-types.js';
+import type { StoredRun } from '../domain/activities.js';
+import { DEFAULT_LIMITS, NO_USAGE, type Placement, type RunConfig, type Snapshot } from '../domain/protocol.js';
 import type { Inbox } from './inbox.js';
-import { DEFAULT_LIMITS, NO_USAGE, type Placement, type RunConfig, type Snapshot } from './protocol.js';
 import { type Task, taskFrom } from './task.js';
 
 export interface Stop {

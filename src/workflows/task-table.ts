@@ -1,5 +1,5 @@
 import { isLive } from '../contract/status.js';
-import type { Ending, JournalEvent, Ref } from './protocol.js';
+import type { Ending, JournalEvent, Ref } from '../domain/protocol.js';
 import { dependantsOf, holdsRunOpen, startable, stuckBehindServices, verdictOn } from './scheduler.js';
 import type { RunState } from './state.js';
 import { nameOf, recordOf, type Task } from './task.js';

@@ -1,12 +1,12 @@
 import type { FileHandle } from 'node:fs/promises';
 import type { ToolInput } from '../../contract/tools.js';
+import type { InputOf, OutputOf } from '../../domain/activities.js';
 import type { RunStore } from '../../store/run-store.js';
 import { getToolInput } from '../../store/transcript.js';
 import type { Vault } from '../../store/vault.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
 import { maskFor } from '../../support/mask.js';
 import { clip } from '../../support/text.js';
-import type { InputOf, OutputOf } from '../../workflows/activity-types.js';
 import type { Handlers } from '../harness.js';
 import type { RunFolder, RunnerHome } from '../run-folder.js';
 import { type Change, changeOnce } from './change.js';

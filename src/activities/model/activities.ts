@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import { Context } from '@temporalio/activity';
+import { NO_USAGE, type Ref, type TurnInput } from '../../domain/protocol.js';
+import { totalTokens } from '../../domain/usage.js';
 import type { Feed } from '../../store/feed.js';
 import type { RunSpec, RunStore } from '../../store/run-store.js';
 import { type Entry, textOf } from '../../store/transcript.js';
 import { NO_PREVIEW, preview } from '../../support/text.js';
-import { NO_USAGE, type Ref, type TurnInput } from '../../workflows/protocol.js';
-import { totalTokens } from '../../workflows/usage.js';
 import { describeStall, type Handlers, isDiskFull } from '../harness.js';
 import { contextWindowOf, type Prices, usageOf } from './catalogue.js';
 import { compact } from './compaction.js';

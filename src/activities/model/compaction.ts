@@ -3,9 +3,9 @@
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import { ApplicationFailure } from '@temporalio/activity';
 import type { Usage } from '../../contract/responses.js';
+import { NO_USAGE } from '../../domain/protocol.js';
 import { type Entry, textOf } from '../../store/transcript.js';
 import { clipMiddle } from '../../support/text.js';
-import { NO_USAGE } from '../../workflows/protocol.js';
 import type { Prefix } from './request.js';
 
 const SHRINKS = 4;

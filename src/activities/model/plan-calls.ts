@@ -3,9 +3,9 @@ import type { ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import { DEFAULT_TIMEOUT_SECONDS } from '../../contract/constants.js';
 import { describeIssues } from '../../contract/issues.js';
 import { type ToolInput, type ToolName, toolInputs } from '../../contract/tools.js';
+import type { BashPlan, CallPlan } from '../../domain/protocol.js';
 import { type Entry, toolUsesOf } from '../../store/transcript.js';
 import { clip, preview } from '../../support/text.js';
-import type { BashPlan, CallPlan } from '../../workflows/protocol.js';
 import { isKnownSlow } from './slow-commands.js';
 
 /** Calls past this get no plan, and so are answered as not run. */

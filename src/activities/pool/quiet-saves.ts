@@ -1,5 +1,5 @@
+import type { RunKey } from '../../domain/protocol.js';
 import { RunStore, slugOf } from '../../store/run-store.js';
-import type { RunKey } from '../../workflows/protocol.js';
 import type { Services } from '../harness.js';
 import type { Workspaces } from '../workspace/workspaces.js';
 

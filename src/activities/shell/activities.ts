@@ -1,7 +1,7 @@
 import { CompleteAsyncError, Context } from '@temporalio/activity';
+import type { Ending } from '../../domain/protocol.js';
 import type { RunStore } from '../../store/run-store.js';
 import { getToolInput } from '../../store/transcript.js';
-import type { Ending } from '../../workflows/protocol.js';
 import type { Handlers } from '../harness.js';
 import type { RunnerHome } from '../run-folder.js';
 import type { PrepareCommand } from './launch.js';

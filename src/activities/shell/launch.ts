@@ -1,8 +1,8 @@
+import type { CommandInput } from '../../domain/activities.js';
 import type { RunStore } from '../../store/run-store.js';
 import { getCommand } from '../../store/transcript.js';
 import type { Vault } from '../../store/vault.js';
 import { maskedForms } from '../../support/mask.js';
-import type { CommandInput } from '../../workflows/activity-types.js';
 import type { RunFolder } from '../run-folder.js';
 import type { Sandbox } from '../sandbox/sandbox.js';
 import { supervise } from './supervisor.js';

@@ -1,8 +1,8 @@
+import type { Ending, Ref, ToolResult } from '../../domain/protocol.js';
 import type { RunStore } from '../../store/run-store.js';
 import type { Vault } from '../../store/vault.js';
 import { maskFor } from '../../support/mask.js';
 import { endOf } from '../../support/text.js';
-import type { Ending, Ref, ToolResult } from '../../workflows/protocol.js';
 import type { RunnerHome } from '../run-folder.js';
 import { excerptOf, forModel, type LogSource, pageOf } from './log.js';
 import { type LogPublisher, storedLog } from './stored-log.js';

@@ -1,6 +1,6 @@
 import { ActivityNotFoundError, type Client, WorkflowNotFoundError } from '@temporalio/client';
+import type { Ending, Signals, TaskSignal } from '../../domain/protocol.js';
 import type { Assignment } from '../../store/placements.js';
-import type { Ending, Signals, TaskSignal } from '../../workflows/protocol.js';
 import type { WatchEntry } from './watcher.js';
 
 type TaskSignalName = 'taskEnded' | 'taskMatched' | 'taskAdmission';

@@ -1,10 +1,10 @@
 import { type FSWatcher, lstatSync, mkdirSync, readlinkSync, symlinkSync, watch } from 'node:fs';
 import { join } from 'node:path';
+import type { Ending } from '../../domain/protocol.js';
 import { createFile } from '../../support/atomic-file.js';
 import { errorCode } from '../../support/errors.js';
 import { isAlive, killMarked, signalProcess } from '../../support/processes.js';
 import { pause } from '../../support/repeat.js';
-import type { Ending } from '../../workflows/protocol.js';
 import { localLog } from './local-log.js';
 import type { LogSource } from './log.js';
 

@@ -1,10 +1,10 @@
 import { existsSync, type FSWatcher, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import type { CommandInput } from '../../domain/activities.js';
+import type { RunKey } from '../../domain/protocol.js';
 import { RunStore, slugOf } from '../../store/run-store.js';
 import { createFile, readJsonIfExists } from '../../support/atomic-file.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
-import type { CommandInput } from '../../workflows/activity-types.js';
-import type { RunKey } from '../../workflows/protocol.js';
 import { describeStall, type Services } from '../harness.js';
 import type { Shell } from './activities.js';
 import type { PreparedCommand } from './launch.js';

@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
+import type { Placement } from '../../domain/protocol.js';
 import type { RunStore } from '../../store/run-store.js';
-import type { Placement } from '../../workflows/protocol.js';
 import { FileRefusal } from '../files/confined-path.js';
 import { type Handlers, refuse } from '../harness.js';
 import { GitFailure } from './git.js';

@@ -1,8 +1,8 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
+import type { Ref } from '../../domain/protocol.js';
 import { hashOf, type RunStore } from '../../store/run-store.js';
 import type { Chunk, Manifest } from '../../store/saved-workspace.js';
-import type { Ref } from '../../workflows/protocol.js';
 
 export const CHUNK_BYTES = 64 * 1024;
 const PACK_BYTES = 4 * 1024 * 1024;

@@ -1,4 +1,4 @@
-import type { CallPlan, CallRef, RunConfig, ToolResult } from '../protocol.js';
+import type { CallPlan, CallRef, RunConfig, ToolResult } from '../../domain/protocol.js';
 import type { Run } from '../run.js';
 import { announce } from '../webhook.js';
 import { failure } from './result.js';

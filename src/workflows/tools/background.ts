@@ -1,8 +1,8 @@
 // The tools with which the model looks at, waits for, feeds and kills its tasks.
 import { isLive } from '../../contract/status.js';
+import type { CallPlan, CallRef, ToolResult } from '../../domain/protocol.js';
 import { killTask } from '../commands.js';
 import { withdrawNotices } from '../inbox.js';
-import type { CallPlan, CallRef, ToolResult } from '../protocol.js';
 import type { Run } from '../run.js';
 import { holdsRunOpen } from '../scheduler.js';
 import { describeTask, nameOf, type Task } from '../task.js';

@@ -1,5 +1,5 @@
 import { isLive } from '../../contract/status.js';
-import type { BashPlan, CallRef, ToolResult } from '../protocol.js';
+import type { BashPlan, CallRef, ToolResult } from '../../domain/protocol.js';
 import type { Run } from '../run.js';
 import { nameOf, newTask, outcomeOf, type Task } from '../task.js';
 import { MAX_LIVE_TASKS } from '../task-table.js';

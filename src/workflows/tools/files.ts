@@ -1,4 +1,4 @@
-import type { CallRef, FileTool, ToolResult } from '../protocol.js';
+import type { CallRef, FileTool, ToolResult } from '../../domain/protocol.js';
 import type { Run } from '../run.js';
 import type { Task } from '../task.js';
 import { CUT_SHORT } from './result.js';

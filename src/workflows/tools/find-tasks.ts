@@ -1,4 +1,4 @@
-import type { ToolResult } from '../protocol.js';
+import type { ToolResult } from '../../domain/protocol.js';
 import type { Run } from '../run.js';
 import { type Task, taskFrom } from '../task.js';
 import { failure } from './result.js';

@@ -1,4 +1,4 @@
-import type { ToolResult } from '../protocol.js';
+import type { ToolResult } from '../../domain/protocol.js';
 
 export function success(...parts: ToolResult['parts']): ToolResult {
   return { parts };

@@ -1,5 +1,5 @@
-import type { ModelReply } from '../activity-types.js';
-import type { CallPlan, CallRef, ToolResult } from '../protocol.js';
+import type { ModelReply } from '../../domain/activities.js';
+import type { CallPlan, CallRef, ToolResult } from '../../domain/protocol.js';
 import type { Run } from '../run.js';
 import { askApproval } from './approval.js';
 import { checkBackground, killBackground, waitBackground, writeStdin } from './background.js';
