@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { changeOnce } from '../src/activities/files/change.js';
-import { replaceText } from '../src/activities/files/replace-text.js';
-import { RunnerHome } from '../src/activities/run-folder.js';
+import { changeOnce } from '../src/runner/files/change.js';
+import { replaceText } from '../src/runner/files/replace-text.js';
+import { RunnerHome } from '../src/runner/run-folder.js';
 import { bash, scratchFolder, toolCall, useApp } from './support/harness.js';
 
 const edit = (path, old_text, new_text, more) => toolCall('edit_file', { path, old_text, new_text, ...more });

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
-import { hasPrice } from '../activities/model/catalogue.js';
 import type { CreateRun, Limits } from '../contract/requests.js';
+import { hasPrice } from '../model/catalogue.js';
 import type { Settings } from '../server/settings.js';
 import type { RunRecord } from '../store/catalog.js';
 import { hashOf } from '../store/run-store.js';

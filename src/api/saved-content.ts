@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { FileRefusal, resolvePath } from '../activities/files/confined-path.js';
+import { FileRefusal, resolvePath } from '../runner/files/confined-path.js';
 import type { RunStore } from '../store/run-store.js';
 import {
   contentReader,

@@ -1,13 +1,13 @@
 // What the API reads of a run's workspace and output: from the lone runner's disk, or else from the store.
 import { Readable } from 'node:stream';
-import { OutsideWorkspace, openRegularFile, refusalReason, resolveInside } from '../activities/files/confined-path.js';
-import type { LogSource } from '../activities/shell/log.js';
-import { storedLog } from '../activities/shell/stored-log.js';
-import { allowedFolder, checkBelowRoots, PathNotAllowed } from '../activities/workspace/allowed-paths.js';
-import { GitFailure } from '../activities/workspace/git.js';
-import type { Workspaces } from '../activities/workspace/workspaces.js';
 import type { CreateRun } from '../contract/requests.js';
 import { SAVE_WORKFLOW_TYPE } from '../domain/protocol.js';
+import type { LogSource } from '../runner/commands/log.js';
+import { storedLog } from '../runner/commands/stored-log.js';
+import { OutsideWorkspace, openRegularFile, refusalReason, resolveInside } from '../runner/files/confined-path.js';
+import { allowedFolder, checkBelowRoots, PathNotAllowed } from '../runner/workspace/allowed-paths.js';
+import { GitFailure } from '../runner/workspace/git.js';
+import type { Workspaces } from '../runner/workspace/workspaces.js';
 import type { Host } from '../server/host.js';
 import { Placements, runnerQueue } from '../store/placements.js';
 import { type RunStore, slugOf } from '../store/run-store.js';

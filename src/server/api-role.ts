@@ -1,11 +1,11 @@
 import { createServer, type RequestListener } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import type { MetricMeter } from '@temporalio/common';
-import { moveRunsOfLostRunners } from '../activities/pool/lost-runners.js';
-import { Reporter } from '../activities/shell/reporter.js';
-import type { Workspaces } from '../activities/workspace/workspaces.js';
 import { createApp } from '../api/app.js';
 import { loneWorkspaceAccess, pooledWorkspaceAccess } from '../api/workspace-access.js';
+import { Reporter } from '../runner/commands/reporter.js';
+import { moveRunsOfLostRunners } from '../runner/pool/lost-runners.js';
+import type { Workspaces } from '../runner/workspace/workspaces.js';
 import { type Host, keepDoing, type Lifetime, placementQueue } from './host.js';
 import { listen } from './listen.js';
 import { httpUrl, type Settings } from './settings.js';

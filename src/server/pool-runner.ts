@@ -2,9 +2,9 @@
 import { join } from 'node:path';
 import { Runtime, type WorkerOptions } from '@temporalio/worker';
 import type { Handler } from '../activities/harness.js';
-import { QuietSaves } from '../activities/pool/quiet-saves.js';
-import { Tenancy } from '../activities/pool/tenancy.js';
-import { LogPublisher } from '../activities/shell/stored-log.js';
+import { LogPublisher } from '../runner/commands/stored-log.js';
+import { QuietSaves } from '../runner/pool/auto-saver.js';
+import { Tenancy } from '../runner/pool/held-runs.js';
 import { runnerQueue } from '../store/placements.js';
 import { RunStore } from '../store/run-store.js';
 import { pause } from '../support/repeat.js';

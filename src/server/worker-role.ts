@@ -1,7 +1,7 @@
 import type { Handlers } from '../activities/harness.js';
-import type { ModelHandlers } from '../activities/model/activities.js';
-import { journalActivities } from '../activities/run/activities.js';
-import { webhookActivities } from '../activities/run/webhook.js';
+import { journalActivities } from '../activities/worker/journal.js';
+import type { ModelHandlers } from '../activities/worker/model.js';
+import { webhookActivities } from '../activities/worker/webhook.js';
 import type { WorkerActivities } from '../domain/activities.js';
 import type { Host } from './host.js';
 import { workflowUrl } from './temporal.js';
@@ -21,7 +21,7 @@ export async function startWorkerRole(host: Host, alsoHandles: WorkerPlan['handl
   // The model's SDK takes half a second to load, which a worker that starts from zero overlaps with its workflow thread's.
   let loading: Promise<ModelHandlers> | undefined;
   const loadModel = (): Promise<ModelHandlers> => {
-    loading ??= import('../activities/model/activities.js').then(({ modelActivities }) => modelActivities(model, feed));
+    loading ??= import('../activities/worker/model.js').then(({ modelActivities }) => modelActivities(model, feed));
     return loading;
   };
   const webhooks = {

@@ -2,7 +2,7 @@ import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
-import { removeTree } from '../../src/activities/run-folder.js';
+import { removeTree } from '../../src/runner/run-folder.js';
 import { freeTemporalPort, startEmbeddedTemporal } from '../../src/server/embedded-temporal.js';
 import { findTemporalCli } from '../../src/server/temporal-cli.js';
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { execa } from 'execa';
-import { removeTree } from '../../src/activities/run-folder.js';
+import { removeTree } from '../../src/runner/run-folder.js';
 import { freeTemporalPort } from '../../src/server/embedded-temporal.js';
 
 const START_TIMEOUT_MS = 90_000;

@@ -2,7 +2,7 @@
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import { RunnerHome } from '../../src/activities/run-folder.js';
+import { RunnerHome } from '../../src/runner/run-folder.js';
 import { temporalMarker } from '../../src/server/embedded-temporal.js';
 import { killMarked } from '../../src/support/processes.js';
 

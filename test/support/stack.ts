@@ -2,8 +2,8 @@
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { removeTree } from '../../src/activities/run-folder.js';
 import { MeanwhileClient } from '../../src/client/index.js';
+import { removeTree } from '../../src/runner/run-folder.js';
 import { freeTemporalPort, temporalMarker } from '../../src/server/embedded-temporal.js';
 import { processesMarked, signalProcess } from '../../src/support/processes.js';
 import { startScriptedModel } from '../../src/testing/scripted-model.js';

@@ -1,10 +1,10 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
-import { pageOf as pageOfLog } from '../../activities/shell/log.js';
 import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../../contract/constants.js';
 import { pageOf, Task, TaskStatus } from '../../contract/responses.js';
 import { isLive } from '../../contract/status.js';
 import type { TaskRecord } from '../../domain/protocol.js';
+import { pageOf as pageOfLog } from '../../runner/commands/log.js';
 import { latestBatch, readTasks } from '../../store/journal.js';
 import type { RunStore } from '../../store/run-store.js';
 import { describeTask } from '../../store/run-view.js';

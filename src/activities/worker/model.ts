@@ -3,18 +3,18 @@ import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import { Context } from '@temporalio/activity';
 import { NO_USAGE, type Ref, type TurnInput } from '../../domain/protocol.js';
 import { totalTokens } from '../../domain/usage.js';
+import { contextWindowOf, type Prices, usageOf } from '../../model/catalogue.js';
+import { compact } from '../../model/compaction.js';
+import { append, ContextCache, type ModelContext } from '../../model/context.js';
+import { planCalls } from '../../model/plan-calls.js';
+import { buildRequest, loadPrefix, type Prefix, type SentMessage, toMessages } from '../../model/request.js';
+import { connectToModel, type ServiceSettings } from '../../model/service.js';
+import { buildUserEntry } from '../../model/user-entry.js';
 import type { Feed } from '../../store/feed.js';
 import type { RunSpec, RunStore } from '../../store/run-store.js';
 import { type Entry, textOf } from '../../store/transcript.js';
 import { NO_PREVIEW, preview } from '../../support/text.js';
 import { describeStall, type Handlers, isDiskFull } from '../harness.js';
-import { contextWindowOf, type Prices, usageOf } from './catalogue.js';
-import { compact } from './compaction.js';
-import { append, ContextCache, type ModelContext } from './context.js';
-import { planCalls } from './plan-calls.js';
-import { buildRequest, loadPrefix, type Prefix, type SentMessage, toMessages } from './request.js';
-import { connectToModel, type ServiceSettings } from './service.js';
-import { buildUserEntry } from './user-entry.js';
 
 export type ModelHandlers = Handlers<'callModel' | 'compactContext' | 'closeTranscript'>;
 

@@ -7,9 +7,9 @@ import type {
   Tool,
 } from '@anthropic-ai/sdk/resources/messages';
 import { z } from 'zod';
-import { toolInputs } from '../../contract/tools.js';
-import type { RunSpec, RunStore } from '../../store/run-store.js';
-import type { Entry } from '../../store/transcript.js';
+import { toolInputs } from '../contract/tools.js';
+import type { RunSpec, RunStore } from '../store/run-store.js';
+import type { Entry } from '../store/transcript.js';
 import { systemPrompt } from './system-prompt.js';
 
 export interface Prefix {

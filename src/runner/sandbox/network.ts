@@ -3,10 +3,10 @@
 import { networkInterfaces } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { hasMarker } from '../../support/processes.js';
+import { excerptOf } from '../commands/log.js';
+import { runFor, supervise } from '../commands/supervisor.js';
+import type { TaskFolder } from '../commands/task-folder.js';
 import type { RunFolder } from '../run-folder.js';
-import { excerptOf } from '../shell/log.js';
-import { runFor, supervise } from '../shell/supervisor.js';
-import type { TaskFolder } from '../shell/task-folder.js';
 import { bashOn } from './sandbox.js';
 
 const HOLDER = fileURLToPath(new URL('./network.pl', import.meta.url));

@@ -1,13 +1,13 @@
 import { CompleteAsyncError, Context } from '@temporalio/activity';
 import type { Ending } from '../../domain/protocol.js';
+import type { PrepareCommand } from '../../runner/commands/launch.js';
+import type { Outputs } from '../../runner/commands/outputs.js';
+import { runFor } from '../../runner/commands/supervisor.js';
+import type { CommandWatcher } from '../../runner/commands/watcher.js';
+import type { RunnerHome } from '../../runner/run-folder.js';
 import type { RunStore } from '../../store/run-store.js';
 import { getToolInput } from '../../store/transcript.js';
 import type { Handlers } from '../harness.js';
-import type { RunnerHome } from '../run-folder.js';
-import type { PrepareCommand } from './launch.js';
-import type { Outputs } from './outputs.js';
-import { runFor } from './supervisor.js';
-import type { CommandWatcher } from './watcher.js';
 
 type ShellActivity =
   'runCommand' | 'startCommand' | 'backgroundCommand' | 'killCommand' | 'stopCommands' | 'readOutput' | 'writeStdin';

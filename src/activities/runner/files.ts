@@ -1,6 +1,11 @@
 import type { FileHandle } from 'node:fs/promises';
 import type { ToolInput } from '../../contract/tools.js';
 import type { InputOf, OutputOf } from '../../domain/activities.js';
+import { type Change, changeOnce } from '../../runner/files/change.js';
+import { FileRefusal, openRegularFile, refusalReason, resolveInside } from '../../runner/files/confined-path.js';
+import { readPage } from '../../runner/files/read.js';
+import { MAX_EDIT_BYTES, replaceText } from '../../runner/files/replace-text.js';
+import type { RunFolder, RunnerHome } from '../../runner/run-folder.js';
 import type { RunStore } from '../../store/run-store.js';
 import { getToolInput } from '../../store/transcript.js';
 import type { Vault } from '../../store/vault.js';
@@ -8,11 +13,6 @@ import { KeyedMutex } from '../../support/keyed-mutex.js';
 import { maskFor } from '../../support/mask.js';
 import { clip } from '../../support/text.js';
 import type { Handlers } from '../harness.js';
-import type { RunFolder, RunnerHome } from '../run-folder.js';
-import { type Change, changeOnce } from './change.js';
-import { FileRefusal, openRegularFile, refusalReason, resolveInside } from './confined-path.js';
-import { readPage } from './read.js';
-import { MAX_EDIT_BYTES, replaceText } from './replace-text.js';
 
 const shown = (path: string): string => clip(path, 200);
 

@@ -1,7 +1,7 @@
 // What is known about models: prices and context windows.
 import type { Usage as ServiceUsage } from '@anthropic-ai/sdk/resources/messages';
 import { calcPrice } from '@pydantic/genai-prices';
-import type { Usage } from '../../contract/responses.js';
+import type { Usage } from '../contract/responses.js';
 
 /** US dollars for a million tokens. */
 export interface Price {

@@ -1,9 +1,9 @@
 // The one place that renders what tasks tell the model.
 
-import type { Notification } from '../../domain/protocol.js';
-import type { RunStore } from '../../store/run-store.js';
-import { getCommand } from '../../store/transcript.js';
-import { clip, endOf } from '../../support/text.js';
+import type { Notification } from '../domain/protocol.js';
+import type { RunStore } from '../store/run-store.js';
+import { getCommand } from '../store/transcript.js';
+import { clip, endOf } from '../support/text.js';
 
 const SUMMARY_CHARACTERS = 500;
 const FAILURE_SUMMARY_CHARACTERS = 2000;

@@ -1,6 +1,6 @@
+import type { Job } from '../commands/supervisor.js';
+import type { TaskFolder } from '../commands/task-folder.js';
 import type { RunFolder } from '../run-folder.js';
-import type { Job } from '../shell/supervisor.js';
-import type { TaskFolder } from '../shell/task-folder.js';
 
 /** Where a sandboxed command finds its workspace, on whichever runner. */
 export const SANDBOX_WORKSPACE = '/workspace';

@@ -1,12 +1,12 @@
 import { existsSync, type FSWatcher, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { describeStall, type Services } from '../../activities/harness.js';
+import type { Shell } from '../../activities/runner/commands.js';
 import type { CommandInput } from '../../domain/activities.js';
 import type { RunKey } from '../../domain/protocol.js';
 import { RunStore, slugOf } from '../../store/run-store.js';
 import { createFile, readJsonIfExists } from '../../support/atomic-file.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
-import { describeStall, type Services } from '../harness.js';
-import type { Shell } from './activities.js';
 import type { PreparedCommand } from './launch.js';
 import type { Reporter } from './reporter.js';
 

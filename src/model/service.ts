@@ -2,8 +2,8 @@
 import Anthropic, { AnthropicError, APIError } from '@anthropic-ai/sdk';
 import type { Message, MessageCreateParamsNonStreaming } from '@anthropic-ai/sdk/resources/messages';
 import { type ApplicationFailure, Context } from '@temporalio/activity';
-import { messageOf } from '../../support/errors.js';
-import { refuse } from '../harness.js';
+import { refuse } from '../activities/harness.js';
+import { messageOf } from '../support/errors.js';
 
 export interface ServiceSettings {
   apiKey?: string;

@@ -1,7 +1,7 @@
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import type { ToolResult, TurnInput } from '../../domain/protocol.js';
-import type { RunStore } from '../../store/run-store.js';
-import { type Entry, renderResult, toolUsesOf } from '../../store/transcript.js';
+import type { ToolResult, TurnInput } from '../domain/protocol.js';
+import type { RunStore } from '../store/run-store.js';
+import { type Entry, renderResult, toolUsesOf } from '../store/transcript.js';
 import { element, renderNotifications } from './notifications.js';
 import { MAX_CALLS_IN_REPLY } from './plan-calls.js';
 

@@ -1,7 +1,7 @@
+import type { Services } from '../../activities/harness.js';
 import { Catalog } from '../../store/catalog.js';
 import { Placements } from '../../store/placements.js';
-import type { Services } from '../harness.js';
-import type { Reporter } from '../shell/reporter.js';
+import type { Reporter } from '../commands/reporter.js';
 
 /** Long enough that a runner which comes back has renewed its lease before it is forgotten. */
 const FORGET_AFTER_MS = 3_600_000;

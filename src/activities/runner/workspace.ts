@@ -1,10 +1,10 @@
 import { Context } from '@temporalio/activity';
 import type { Placement } from '../../domain/protocol.js';
+import { FileRefusal } from '../../runner/files/confined-path.js';
+import { GitFailure } from '../../runner/workspace/git.js';
+import type { Workspaces } from '../../runner/workspace/workspaces.js';
 import type { RunStore } from '../../store/run-store.js';
-import { FileRefusal } from '../files/confined-path.js';
 import { type Handlers, refuse } from '../harness.js';
-import { GitFailure } from './git.js';
-import type { Workspaces } from './workspaces.js';
 
 const PASSING_GIT_FAULT = /RPC failed|early EOF|Connection reset|timed out|returned error: (429|5\d\d)/i;
 const GIT_ATTEMPTS = 4;

@@ -1,6 +1,6 @@
+import type { Services } from '../../activities/harness.js';
 import type { RunKey } from '../../domain/protocol.js';
 import { RunStore, slugOf } from '../../store/run-store.js';
-import type { Services } from '../harness.js';
 import type { Workspaces } from '../workspace/workspaces.js';
 
 const QUIET_MS = 1000;

@@ -1,5 +1,7 @@
 // A runner's side of the pool: which runs it holds, and letting go of those that it no longer does.
 
+import type { Services } from '../../activities/harness.js';
+import type { Admit } from '../../activities/runner/workspace.js';
 import type { Batch, RunKey } from '../../domain/protocol.js';
 import { Catalog } from '../../store/catalog.js';
 import { latestBatch } from '../../store/journal.js';
@@ -7,9 +9,7 @@ import { type Assignment, Placements } from '../../store/placements.js';
 import { RunStore, slugOf } from '../../store/run-store.js';
 import { isSettled } from '../../store/run-view.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
-import type { Services } from '../harness.js';
-import type { Reporter } from '../shell/reporter.js';
-import type { Admit } from '../workspace/activities.js';
+import type { Reporter } from '../commands/reporter.js';
 import type { Workspaces } from '../workspace/workspaces.js';
 
 interface Held {

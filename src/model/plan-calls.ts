@@ -1,12 +1,12 @@
 // Validates a reply's tool calls, and reduces them to the small plans that the workflow decides on.
 import type { ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import { DEFAULT_TIMEOUT_SECONDS } from '../../contract/constants.js';
-import { describeIssues } from '../../contract/issues.js';
-import { type ToolInput, type ToolName, toolInputs } from '../../contract/tools.js';
-import type { BashPlan, CallPlan } from '../../domain/protocol.js';
-import { type Entry, toolUsesOf } from '../../store/transcript.js';
-import { clip, preview } from '../../support/text.js';
-import { isKnownSlow } from './slow-commands.js';
+import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
+import { describeIssues } from '../contract/issues.js';
+import { type ToolInput, type ToolName, toolInputs } from '../contract/tools.js';
+import type { BashPlan, CallPlan } from '../domain/protocol.js';
+import { isKnownSlow } from '../runner/commands/slow-commands.js';
+import { type Entry, toolUsesOf } from '../store/transcript.js';
+import { clip, preview } from '../support/text.js';
 
 /** Calls past this get no plan, and so are answered as not run. */
 export const MAX_CALLS_IN_REPLY = 500;

@@ -8,8 +8,8 @@ import { runKeyOf, slugOf } from '../store/run-store.js';
 import { readJsonIfExists, replaceFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
 import { KeyedMutex } from '../support/keyed-mutex.js';
+import { TaskFolder } from './commands/task-folder.js';
 import type { Place } from './files/confined-path.js';
-import { TaskFolder } from './shell/task-folder.js';
 
 /** Written last when a workspace is prepared, so its presence says that the workspace is whole. */
 export interface Prepared extends Place {
