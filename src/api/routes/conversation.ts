@@ -5,12 +5,12 @@ import { RunEvent } from '../../contract/events.js';
 import { SendMessage } from '../../contract/requests.js';
 import { Accepted, pageOf, TranscriptMessage } from '../../contract/responses.js';
 import { hasEnded } from '../../contract/status.js';
+import { eventsOf } from '../../runs/event-stream.js';
+import type { Runs } from '../../runs/run-service.js';
 import { latestBatch } from '../../store/journal.js';
 import type { RunStore } from '../../store/run-store.js';
 import { readChain } from '../../store/transcript.js';
 import { toApiError } from '../errors.js';
-import { eventsOf } from '../event-stream.js';
-import type { Runs } from '../runs.js';
 import { body, json, refusals, runParams } from './describe.js';
 
 const KEEP_ALIVE_MS = 15_000;

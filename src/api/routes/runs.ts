@@ -2,11 +2,11 @@ import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
 import { CreateRun, Decision } from '../../contract/requests.js';
 import { Accepted, pageOf, Run, RunStatus } from '../../contract/responses.js';
-import { describeRun } from '../../store/run-view.js';
+import { createRun } from '../../runs/create.js';
+import { exportHistories } from '../../runs/histories.js';
+import type { OpenRun, Runs } from '../../runs/run-service.js';
+import { describeRun } from '../../runs/views.js';
 import { MissingEntryError } from '../../store/store.js';
-import { createRun } from '../create-run.js';
-import { exportHistories } from '../histories.js';
-import type { OpenRun, Runs } from '../runs.js';
 import { body, json, refusals, runParams, waitSeconds } from './describe.js';
 
 const create = createRoute({

@@ -5,13 +5,13 @@ import { pageOf, Task, TaskStatus } from '../../contract/responses.js';
 import { isLive } from '../../contract/status.js';
 import type { TaskRecord } from '../../domain/protocol.js';
 import { pageOf as pageOfLog } from '../../runner/commands/log.js';
+import type { Runs } from '../../runs/run-service.js';
+import { describeTask } from '../../runs/views.js';
 import { latestBatch, readTasks } from '../../store/journal.js';
 import type { RunStore } from '../../store/run-store.js';
-import { describeTask } from '../../store/run-view.js';
 import { pause } from '../../support/repeat.js';
 import { clip } from '../../support/text.js';
 import { ApiError } from '../errors.js';
-import type { Runs } from '../runs.js';
 import { byteOffset, json, refusals, runParams, waitSeconds } from './describe.js';
 
 /** Logs are written by the supervisor, which tells no one: a follower looks again after this long. */

@@ -1,8 +1,8 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
+import type { Runs } from '../../runs/run-service.js';
+import type { Content } from '../../runs/saved-content.js';
 import { ApiError } from '../errors.js';
-import type { Runs } from '../runs.js';
-import type { Content } from '../saved-content.js';
 import { refusals, runParams } from './describe.js';
 
 const bytes = { schema: { type: 'string', format: 'binary' } } as const;

@@ -3,11 +3,11 @@
 import type { Services } from '../../activities/harness.js';
 import type { Admit } from '../../activities/runner/workspace.js';
 import type { Batch, RunKey } from '../../domain/protocol.js';
+import { isSettled } from '../../runs/views.js';
 import { Catalog } from '../../store/catalog.js';
 import { latestBatch } from '../../store/journal.js';
 import { type Assignment, Placements } from '../../store/placements.js';
 import { RunStore, slugOf } from '../../store/run-store.js';
-import { isSettled } from '../../store/run-view.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
 import type { Reporter } from '../commands/reporter.js';
 import type { Workspaces } from '../workspace/workspaces.js';

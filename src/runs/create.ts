@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
+import { ApiError } from '../api/errors.js';
 import type { CreateRun, Limits } from '../contract/requests.js';
 import { hasPrice } from '../model/catalogue.js';
 import type { Settings } from '../server/settings.js';
@@ -10,8 +11,7 @@ import { type Mask, maskFor } from '../support/mask.js';
 import { NO_PREVIEW, preview } from '../support/text.js';
 import { splitCredentials } from './credentials.js';
 import type { ApiDependencies } from './dependencies.js';
-import { ApiError } from './errors.js';
-import type { Runs } from './runs.js';
+import type { Runs } from './run-service.js';
 
 const DEFAULT_VERIFY_ATTEMPTS = 3;
 

@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { ApiError } from '../api/errors.js';
 import { FileRefusal, resolvePath } from '../runner/files/confined-path.js';
 import type { RunStore } from '../store/run-store.js';
 import {
@@ -11,7 +12,6 @@ import {
   type SavedEntry,
   WORKSPACE,
 } from '../store/saved-workspace.js';
-import { ApiError } from './errors.js';
 
 export interface Content {
   body: ReadableStream | Uint8Array;

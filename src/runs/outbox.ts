@@ -1,5 +1,6 @@
 // Gets what the API has accepted into the store on to the workflow, whatever crashes in between.
 import { randomUUID } from 'node:crypto';
+import { ApiError } from '../api/errors.js';
 import { hasEnded } from '../contract/status.js';
 import { type Signals, WORKFLOW_TYPE } from '../domain/protocol.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
@@ -7,7 +8,6 @@ import { latestBatch } from '../store/journal.js';
 import { messageOf } from '../support/errors.js';
 import { escapeMarkdown, NO_PREVIEW, preview } from '../support/text.js';
 import type { ApiDependencies } from './dependencies.js';
-import { ApiError } from './errors.js';
 
 const SIGNAL_DEADLINE_MS = 5000;
 /** Until then a marker may belong to a request that is still writing. */

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError } from '@temporalio/client';
+import { ApiError } from '../api/errors.js';
 import { type Decision, MAX_UNREAD_MESSAGES, RunId, type SendMessage } from '../contract/requests.js';
 import type { Run } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
@@ -9,17 +10,16 @@ import { Catalog, type RunRecord } from '../store/catalog.js';
 import { changesOf } from '../store/feed.js';
 import { latestBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
-import { describeRun, isSettled, withPendingInput } from '../store/run-view.js';
 import { messageOf } from '../support/errors.js';
 import { type Mask, maskFor } from '../support/mask.js';
 import { withTimeout } from '../support/repeat.js';
 import { clip } from '../support/text.js';
 import { Capacity } from './capacity.js';
-import { Courier } from './courier.js';
-import { checkCostLimit } from './create-run.js';
+import { checkCostLimit } from './create.js';
 import type { ApiDependencies } from './dependencies.js';
-import { ApiError } from './errors.js';
 import { deleteHistories } from './histories.js';
+import { Courier } from './outbox.js';
+import { describeRun, isSettled, withPendingInput } from './views.js';
 
 const ORDERLY_STOP_SECONDS = 10;
 

@@ -3,9 +3,9 @@ import type { Batch } from '../domain/protocol.js';
 import { changesOf, type Feed } from '../store/feed.js';
 import { batchesBetween, batchOfEvent, latestBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
-import { isSettled } from '../store/run-view.js';
 import { expandEvent } from './expand-event.js';
 import { LiveCursor } from './live-cursor.js';
+import { isSettled } from './views.js';
 
 /**
  * The run's events after `afterId`, until it has ended. They are read from the store as the listener

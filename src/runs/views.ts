@@ -2,9 +2,9 @@
 import type { Approval, Run, Task } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import { type Batch, type CallRef, DEFAULT_LIMITS, NO_USAGE, type Ref, type TaskRecord } from '../domain/protocol.js';
-import type { RunRecord } from './catalog.js';
-import type { RunStore } from './run-store.js';
-import { getCommand, getEntry, getToolUse, textOf } from './transcript.js';
+import type { RunRecord } from '../store/catalog.js';
+import type { RunStore } from '../store/run-store.js';
+import { getCommand, getEntry, getToolUse, textOf } from '../store/transcript.js';
 
 const iso = (time: number): string => new Date(time).toISOString();
 

@@ -1,5 +1,6 @@
 // What the API reads of a run's workspace and output: from the lone runner's disk, or else from the store.
 import { Readable } from 'node:stream';
+import { ApiError } from '../api/errors.js';
 import type { CreateRun } from '../contract/requests.js';
 import { SAVE_WORKFLOW_TYPE } from '../domain/protocol.js';
 import type { LogSource } from '../runner/commands/log.js';
@@ -12,7 +13,6 @@ import type { Host } from '../server/host.js';
 import { Placements, runnerQueue } from '../store/placements.js';
 import { type RunStore, slugOf } from '../store/run-store.js';
 import { latestSave } from '../store/saved-workspace.js';
-import { ApiError } from './errors.js';
 import { type Content, savedDiff, savedFile } from './saved-content.js';
 
 const FRESH_SAVE_SECONDS = 10;

@@ -1,8 +1,8 @@
 import type { DurableEvent } from '../contract/events.js';
 import { type JournalEvent, NO_USAGE } from '../domain/protocol.js';
 import type { RunStore } from '../store/run-store.js';
-import { describeApproval, describeTask, resultText } from '../store/run-view.js';
 import { getEntry, getToolUse, renderResult, textOf } from '../store/transcript.js';
+import { describeApproval, describeTask, resultText } from './views.js';
 
 type Body<Event> = Event extends DurableEvent ? Omit<Event, 'id' | 'at'> : never;
 
