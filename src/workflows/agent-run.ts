@@ -1,15 +1,15 @@
 import { CancellationScope, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import type { RunConfig } from '../domain/protocol.js';
+import { runTools } from './calls/run-calls.js';
 import { failureOf } from './failures.js';
 import { wakesModel } from './inbox.js';
 import { begin, finish, hasWork, openRun, type RunOutcome, reportOutcome } from './lifecycle.js';
 import { timeWake } from './metrics.js';
 import { takeModelTurn } from './model-turn.js';
 import { placeOnRunner } from './placement.js';
-import type { Run } from './run.js';
-import { holdsRunOpen } from './scheduler.js';
+import type { Run } from './run-context.js';
 import type { RunState } from './state.js';
-import { runTools } from './tools/run-tools.js';
+import { holdsRunOpen } from './tasks/scheduler.js';
 import { verifyAndComplete } from './verify.js';
 
 /**

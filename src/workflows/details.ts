@@ -2,7 +2,7 @@ import { isLive } from '../contract/status.js';
 import type { RunConfig } from '../domain/protocol.js';
 import { escapeMarkdown } from '../support/text.js';
 import type { RunState } from './state.js';
-import { nameOf, outcomeOf, type Task } from './task.js';
+import { nameOf, outcomeOf, type Task } from './tasks/row.js';
 
 const MAX_ROWS = 25;
 

@@ -4,16 +4,16 @@ import type { RunStatus } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from '../domain/activities.js';
 import type { RunConfig } from '../domain/protocol.js';
-import { reattachCommands } from './commands.js';
 import { renderDetails } from './details.js';
 import { failureOf, refusalOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { enforceDeadline } from './limits.js';
 import { leaveRunner } from './placement.js';
-import { ACTIVITY_DEFAULTS, Run } from './run.js';
+import { ACTIVITY_DEFAULTS, Run } from './run-context.js';
 import { listen } from './signals.js';
 import { type RunState, stateFrom } from './state.js';
-import { RECENT_TASKS } from './task-table.js';
+import { reattachCommands } from './tasks/command.js';
+import { RECENT_TASKS } from './tasks/table.js';
 import { announce } from './webhook.js';
 
 export interface RunOutcome {

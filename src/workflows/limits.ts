@@ -2,7 +2,7 @@ import { condition } from '@temporalio/workflow';
 import type { RunError } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import { totalTokens } from '../domain/usage.js';
-import type { Run } from './run.js';
+import type { Run } from './run-context.js';
 
 function reached(code: RunError['code'], limit: string, value: number): RunError {
   return { code, message: `The run reached limits.${limit} (${value}). A message with higher limits continues it.` };

@@ -5,8 +5,8 @@ import { failureOf, type Refusal, refusalOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { exhaustedLimit } from './limits.js';
 import { countTokens } from './metrics.js';
-import type { Run } from './run.js';
-import { describeTask } from './task.js';
+import type { Run } from './run-context.js';
+import { describeTask } from './tasks/row.js';
 
 const MAX_UNUSABLE_REPLIES = 3;
 const MAX_BACKOFF_SECONDS = 30;

@@ -2,9 +2,9 @@
 import { scheduleActivity } from '@temporalio/workflow';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { RunKey } from '../domain/protocol.js';
-import { reattachCommands, stopAllCommands } from './commands.js';
-import { ACTIVITY_DEFAULTS, type Run } from './run.js';
-import { newTask } from './task.js';
+import { ACTIVITY_DEFAULTS, type Run } from './run-context.js';
+import { reattachCommands, stopAllCommands } from './tasks/command.js';
+import { newTask } from './tasks/row.js';
 
 /** Any runner with room takes the run, and makes its workspace from the source or from the last save. */
 export async function placeOnRunner(run: Run, giveUp = (): boolean => !!run.stint.stop): Promise<void> {

@@ -1,7 +1,7 @@
 import { type ActivityOptions, CancellationScope, isCancellation } from '@temporalio/workflow';
 import type { InputOf, OutputOf, RunnerActivities } from '../domain/activities.js';
 import { refusalOf } from './failures.js';
-import type { Run } from './run.js';
+import type { Run } from './run-context.js';
 
 type Name = keyof RunnerActivities;
 

@@ -1,8 +1,8 @@
 // The handlers are synchronous, and safe to repeat: every sender retries until Temporal accepts.
 import { CancellationScope, defineSignal, setHandler } from '@temporalio/workflow';
 import type { Signals } from '../domain/protocol.js';
-import { killTask } from './commands.js';
-import type { Run } from './run.js';
+import type { Run } from './run-context.js';
+import { killTask } from './tasks/command.js';
 
 function on<Name extends keyof Signals>(name: Name, handler: (payload: Signals[Name]) => void): void {
   // Handlers run in the root scope, where a cancel from Temporal UI would cut off whatever they start.

@@ -3,7 +3,7 @@ import type { RunError } from '../contract/responses.js';
 import type { StoredRun } from '../domain/activities.js';
 import { DEFAULT_LIMITS, NO_USAGE, type Placement, type RunConfig, type Snapshot } from '../domain/protocol.js';
 import type { Inbox } from './inbox.js';
-import { type Task, taskFrom } from './task.js';
+import { type Task, taskFrom } from './tasks/row.js';
 
 export interface Stop {
   status: 'completed' | 'failed' | 'cancelled';

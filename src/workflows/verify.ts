@@ -1,9 +1,9 @@
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { Verification } from '../contract/responses.js';
 import { isLive } from '../contract/status.js';
-import { killTask } from './commands.js';
-import type { Run } from './run.js';
-import { newTask, outcomeOf, recordOf } from './task.js';
+import type { Run } from './run-context.js';
+import { killTask } from './tasks/command.js';
+import { newTask, outcomeOf, recordOf } from './tasks/row.js';
 
 function report(run: Run, verification: Verification): void {
   run.snapshot.verification = verification;

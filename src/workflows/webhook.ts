@@ -1,6 +1,6 @@
 import { scheduleActivity, startChild, workflowInfo } from '@temporalio/workflow';
 import type { RunKey } from '../domain/protocol.js';
-import { ACTIVITY_DEFAULTS, type Run } from './run.js';
+import { ACTIVITY_DEFAULTS, type Run } from './run-context.js';
 
 /** A workflow of its own, so that its retries neither hold the run open nor end with it. */
 export async function deliverWebhook(run: RunKey, batch: number): Promise<void> {

@@ -1,11 +1,11 @@
 import type { ModelReply } from '../../domain/activities.js';
 import type { CallPlan, CallRef, ToolResult } from '../../domain/protocol.js';
-import type { Run } from '../run.js';
+import type { Run } from '../run-context.js';
 import { askApproval } from './approval.js';
-import { checkBackground, killBackground, waitBackground, writeStdin } from './background.js';
-import { type ReplyOrder, runBash } from './bash.js';
-import { useFile } from './files.js';
+import { checkBackground, killBackground, waitBackground, writeStdin } from './control-task.js';
+import { useFile } from './execute.js';
 import { failure } from './result.js';
+import { type ReplyOrder, runBash } from './start-task.js';
 
 /** Results that the workflow writes itself, such as the task table, travel in Temporal's payloads. */
 const MAX_INLINE_CHARACTERS = 150_000;

@@ -1,5 +1,5 @@
-import { isLive } from '../contract/status.js';
-import type { BashPlan, CommandSource, Ref, TaskRecord } from '../domain/protocol.js';
+import { isLive } from '../../contract/status.js';
+import type { BashPlan, CommandSource, Ref, TaskRecord } from '../../domain/protocol.js';
 
 /** A row of the task table. Every command has one; it gets an `id` when it leaves the foreground. */
 export interface Task extends TaskRecord {

@@ -1,10 +1,10 @@
 // Carries out the task table's decisions on the runner.
 import { condition } from '@temporalio/workflow';
-import { isLive } from '../contract/status.js';
-import type { CommandInput } from '../domain/activities.js';
-import { refusalOf } from './failures.js';
-import type { Run } from './run.js';
-import { labelOf, type Task } from './task.js';
+import { isLive } from '../../contract/status.js';
+import type { CommandInput } from '../../domain/activities.js';
+import { refusalOf } from '../failures.js';
+import type { Run } from '../run-context.js';
+import { labelOf, type Task } from './row.js';
 
 function inputOf(task: Task): CommandInput {
   return { key: task.key, source: task.source, label: labelOf(task), timeoutSeconds: task.timeoutSeconds };

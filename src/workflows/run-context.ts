@@ -8,14 +8,14 @@ import {
 import type { RunError, RunStatus } from '../contract/responses.js';
 import type { Activities, InputOf, OutputOf } from '../domain/activities.js';
 import type { JournalEvent, RunConfig, Snapshot } from '../domain/protocol.js';
-import { dispatchCommand } from './commands.js';
 import { renderDetails } from './details.js';
 import { failureOf } from './failures.js';
 import { Journal } from './journal.js';
 import { countEvent } from './metrics.js';
 import { RunnerLink } from './runner-link.js';
 import type { RunState, Stint, Stop } from './state.js';
-import { TaskTable } from './task-table.js';
+import { dispatchCommand } from './tasks/command.js';
+import { TaskTable } from './tasks/table.js';
 
 /** A missed heartbeat is how a crashed worker's activity is found, and so sets the time to recover. */
 export const ACTIVITY_DEFAULTS = {

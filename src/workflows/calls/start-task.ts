@@ -1,8 +1,8 @@
 import { isLive } from '../../contract/status.js';
 import type { BashPlan, CallRef, ToolResult } from '../../domain/protocol.js';
-import type { Run } from '../run.js';
-import { nameOf, newTask, outcomeOf, type Task } from '../task.js';
-import { MAX_LIVE_TASKS } from '../task-table.js';
+import type { Run } from '../run-context.js';
+import { nameOf, newTask, outcomeOf, type Task } from '../tasks/row.js';
+import { MAX_LIVE_TASKS } from '../tasks/table.js';
 import { withTasks } from './find-tasks.js';
 import { failure, success } from './result.js';
 

@@ -1,6 +1,6 @@
 import type { ToolResult } from '../../domain/protocol.js';
-import type { Run } from '../run.js';
-import { type Task, taskFrom } from '../task.js';
+import type { Run } from '../run-context.js';
+import { type Task, taskFrom } from '../tasks/row.js';
 import { failure } from './result.js';
 
 /** Calls `use` with the tasks of these ids or names, or answers that one is unknown. */

@@ -1,6 +1,6 @@
 import type { CallRef, FileTool, ToolResult } from '../../domain/protocol.js';
-import type { Run } from '../run.js';
-import type { Task } from '../task.js';
+import type { Run } from '../run-context.js';
+import type { Task } from '../tasks/row.js';
 import { CUT_SHORT } from './result.js';
 
 export async function useFile(

@@ -1,6 +1,6 @@
 // Decides which tasks may start. Pure functions of the task table.
-import { isLive } from '../contract/status.js';
-import { nameOf, outcomeOf, type Task } from './task.js';
+import { isLive } from '../../contract/status.js';
+import { nameOf, outcomeOf, type Task } from './row.js';
 
 const holdsPlace = (task: Task): boolean => isLive(task) && task.dispatched === true;
 const isQueued = (task: Task): boolean => isLive(task) && !task.dispatched;

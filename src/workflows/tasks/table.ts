@@ -1,8 +1,8 @@
-import { isLive } from '../contract/status.js';
-import type { Ending, JournalEvent, Ref } from '../domain/protocol.js';
+import { isLive } from '../../contract/status.js';
+import type { Ending, JournalEvent, Ref } from '../../domain/protocol.js';
+import type { RunState } from '../state.js';
+import { nameOf, recordOf, type Task } from './row.js';
 import { dependantsOf, holdsRunOpen, startable, stuckBehindServices, verdictOn } from './scheduler.js';
-import type { RunState } from './state.js';
-import { nameOf, recordOf, type Task } from './task.js';
 
 /** Older ended tasks leave the workflow's state; the journal still has them. */
 export const RECENT_TASKS = 50;

@@ -1,5 +1,5 @@
 import type { CallPlan, CallRef, RunConfig, ToolResult } from '../../domain/protocol.js';
-import type { Run } from '../run.js';
+import type { Run } from '../run-context.js';
 import { announce } from '../webhook.js';
 import { failure } from './result.js';
 

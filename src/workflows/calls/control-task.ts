@@ -1,11 +1,11 @@
 // The tools with which the model looks at, waits for, feeds and kills its tasks.
 import { isLive } from '../../contract/status.js';
 import type { CallPlan, CallRef, ToolResult } from '../../domain/protocol.js';
-import { killTask } from '../commands.js';
 import { withdrawNotices } from '../inbox.js';
-import type { Run } from '../run.js';
-import { holdsRunOpen } from '../scheduler.js';
-import { describeTask, nameOf, type Task } from '../task.js';
+import type { Run } from '../run-context.js';
+import { killTask } from '../tasks/command.js';
+import { describeTask, nameOf, type Task } from '../tasks/row.js';
+import { holdsRunOpen } from '../tasks/scheduler.js';
 import { withTask, withTasks } from './find-tasks.js';
 import { CUT_SHORT, failure, success } from './result.js';
 
