@@ -6,17 +6,17 @@ import { Connection } from '@temporalio/client';
 import { execa } from 'execa';
 import { afterEach, beforeAll, describe, expect, inject, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { MeanwhileClient } from '../src/client/index.js';
-import { freeTemporalPort } from '../src/server/embedded-temporal.js';
-import { Variables } from '../src/server/settings.js';
-import { findTemporalCli } from '../src/server/temporal-cli.js';
-import { inOrder, startScriptedModel } from '../src/testing/index.js';
-import { bash, lines, scratchFolder, text } from './support/harness.js';
-import { hasPrograms } from './support/programs.js';
-import { startS3 } from './support/s3.js';
-import { CLI, cleanEnv, TOKEN } from './support/server-process.js';
+import { MeanwhileClient } from '../../src/client/index.js';
+import { freeTemporalPort } from '../../src/server/embedded-temporal.js';
+import { Variables } from '../../src/server/settings.js';
+import { findTemporalCli } from '../../src/server/temporal-cli.js';
+import { inOrder, startScriptedModel } from '../../src/testing/index.js';
+import { bash, lines, scratchFolder, text } from '../support/harness.js';
+import { hasPrograms } from '../support/programs.js';
+import { startS3 } from '../support/s3.js';
+import { CLI, cleanEnv, TOKEN } from '../support/server-process.js';
 
-const ROOT = join(import.meta.dirname, '..');
+const ROOT = join(import.meta.dirname, '../..');
 const ROLES = ['api', 'worker', 'runner'];
 const SECRETS = {
   MEANWHILE_API_TOKEN: TOKEN,

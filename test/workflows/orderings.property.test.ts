@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { isLive } from '../src/contract/status.js';
-import { bash, gate, thinking, toolCall, useApp } from './support/harness.js';
+import { isLive } from '../../src/contract/status.js';
+import { bash, gate, thinking, toolCall, useApp } from '../support/harness.js';
 
 // So low that a run continues as new every few steps.
 const app = useApp({ MEANWHILE_MAX_HISTORY_EVENTS: '50' });

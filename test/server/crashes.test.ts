@@ -2,9 +2,9 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync, 
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { temporalMarker } from '../src/server/embedded-temporal.js';
-import { isAlive, processesMarked, signalProcess } from '../src/support/processes.js';
-import { bash, deferred, gate, gone, never, toolCall, useApp } from './support/harness.js';
+import { temporalMarker } from '../../src/server/embedded-temporal.js';
+import { isAlive, processesMarked, signalProcess } from '../../src/support/processes.js';
+import { bash, deferred, gate, gone, never, toolCall, useApp } from '../support/harness.js';
 
 const app = useApp({}, { ownTemporal: true });
 const background = (command, options) => bash(command, { run_in_background: true, ...options });

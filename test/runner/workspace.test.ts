@@ -10,8 +10,8 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, inject, test } from 'vitest';
-import { commit, GIT_IDENTITY, git, repository } from './support/git.js';
-import { bash, gate, scratchFolder, text, toolCall, useApp } from './support/harness.js';
+import { commit, GIT_IDENTITY, git, repository } from '../support/git.js';
+import { bash, gate, scratchFolder, text, toolCall, useApp } from '../support/harness.js';
 
 describe('workspaces', () => {
   const allowed = join(inject('scratch'), 'allowed');

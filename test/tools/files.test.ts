@@ -1,10 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { changeOnce } from '../src/runner/files/change.js';
-import { replaceText } from '../src/runner/files/replace-text.js';
-import { RunnerHome } from '../src/runner/run-folder.js';
-import { bash, scratchFolder, toolCall, useApp } from './support/harness.js';
+import { changeOnce } from '../../src/runner/files/change.js';
+import { replaceText } from '../../src/runner/files/replace-text.js';
+import { RunnerHome } from '../../src/runner/run-folder.js';
+import { bash, scratchFolder, toolCall, useApp } from '../support/harness.js';
 
 const edit = (path, old_text, new_text, more) => toolCall('edit_file', { path, old_text, new_text, ...more });
 const read = (path, more) => toolCall('read_file', { path, ...more });

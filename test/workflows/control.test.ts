@@ -3,9 +3,9 @@ import { text as readText } from 'node:stream/consumers';
 import { Client, Connection } from '@temporalio/client';
 import { Webhook } from 'standardwebhooks';
 import { describe, expect, inject, onTestFinished, test } from 'vitest';
-import { listen } from '../src/server/listen.js';
-import { isAlive } from '../src/support/processes.js';
-import { bash, deferred, gate, never, say, toolCall, useApp } from './support/harness.js';
+import { listen } from '../../src/server/listen.js';
+import { isAlive } from '../../src/support/processes.js';
+import { bash, deferred, gate, never, say, toolCall, useApp } from '../support/harness.js';
 
 const app = useApp({
   MEANWHILE_WEBHOOK_ALLOW_PRIVATE: 'true',

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { bash, deferred, gate, never, say, thinking, toolCall, useApp } from './support/harness.js';
+import { bash, deferred, gate, never, say, thinking, toolCall, useApp } from '../support/harness.js';
 
 const error = (status, type, message = 'Scripted failure', headers) => ({ status, type, message, headers });
 const ofType = (events, type) => events.filter((event) => event.type === type);

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { identityOf, isAlive } from '../src/support/processes.js';
-import { GIT_IDENTITY } from './support/git.js';
-import { bash, deferred, gate, gone, toolCall, useApp } from './support/harness.js';
-import { TOKEN } from './support/server-process.js';
+import { identityOf, isAlive } from '../../src/support/processes.js';
+import { GIT_IDENTITY } from '../support/git.js';
+import { bash, deferred, gate, gone, toolCall, useApp } from '../support/harness.js';
+import { TOKEN } from '../support/server-process.js';
 
 const app = useApp({
   TEMPORAL_API_KEY: 'temporal-secret',

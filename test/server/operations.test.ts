@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { freeTemporalPort } from '../src/server/embedded-temporal.js';
-import { bash, deferred, gate, useApp } from './support/harness.js';
+import { freeTemporalPort } from '../../src/server/embedded-temporal.js';
+import { bash, deferred, gate, useApp } from '../support/harness.js';
 
 const metricsPort = await freeTemporalPort();
 const app = useApp({ MEANWHILE_METRICS_PORT: String(metricsPort), MEANWHILE_MAX_ACTIVE_RUNS: '2' });

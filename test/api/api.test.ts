@@ -1,9 +1,9 @@
 import { readdirSync } from 'node:fs';
 import { request as httpRequest } from 'node:http';
 import { describe, expect, test } from 'vitest';
-import { ErrorCode, Run, Task } from '../src/contract/responses.js';
-import { bash, deferred, gate, gone, say, toolCall, useApp } from './support/harness.js';
-import { TOKEN } from './support/server-process.js';
+import { ErrorCode, Run, Task } from '../../src/contract/responses.js';
+import { bash, deferred, gate, gone, say, toolCall, useApp } from '../support/harness.js';
+import { TOKEN } from '../support/server-process.js';
 
 const app = useApp();
 const post = (path, body) =>

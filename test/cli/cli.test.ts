@@ -3,11 +3,11 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { freeTemporalPort, temporalMarker } from '../src/server/embedded-temporal.js';
-import { listen } from '../src/server/listen.js';
-import { processesMarked } from '../src/support/processes.js';
-import { bash, gate, gone, say, scratchFolder, toolCall, useApp } from './support/harness.js';
-import { CLI, cleanEnv, meanwhile, spawnRole } from './support/server-process.js';
+import { freeTemporalPort, temporalMarker } from '../../src/server/embedded-temporal.js';
+import { listen } from '../../src/server/listen.js';
+import { processesMarked } from '../../src/support/processes.js';
+import { bash, gate, gone, say, scratchFolder, toolCall, useApp } from '../support/harness.js';
+import { CLI, cleanEnv, meanwhile, spawnRole } from '../support/server-process.js';
 
 const app = useApp();
 const run = (script, ...args) => app.cli(['run', 'Do it.', '--model', app.script(script).model, ...args]);

@@ -5,12 +5,12 @@ import { join } from 'node:path';
 import { execaSync } from 'execa';
 import { describe, expect, inject, onTestFinished, test } from 'vitest';
 import which from 'which';
-import { listen } from '../src/server/listen.js';
-import { processesMarked } from '../src/support/processes.js';
-import { git, repository } from './support/git.js';
-import { bash, scratchFolder, text, toolCall, useApp } from './support/harness.js';
-import { hasPrograms, isAvailable } from './support/programs.js';
-import { meanwhile, TOKEN } from './support/server-process.js';
+import { listen } from '../../src/server/listen.js';
+import { processesMarked } from '../../src/support/processes.js';
+import { git, repository } from '../support/git.js';
+import { bash, scratchFolder, text, toolCall, useApp } from '../support/harness.js';
+import { hasPrograms, isAvailable } from '../support/programs.js';
+import { meanwhile, TOKEN } from '../support/server-process.js';
 
 const canIsolate = () =>
   hasPrograms('bwrap', 'slirp4netns', 'unshare', 'nsenter') &&

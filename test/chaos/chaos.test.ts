@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { audit } from './chaos/audit.js';
-import { runChaos } from './chaos/chaos.js';
-import { hasPrograms } from './support/programs.js';
-import { startSplitStack } from './support/split-stack.js';
-import { startStack } from './support/stack.js';
+import { hasPrograms } from '../support/programs.js';
+import { startSplitStack } from '../support/split-stack.js';
+import { startStack } from '../support/stack.js';
+import { audit } from './audit.js';
+import { runChaos } from './chaos.js';
 
 const shapes = [['one machine', startStack], ...(hasPrograms('weed') ? [['split roles', startSplitStack]] : [])];
 

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { isLive } from '../src/contract/status.js';
-import { markDelivered, peek, withdrawNotices } from '../src/workflows/inbox.js';
-import { stateFrom } from '../src/workflows/state.js';
-import { newTask } from '../src/workflows/tasks/row.js';
-import { holdsRunOpen } from '../src/workflows/tasks/scheduler.js';
-import { TaskTable } from '../src/workflows/tasks/table.js';
+import { isLive } from '../../src/contract/status.js';
+import { markDelivered, peek, withdrawNotices } from '../../src/workflows/inbox.js';
+import { stateFrom } from '../../src/workflows/state.js';
+import { newTask } from '../../src/workflows/tasks/row.js';
+import { holdsRunOpen } from '../../src/workflows/tasks/scheduler.js';
+import { TaskTable } from '../../src/workflows/tasks/table.js';
 
 const which = fc.nat(1000);
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { bash, gate, gone, lines, scratchFolder, toolCall, useApp } from './support/harness.js';
+import { bash, gate, gone, lines, scratchFolder, toolCall, useApp } from '../support/harness.js';
 
 /** Makes these calls, and from then on only ends its turn. */
 const plan =

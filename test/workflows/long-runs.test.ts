@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { replayHistories } from '../src/testing/replay.js';
-import { bash, gate, toolCall, useApp } from './support/harness.js';
+import { replayHistories } from '../../src/testing/replay.js';
+import { bash, gate, toolCall, useApp } from '../support/harness.js';
 
 const app = useApp({ MEANWHILE_MAX_HISTORY_EVENTS: '150' });
 const background = (command, options) => bash(command, { run_in_background: true, ...options });

@@ -2,7 +2,7 @@
 import { Client, Connection } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { afterAll, expect, inject, test } from 'vitest';
-import { bash, gate, toolCall, useApp } from './support/harness.js';
+import { bash, gate, toolCall, useApp } from '../support/harness.js';
 
 const app = useApp();
 const temporal = new Client({ connection: Connection.lazy({ address: inject('temporalAddress') }) });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { bash, deferred, gate, gone, say, toolCall, useApp } from './support/harness.js';
+import { bash, deferred, gate, gone, say, toolCall, useApp } from '../support/harness.js';
 
 const background = (command, options) => bash(command, { run_in_background: true, ...options });
 const ids = (notifications) => notifications.map(({ task_id }) => task_id);

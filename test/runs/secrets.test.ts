@@ -2,9 +2,9 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { listen } from '../src/server/listen.js';
-import { git, repository } from './support/git.js';
-import { bash, toolCall, useApp } from './support/harness.js';
+import { listen } from '../../src/server/listen.js';
+import { git, repository } from '../support/git.js';
+import { bash, toolCall, useApp } from '../support/harness.js';
 
 const app = useApp({ MEANWHILE_LOG_LEVEL: 'debug', MEANWHILE_WEBHOOK_ALLOW_PRIVATE: 'true' });
 const SECRET = 'hunter2.$[ü]-0123456789';
