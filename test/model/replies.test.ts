@@ -1,8 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { bash, deferred, gate, never, say, thinking, toolCall, useApp } from '../support/harness.js';
+import { bash, deferred, say, thinking, toolCall, useApp } from '../support/harness.js';
 
 const error = (status, type, message = 'Scripted failure', headers) => ({ status, type, message, headers });
-const ofType = (events, type) => events.filter((event) => event.type === type);
 
 describe('replies', () => {
   const app = useApp();
@@ -139,118 +138,5 @@ describe('replies', () => {
     }
     expect(shown).toEqual(['Right answer', 'Wrong start']);
     expect(JSON.stringify(await app.client.transcript(run.id))).not.toContain('Wrong');
-  });
-});
-
-describe('outages', () => {
-  const app = useApp({ MEANWHILE_MODEL_IDLE_SECONDS: '3' });
-
-  test.concurrent.each([
-    ['429', error(429, 'rate_limit_error'), '429'],
-    ['529', error(529, 'overloaded_error'), '529'],
-    ['500', error(500, 'api_error'), '500'],
-    ['an error event after a 200', { content: [say('Par')], breakWith: { error: 'api_error' } }, 'api_error'],
-    ['a dropped connection', { content: [bash('touch twice')], breakWith: 'disconnect' }, 'connection'],
-    ['a stream of only pings', { content: [], hold: never }, 'sent nothing for 3 s'],
-  ])('%s is retried with the same request, visibly', async (_, failure, reason) => {
-    const run = await app.start([failure, 'Done.']);
-    expect(await run.completes()).toMatchObject({ result: 'Done.', turns: 1 });
-    expect(run.requests[1].body).toEqual(run.requests[0].body);
-    expect(ofType(await run.events(), 'model.retry')).toMatchObject([
-      { attempt: 1, reason: expect.stringContaining(reason) },
-    ]);
-  });
-
-  test('a long retry-after is waited out, and can be cancelled', async () => {
-    const run = await app.start([error(429, 'rate_limit_error', 'Later', { 'retry-after': '1800' })]);
-    for await (const event of app.client.events(run.id)) {
-      if (event.type !== 'model.retry') continue;
-      expect(event.delaySeconds).toBe(1800);
-      await app.client.cancel(run.id);
-    }
-    expect([(await run.get()).status, run.requests.length]).toEqual(['cancelled', 1]);
-  });
-
-  test('an outage past the stated time fails the run', async () => {
-    await app.restart('SIGTERM', { MEANWHILE_MODEL_OUTAGE_SECONDS: '1' });
-    const run = await app.start(() => error(529, 'overloaded_error'));
-    await run.failsWith('model_unavailable');
-  });
-
-  test('with no key the server starts, and a run fails at once, saying what to set', async () => {
-    await app.restart('SIGTERM', { ANTHROPIC_API_KEY: '' });
-    const run = await app.start([]);
-    expect((await run.failsWith('model_key_missing')).error.message).toContain('ANTHROPIC_API_KEY');
-  });
-});
-
-describe('compaction', () => {
-  const app = useApp({}, { contextTokens: 15_000 });
-  const SUMMARY = 'I counted a lot.';
-
-  /** Steps of about 2,500 tokens with a task live throughout, which it kills at the end. */
-  function longJob(slow, steps, usage) {
-    let step = 0;
-    return ({ isCompaction }) => {
-      if (isCompaction) return [thinking('Summing up.'), say(SUMMARY)];
-      step++;
-      if (step === 1) return [bash(slow.wait, { name: 'watcher', run_in_background: true })];
-      if (step < steps)
-        return { content: [thinking(`Step ${step}.`), bash(`seq 1700; echo step-${step}-done`)], usage };
-      return step === steps ? [toolCall('kill_background', { task_id: 'watcher' })] : 'Done.';
-    };
-  }
-
-  test.each([
-    ['the service says that the prompt is too long', 16, undefined],
-    ['the context nears the window', 4, { input_tokens: 170_000 }],
-  ])('happens when %s, and keeps the job, the live task and the whole transcript', async (_, steps, usage) => {
-    const run = await app.start(longJob(gate(), steps, usage), { prompt: 'Count for me.' });
-    await run.completes();
-    const afterwards = run.requests.filter((_request, index) => run.requests[index - 1]?.isCompaction);
-    expect(afterwards.length).toBeGreaterThanOrEqual(2);
-    for (const { body } of afterwards) {
-      expect(body.messages).toHaveLength(1);
-      expect(body.messages[0].content[0].text).toMatch(
-        /Count for me\.[\s\S]*I counted a lot\.[\s\S]*step-\d+-done\n[\s\S]*bg_0001 \(watcher\): running/,
-      );
-    }
-    expect(await run.statuses()).toEqual(['killed']);
-    const transcript = await app.client.transcript(run.id);
-    expect(transcript.filter(({ role }) => role === 'assistant')).toHaveLength(steps + 1);
-    expect(transcript.filter(({ compaction }) => compaction)).toHaveLength(afterwards.length);
-  });
-
-  test('follows model_context_window_exceeded, and an ending across it is delivered once', async () => {
-    const slow = gate();
-    const summarise = async () => {
-      slow.open();
-      await run.tasksAre('completed');
-      return SUMMARY;
-    };
-    const run = await app.start([
-      {
-        content: [bash(slow.wait, { run_in_background: true }), say('And')],
-        stopReason: 'model_context_window_exceeded',
-      },
-      summarise,
-      'Done.',
-    ]);
-    await run.completes();
-    expect(run.requests.map(({ isCompaction, notifications }) => [isCompaction, notifications.length])).toEqual([
-      [false, 0],
-      [true, 0],
-      [false, 1],
-    ]);
-  });
-
-  test('cannot help a prompt that is too long by itself; a later message still goes on', async () => {
-    const run = await app.start(({ isCompaction }) => (isCompaction ? SUMMARY : 'Done.'), {
-      prompt: 'word '.repeat(100_000),
-    });
-    await run.failsWith('context_overflow');
-    await run.say('Just say done.');
-    await run.completes();
-    expect(run.requests.at(-1).texts.at(-1)).toBe('Just say done.');
   });
 });

@@ -1,0 +1,131 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync, symlinkSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { execa } from 'execa';
+import { beforeAll, describe, expect, inject, it } from 'vitest';
+import { findTemporalCli } from '../../src/server/temporal-cli.js';
+import { scratchFolder } from '../support/harness.js';
+import { hasPrograms } from '../support/programs.js';
+import {
+  cleanups,
+  expectOnlySettings,
+  expectWholeRun,
+  freePort,
+  ROLES,
+  ROOT,
+  run,
+  SECRETS,
+  start,
+  startModel,
+  startRole,
+  statusOf,
+} from './deployment.js';
+
+describe.skipIf(!hasPrograms('docker-compose'))('docker-compose.yml', () => {
+  /** With the caller's `.env` and variables left out. */
+  async function compose(variables) {
+    const args = ['--env-file', '.env.example', 'config', '--format', 'json'];
+    const env = { PATH: process.env.PATH, ...variables };
+    return JSON.parse((await execa('docker-compose', args, { cwd: ROOT, env, extendEnv: false })).stdout);
+  }
+
+  let services;
+  beforeAll(async () => {
+    ({ services } = await compose(SECRETS));
+  });
+
+  it.each(Object.keys(SECRETS))('has no default for %s', async (name) => {
+    const { [name]: _, ...others } = SECRETS;
+    await expect(compose(others)).rejects.toThrow(name);
+  });
+
+  it('reads exactly the variables that .env.example names', () => {
+    const names = (file, pattern) => new Set(readFileSync(join(ROOT, file), 'utf8').match(pattern));
+    expect(names('docker-compose.yml', /(?<=\$\{)\w+/g)).toEqual(names('.env.example', /(?<=^#?)\w+(?==)/gm));
+  });
+
+  it('gives each secret only to the services that need it', () => {
+    const holders = (secret) => Object.keys(services).filter((name) => JSON.stringify(services[name]).includes(secret));
+    expect(Object.fromEntries(Object.entries(SECRETS).map(([name, secret]) => [name, holders(secret)]))).toEqual({
+      MEANWHILE_API_TOKEN: ['api'],
+      MEANWHILE_SECRET_KEY: ['api', 'runner', 'worker'],
+      POSTGRES_PASSWORD: ['postgres', 'temporal', 'temporal-schema'],
+      S3_SECRET_KEY: ['api', 'runner', 's3', 'worker'],
+      ANTHROPIC_API_KEY: ['worker'],
+    });
+  });
+
+  it('pins each image, checks each server, and publishes on loopback only', () => {
+    for (const [name, service] of Object.entries(services)) {
+      if (!ROLES.includes(name)) expect(service.image, name).toMatch(/:\d+\.\d+/);
+      if (service.restart) expect(service.healthcheck, name).toBeDefined();
+      expect(service.privileged, name).toBeUndefined();
+      const isPublished = name === 'api' || name === 'temporal-ui';
+      expect(service.ports ?? [], name).toMatchObject(isPublished ? [{ host_ip: '127.0.0.1' }] : []);
+    }
+  });
+
+  it("keeps commands from the containers' network, whatever else is denied", async () => {
+    const changed = await compose({ ...SECRETS, SUBNET: '10.9.8.0/24', MEANWHILE_SANDBOX_DENY: '192.0.2.1' });
+    expect(changed.networks).toEqual({
+      default: expect.objectContaining({ enable_ipv6: false, ipam: { config: [{ subnet: '10.9.8.0/24' }] } }),
+    });
+    expect(changed.services.runner.environment).toMatchObject({
+      MEANWHILE_SANDBOX: 'bubblewrap',
+      MEANWHILE_SANDBOX_DENY: '10.9.8.0/24,192.0.2.1',
+    });
+  });
+
+  it('gives the roles only variables that they read', () => {
+    expectOnlySettings(ROLES.flatMap((role) => Object.keys(services[role].environment)));
+  });
+
+  it("makes Temporal's namespace, also a second time", async () => {
+    const bin = scratchFolder();
+    symlinkSync(await findTemporalCli(process.env.MEANWHILE_TEMPORAL_CLI, console.error), join(bin, 'temporal'));
+    const env = {
+      PATH: bin + delimiter + process.env.PATH,
+      TEMPORAL_ADDRESS: inject('temporalAddress'),
+      TEMPORAL_NAMESPACE: `n${randomUUID().slice(0, 8)}`,
+    };
+    expect((await run('sh', ['infra/temporal/namespace.sh'], env)).stdout).toContain('registered');
+    expect((await run('sh', ['infra/temporal/namespace.sh'], env)).stdout).not.toContain('registered');
+  });
+
+  /** The file's own S3 server and bucket step. Of a repeated flag, the last counts. */
+  async function startComposeS3() {
+    const local = { dir: scratchFolder(), 's3.ip.bind': '127.0.0.1' };
+    for (const part of ['master', 'volume', 'filer', 's3']) {
+      Object.assign(local, { [`${part}.port`]: await freePort(), [`${part}.port.grpc`]: await freePort() });
+    }
+    const flags = Object.entries(local).map(([name, value]) => `-${name}=${value}`);
+    const { child } = start('weed', [...services.s3.command, ...flags], services.s3.environment);
+    // Asked politely, it takes half a minute.
+    cleanups.push(() => child.kill('SIGKILL'));
+    await expect.poll(() => statusOf(services.s3.healthcheck.test.at(-1).replace('8333', local['s3.port']))).toBe(200);
+
+    const master = `${local['master.port']}.${local['master.port.grpc']}`;
+    const [shell, ...args] = services['s3-bucket'].entrypoint.map((word) => word.replace('9333', master));
+    await run(shell, args);
+    await run(shell, args);
+    return `http://127.0.0.1:${local['s3.port']}`;
+  }
+
+  it.skipIf(!hasPrograms('weed', 'bwrap', 'slirp4netns'))('carries a run, as plain processes', async () => {
+    const [model, endpoint] = [await startModel(), await startComposeS3()];
+    expect(await statusOf(`${endpoint}/meanwhile`)).toBe(403);
+
+    const addresses = { ...model.env, AWS_ENDPOINT_URL: endpoint };
+    const queue = `q${randomUUID().slice(0, 8)}`;
+    expect(services.worker.environment).toHaveProperty('ANTHROPIC_BASE_URL');
+    const [{ client }] = await Promise.all(
+      ROLES.map((role) => {
+        const { command, environment, healthcheck } = services[role];
+        const { port, pathname: path } = new URL(healthcheck.test.at(-1));
+        const env = { ...environment, MEANWHILE_TASK_QUEUE: queue };
+        return startRole({ args: command, env, probe: { port, path } }, addresses);
+      }),
+    );
+    await expectWholeRun(client, (await client.createRun({ prompt: 'Build it.' })).id);
+  });
+});

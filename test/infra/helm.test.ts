@@ -1,0 +1,180 @@
+import { randomUUID } from 'node:crypto';
+import { Connection } from '@temporalio/client';
+import { describe, expect, inject, it } from 'vitest';
+import { parseAllDocuments } from 'yaml';
+import { hasPrograms } from '../support/programs.js';
+import { startS3 } from '../support/s3.js';
+import {
+  cleanups,
+  expectOnlySettings,
+  expectWholeRun,
+  ROLES,
+  run,
+  SECRETS,
+  startModel,
+  startRole,
+} from './deployment.js';
+
+describe.skipIf(!hasPrograms('helm'))('the Helm chart', () => {
+  const CHART = 'infra/helm/meanwhile';
+  const REQUIRED = {
+    'image.repository': 'example.com/meanwhile',
+    'temporal.address': 'temporal.example.com:7233',
+    'store.url': 's3://bucket/prefix',
+    'runner.tunResource': 'example.com/tun',
+  };
+
+  const flags = (values) =>
+    Object.entries({ ...REQUIRED, ...values }).map(([name, value]) => `--set-json=${name}=${JSON.stringify(value)}`);
+
+  async function render(values = {}) {
+    const { stdout } = await run('helm', ['template', 'meanwhile', CHART, ...flags(values)]);
+    const documents = parseAllDocuments(stdout);
+    expect(documents.flatMap(({ errors }) => errors)).toEqual([]);
+    const objects = documents.map((document) => document.toJS()).filter(Boolean);
+    const spec = (kind, name) =>
+      objects.find((object) => object.kind === kind && object.metadata.name === `meanwhile-${name}`)?.spec;
+    const pod = (role) => (spec('Deployment', role) ?? spec('ScaledJob', role).jobTargetRef).template;
+    const container = (role) => pod(role).spec.containers[0];
+    const env = (role, secret = {}) =>
+      Object.fromEntries(
+        container(role).env.map(({ name, value, valueFrom }) => [name, value ?? secret[valueFrom.secretKeyRef.key]]),
+      );
+    return { spec, pod, container, env };
+  }
+
+  it('passes helm lint', async () => {
+    await run('helm', ['lint', '--strict', CHART, ...flags({})]);
+  });
+
+  it.each([
+    [{ 'image.repository': '' }, 'repository'],
+    [{ 'temporal.address': '' }, 'address'],
+    [{ 'store.url': '/folder' }, 'url'],
+    [{ 'api.replicas': 0 }, 'replicas'],
+    [{ 'runner.tunResource': '' }, 'runner.tunResource'],
+    [{ 'runner.isolation': 'some' }, 'isolation'],
+    [{ 'temporal.privateCa': true }, 'temporal.auth=mtls'],
+    [{ 'settings.MEANWHILE_TASK_QUEUE': 'other' }, 'the chart sets it'],
+  ])('refuses %j', async (values, message) => {
+    await expect(render(values)).rejects.toMatchObject({ stderr: expect.stringContaining(message) });
+  });
+
+  it('takes workers from zero on both queue types, and lets a removed one finish its calls', async () => {
+    const { spec, pod, env } = await render();
+    expect(spec('ScaledObject', 'worker')).toMatchObject({
+      scaleTargetRef: { name: 'meanwhile-worker' },
+      minReplicaCount: 0,
+      triggers: [{ type: 'temporal', metadata: { queueTypes: 'workflow,activity', activationTargetQueueSize: '0' } }],
+    });
+    expect(spec('Deployment', 'worker').replicas).toBeUndefined();
+    const grace = Number(env('worker').MEANWHILE_GRACE_SECONDS);
+    expect(grace).toBeGreaterThanOrEqual(600);
+    expect(pod('worker').spec.terminationGracePeriodSeconds).toBeGreaterThan(grace + 5);
+  });
+
+  it('leaves it to a runner when to go, and starts more beside full ones', async () => {
+    const { spec, pod, container } = await render();
+    const job = spec('ScaledJob', 'runner');
+    expect(job).toMatchObject({ rollout: { strategy: 'gradual' }, scalingStrategy: { strategy: 'accurate' } });
+    expect(job.jobTargetRef.activeDeadlineSeconds).toBeUndefined();
+    expect(container('runner').args).toContain('--exit-when-idle');
+    expect(container('runner').livenessProbe).toBeUndefined();
+    const budget = spec('PodDisruptionBudget', 'runner');
+    expect(budget.minAvailable).toBeGreaterThan(job.maxReplicaCount);
+    expect(pod('runner').metadata.labels).toMatchObject(budget.selector.matchLabels);
+  });
+
+  it.each([
+    ['userNamespace', 'bubblewrap', false, { procMount: 'Unmasked', capabilities: { drop: ['ALL'] } }],
+    ['privileged', 'bubblewrap', undefined, { privileged: true }],
+    ['none', 'none', undefined, { seccompProfile: { type: 'RuntimeDefault' } }],
+  ])('runs as a plain user with isolation %s', async (isolation, sandbox, hostUsers, context) => {
+    const { pod, container, env } = await render({ 'runner.isolation': isolation });
+    expect(env('runner').MEANWHILE_SANDBOX).toBe(sandbox);
+    expect(pod('runner').spec.hostUsers).toBe(hostUsers);
+    expect(container('runner').securityContext).toMatchObject(context);
+    for (const role of ROLES) {
+      expect(pod(role).spec).toMatchObject({ enableServiceLinks: false, securityContext: { runAsNonRoot: true } });
+    }
+  });
+
+  it.each([
+    [{}, undefined],
+    [{ 'temporal.auth': 'apiKey' }, ['apiKey']],
+    [{ 'temporal.auth': 'mtls', 'temporal.privateCa': true }, ['cert', 'key', 'ca']],
+  ])('gives each role, and KEDA, only the variables that it reads, with %j', async (values, parameters) => {
+    const { spec, env } = await render(values);
+    const holders = (name) => ROLES.filter((role) => name in env(role));
+    expectOnlySettings(ROLES.flatMap((role) => Object.keys(env(role))));
+    expect(holders('MEANWHILE_API_TOKEN')).toEqual(['api']);
+    expect(holders('ANTHROPIC_API_KEY')).toEqual(['worker']);
+
+    const references = spec('TriggerAuthentication', 'temporal')?.secretTargetRef;
+    expect(references?.map(({ parameter }) => parameter)).toEqual(parameters);
+    for (const { key } of references ?? []) expect(holders(key)).toEqual(ROLES);
+    for (const { triggers } of [spec('ScaledObject', 'worker'), spec('ScaledJob', 'runner')]) {
+      expect(triggers[0].authenticationRef?.name).toBe(parameters && 'meanwhile-temporal');
+    }
+  });
+
+  it('writes numbers and objects in `settings` as the roles read them', async () => {
+    const prices = { mine: { input: 1, output: 2, cacheRead: 0.1, cacheWrite: 1.25 } };
+    const { env } = await render({
+      'settings.MEANWHILE_PRICES': prices,
+      'worker.settings.MEANWHILE_CONTEXT_TOKENS': 1_000_000,
+    });
+    expect(JSON.parse(env('api').MEANWHILE_PRICES)).toEqual(prices);
+    expect(ROLES.map((role) => env(role).MEANWHILE_CONTEXT_TOKENS)).toEqual([undefined, '1000000', undefined]);
+  });
+
+  /** The number that KEDA's scaler asks Temporal for. */
+  async function backlog(connection, { namespace, taskQueue, queueTypes }) {
+    const ENHANCED = 1;
+    const { versionsInfo } = await connection.workflowService.describeTaskQueue({
+      namespace,
+      taskQueue: { name: taskQueue },
+      apiMode: ENHANCED,
+      taskQueueTypes: queueTypes.split(',').map((type) => ({ workflow: 1, activity: 2 })[type]),
+      reportStats: true,
+    });
+    return Object.values(versionsInfo)
+      .flatMap(({ typesInfo }) => Object.values(typesInfo))
+      .reduce((sum, { stats }) => sum + Number(stats?.approximateBacklogCount ?? 0), 0);
+  }
+
+  it.skipIf(!hasPrograms('weed', 'bwrap', 'slirp4netns'))('carries a run from zero, as plain processes', async () => {
+    const [model, s3] = [await startModel(), await startS3()];
+    const connection = await Connection.connect({ address: inject('temporalAddress') });
+    cleanups.push(
+      () => s3.close(),
+      () => connection.close(),
+    );
+    const { spec, container, env } = await render({
+      'temporal.taskQueue': `q${randomUUID().slice(0, 8)}`,
+      'store.url': s3.env.MEANWHILE_STORE,
+      'store.endpoint': s3.env.AWS_ENDPOINT_URL,
+      'worker.settings.ANTHROPIC_BASE_URL': model.env.ANTHROPIC_BASE_URL,
+      'runner.idleSeconds': 5,
+    });
+
+    function startPod(role) {
+      const { args, ports: declared, readinessProbe } = container(role);
+      const { path, port: portName } = readinessProbe.httpGet;
+      const port = declared.find(({ name }) => name === portName).containerPort;
+      return startRole({ args, env: env(role, { ...SECRETS, ...s3.env, ...model.env }), probe: { port, path } });
+    }
+
+    async function scaleFromZero(kind, role) {
+      await expect.poll(() => backlog(connection, spec(kind, role).triggers[0].metadata)).toBeGreaterThan(0);
+      return startPod(role);
+    }
+
+    const { client } = await startPod('api');
+    const { id } = await client.createRun({ prompt: 'Build it.' });
+    await scaleFromZero('ScaledObject', 'worker');
+    const runner = await scaleFromZero('ScaledJob', 'runner');
+    expect((await runner.exited).exitCode).toBe(0);
+    await expectWholeRun(client, id);
+  });
+});

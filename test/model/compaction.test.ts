@@ -1,0 +1,73 @@
+import { describe, expect, test } from 'vitest';
+import { bash, gate, say, thinking, toolCall, useApp } from '../support/harness.js';
+
+describe('compaction', () => {
+  const app = useApp({}, { contextTokens: 15_000 });
+  const SUMMARY = 'I counted a lot.';
+
+  /** Steps of about 2,500 tokens with a task live throughout, which it kills at the end. */
+  function longJob(slow, steps, usage) {
+    let step = 0;
+    return ({ isCompaction }) => {
+      if (isCompaction) return [thinking('Summing up.'), say(SUMMARY)];
+      step++;
+      if (step === 1) return [bash(slow.wait, { name: 'watcher', run_in_background: true })];
+      if (step < steps)
+        return { content: [thinking(`Step ${step}.`), bash(`seq 1700; echo step-${step}-done`)], usage };
+      return step === steps ? [toolCall('kill_background', { task_id: 'watcher' })] : 'Done.';
+    };
+  }
+
+  test.each([
+    ['the service says that the prompt is too long', 16, undefined],
+    ['the context nears the window', 4, { input_tokens: 170_000 }],
+  ])('happens when %s, and keeps the job, the live task and the whole transcript', async (_, steps, usage) => {
+    const run = await app.start(longJob(gate(), steps, usage), { prompt: 'Count for me.' });
+    await run.completes();
+    const afterwards = run.requests.filter((_request, index) => run.requests[index - 1]?.isCompaction);
+    expect(afterwards.length).toBeGreaterThanOrEqual(2);
+    for (const { body } of afterwards) {
+      expect(body.messages).toHaveLength(1);
+      expect(body.messages[0].content[0].text).toMatch(
+        /Count for me\.[\s\S]*I counted a lot\.[\s\S]*step-\d+-done\n[\s\S]*bg_0001 \(watcher\): running/,
+      );
+    }
+    expect(await run.statuses()).toEqual(['killed']);
+    const transcript = await app.client.transcript(run.id);
+    expect(transcript.filter(({ role }) => role === 'assistant')).toHaveLength(steps + 1);
+    expect(transcript.filter(({ compaction }) => compaction)).toHaveLength(afterwards.length);
+  });
+
+  test('follows model_context_window_exceeded, and an ending across it is delivered once', async () => {
+    const slow = gate();
+    const summarise = async () => {
+      slow.open();
+      await run.tasksAre('completed');
+      return SUMMARY;
+    };
+    const run = await app.start([
+      {
+        content: [bash(slow.wait, { run_in_background: true }), say('And')],
+        stopReason: 'model_context_window_exceeded',
+      },
+      summarise,
+      'Done.',
+    ]);
+    await run.completes();
+    expect(run.requests.map(({ isCompaction, notifications }) => [isCompaction, notifications.length])).toEqual([
+      [false, 0],
+      [true, 0],
+      [false, 1],
+    ]);
+  });
+
+  test('cannot help a prompt that is too long by itself; a later message still goes on', async () => {
+    const run = await app.start(({ isCompaction }) => (isCompaction ? SUMMARY : 'Done.'), {
+      prompt: 'word '.repeat(100_000),
+    });
+    await run.failsWith('context_overflow');
+    await run.say('Just say done.');
+    await run.completes();
+    expect(run.requests.at(-1).texts.at(-1)).toBe('Just say done.');
+  });
+});

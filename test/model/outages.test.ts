@@ -1,0 +1,47 @@
+import { describe, expect, test } from 'vitest';
+import { bash, never, say, useApp } from '../support/harness.js';
+
+const error = (status, type, message = 'Scripted failure', headers) => ({ status, type, message, headers });
+const ofType = (events, type) => events.filter((event) => event.type === type);
+
+describe('outages', () => {
+  const app = useApp({ MEANWHILE_MODEL_IDLE_SECONDS: '3' });
+
+  test.concurrent.each([
+    ['429', error(429, 'rate_limit_error'), '429'],
+    ['529', error(529, 'overloaded_error'), '529'],
+    ['500', error(500, 'api_error'), '500'],
+    ['an error event after a 200', { content: [say('Par')], breakWith: { error: 'api_error' } }, 'api_error'],
+    ['a dropped connection', { content: [bash('touch twice')], breakWith: 'disconnect' }, 'connection'],
+    ['a stream of only pings', { content: [], hold: never }, 'sent nothing for 3 s'],
+  ])('%s is retried with the same request, visibly', async (_, failure, reason) => {
+    const run = await app.start([failure, 'Done.']);
+    expect(await run.completes()).toMatchObject({ result: 'Done.', turns: 1 });
+    expect(run.requests[1].body).toEqual(run.requests[0].body);
+    expect(ofType(await run.events(), 'model.retry')).toMatchObject([
+      { attempt: 1, reason: expect.stringContaining(reason) },
+    ]);
+  });
+
+  test('a long retry-after is waited out, and can be cancelled', async () => {
+    const run = await app.start([error(429, 'rate_limit_error', 'Later', { 'retry-after': '1800' })]);
+    for await (const event of app.client.events(run.id)) {
+      if (event.type !== 'model.retry') continue;
+      expect(event.delaySeconds).toBe(1800);
+      await app.client.cancel(run.id);
+    }
+    expect([(await run.get()).status, run.requests.length]).toEqual(['cancelled', 1]);
+  });
+
+  test('an outage past the stated time fails the run', async () => {
+    await app.restart('SIGTERM', { MEANWHILE_MODEL_OUTAGE_SECONDS: '1' });
+    const run = await app.start(() => error(529, 'overloaded_error'));
+    await run.failsWith('model_unavailable');
+  });
+
+  test('with no key the server starts, and a run fails at once, saying what to set', async () => {
+    await app.restart('SIGTERM', { ANTHROPIC_API_KEY: '' });
+    const run = await app.start([]);
+    expect((await run.failsWith('model_key_missing')).error.message).toContain('ANTHROPIC_API_KEY');
+  });
+});
