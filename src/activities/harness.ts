@@ -2,24 +2,17 @@
 import { ApplicationFailure, CancelledFailure, CompleteAsyncError, Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
 import type { Activities, Envelope, FailureType, InputOf, OutputOf } from '../domain/activities.js';
-import type { Feed } from '../store/feed.js';
+import { describeStall } from '../store/feed.js';
 import { writeBatches } from '../store/journal.js';
 import { RunStore } from '../store/run-store.js';
-import { MissingEntryError, type Store } from '../store/store.js';
-import { type Vault, VaultError } from '../store/vault.js';
-import { errorCode, messageOf } from '../support/errors.js';
+import type { Services } from '../store/services.js';
+import { MissingEntryError } from '../store/store.js';
+import { VaultError } from '../store/vault.js';
 import { clip } from '../support/text.js';
 
 /** Each heartbeat is a write in Temporal. A model call beats faster, as only the answer can bring its cancellation. */
 export const MODEL_HEARTBEAT_MS = 600;
 const HEARTBEAT_MS = 1500;
-
-export interface Services {
-  store: Store;
-  feed: Feed;
-  log: Logger;
-  vault: Vault;
-}
 
 /** Activities as they are written: the run's part of the store comes first. */
 export type Handlers<Name extends keyof Activities> = {
@@ -29,16 +22,6 @@ export type Handlers<Name extends keyof Activities> = {
 /** A failure for the workflow to act on. Any other error is retried by Temporal. */
 export function refuse(type: FailureType, message: string, ...details: unknown[]): ApplicationFailure {
   return ApplicationFailure.nonRetryable(clip(message, 2000).toWellFormed(), type, ...details);
-}
-
-export function isDiskFull(error: unknown): boolean {
-  return errorCode(error) === 'ENOSPC' || errorCode(error) === 'EDQUOT';
-}
-
-export function describeStall(error: unknown): string {
-  return isDiskFull(error)
-    ? `The disk is full; the run goes on when there is room. (${messageOf(error)})`
-    : messageOf(error);
 }
 
 export type Handler = (data: RunStore, input: never) => Promise<unknown>;

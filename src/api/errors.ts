@@ -1,8 +1,8 @@
 import { HTTPException } from 'hono/http-exception';
-import { isDiskFull } from '../activities/harness.js';
 import type { ErrorCode } from '../contract/responses.js';
 import { MissingEntryError } from '../store/store.js';
 import { VaultError } from '../store/vault.js';
+import { isDiskFull } from '../support/errors.js';
 
 export const STATUS_OF = {
   invalid_request: 400,

@@ -1,18 +1,10 @@
 import type { RunError, Usage } from '../contract/responses.js';
-import type {
-  Batch,
-  CallPlan,
-  CallRef,
-  CommandSource,
-  Ending,
-  FileTool,
-  Placement,
-  Ref,
-  RunKey,
-  TaskRecord,
-  ToolResult,
-  TurnInput,
-} from './protocol.js';
+import type { CallRef, Ref, RunKey } from './ids.js';
+import type { Batch, TurnInput } from './journal.js';
+import type { CallPlan, FileTool } from './plans.js';
+import type { ToolResult } from './results.js';
+import type { Placement } from './run-config.js';
+import type { CommandSource, Ending, TaskRecord } from './tasks.js';
 
 /** Every activity names its run, and first writes the journal batches that it was given to carry. */
 export interface Envelope {

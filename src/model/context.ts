@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { Ref } from '../domain/protocol.js';
+import type { Ref } from '../domain/ids.js';
 import type { RunStore } from '../store/run-store.js';
 import { type Entry, putEntry, readChain } from '../store/transcript.js';
 import { type SentMessage, toMessages } from './request.js';

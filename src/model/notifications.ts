@@ -1,6 +1,6 @@
 // The one place that renders what tasks tell the model.
 
-import type { Notification } from '../domain/protocol.js';
+import type { Notification } from '../domain/tasks.js';
 import type { RunStore } from '../store/run-store.js';
 import { getCommand } from '../store/transcript.js';
 import { clip, endOf } from '../support/text.js';

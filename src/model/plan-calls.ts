@@ -3,7 +3,7 @@ import type { ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import { describeIssues } from '../contract/issues.js';
 import { type ToolInput, type ToolName, toolInputs } from '../contract/tools.js';
-import type { BashPlan, CallPlan } from '../domain/protocol.js';
+import type { BashPlan, CallPlan } from '../domain/plans.js';
 import { isKnownSlow } from '../runner/commands/slow-commands.js';
 import { type Entry, toolUsesOf } from '../store/transcript.js';
 import { clip, preview } from '../support/text.js';

@@ -1,5 +1,6 @@
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import type { ToolResult, TurnInput } from '../domain/protocol.js';
+import type { TurnInput } from '../domain/journal.js';
+import type { ToolResult } from '../domain/results.js';
 import type { RunStore } from '../store/run-store.js';
 import { type Entry, renderResult, toolUsesOf } from '../store/transcript.js';
 import { element, renderNotifications } from './notifications.js';

@@ -1,10 +1,10 @@
 import { ApiError } from '../api/errors.js';
-import type { RunKey } from '../domain/protocol.js';
-import { latestBatch } from '../store/journal.js';
-import { RunStore, runKeyOf, slugOf } from '../store/run-store.js';
+import type { RunKey } from '../domain/ids.js';
+import { runKeyOf, slugOf } from '../domain/ids.js';
+import { isSettled, latestBatch } from '../store/journal.js';
+import { RunStore } from '../store/run-store.js';
 import { getJson, type Store } from '../store/store.js';
 import { KeyedMutex } from '../support/keyed-mutex.js';
-import { isSettled } from './views.js';
 
 /** By then a run that was let in has been stored, or never will be. */
 const CREATION_MS = 60_000;

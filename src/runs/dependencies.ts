@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import type { MetricMeter } from '@temporalio/common';
-import type { Services } from '../activities/harness.js';
 import type { Settings } from '../server/settings.js';
+import type { Services } from '../store/services.js';
 import type { WorkspaceAccess } from './workspace-access.js';
 
 export interface ApiDependencies extends Services {

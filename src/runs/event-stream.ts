@@ -1,11 +1,10 @@
 import type { DurableEvent, RunEvent } from '../contract/events.js';
-import type { Batch } from '../domain/protocol.js';
+import type { Batch } from '../domain/journal.js';
 import { changesOf, type Feed } from '../store/feed.js';
-import { batchesBetween, batchOfEvent, latestBatch } from '../store/journal.js';
+import { batchesBetween, batchOfEvent, isSettled, latestBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { expandEvent } from './expand-event.js';
 import { LiveCursor } from './live-cursor.js';
-import { isSettled } from './views.js';
 
 /**
  * The run's events after `afterId`, until it has ended. They are read from the store as the listener

@@ -1,5 +1,6 @@
 import type { DurableEvent } from '../contract/events.js';
-import { type JournalEvent, NO_USAGE } from '../domain/protocol.js';
+import type { JournalEvent } from '../domain/journal.js';
+import { NO_USAGE } from '../domain/usage.js';
 import type { RunStore } from '../store/run-store.js';
 import { getEntry, getToolUse, renderResult, textOf } from '../store/transcript.js';
 import { describeApproval, describeTask, resultText } from './views.js';

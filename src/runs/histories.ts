@@ -2,7 +2,7 @@
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { type History, historyToJSON } from '@temporalio/common/proto-utils';
-import type { RunConfig } from '../domain/protocol.js';
+import type { RunConfig } from '../domain/run-config.js';
 import type { RunRecord } from '../store/catalog.js';
 
 async function executionsOf(temporal: Client, { workflowId }: RunRecord): Promise<Set<string>> {

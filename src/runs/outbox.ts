@@ -2,7 +2,8 @@
 import { randomUUID } from 'node:crypto';
 import { ApiError } from '../api/errors.js';
 import { hasEnded } from '../contract/status.js';
-import { type Signals, WORKFLOW_TYPE } from '../domain/protocol.js';
+import { WORKFLOW_TYPE } from '../domain/run-config.js';
+import type { Signals } from '../domain/signals.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
 import { latestBatch } from '../store/journal.js';
 import { messageOf } from '../support/errors.js';

@@ -4,11 +4,11 @@ import { ApiError } from '../api/errors.js';
 import { type Decision, MAX_UNREAD_MESSAGES, RunId, type SendMessage } from '../contract/requests.js';
 import type { Run } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
-import type { Batch } from '../domain/protocol.js';
+import type { Batch } from '../domain/journal.js';
 import { workflowUrl } from '../server/temporal.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
 import { changesOf } from '../store/feed.js';
-import { latestBatch } from '../store/journal.js';
+import { isSettled, latestBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { messageOf } from '../support/errors.js';
 import { type Mask, maskFor } from '../support/mask.js';
@@ -19,7 +19,7 @@ import { checkCostLimit } from './create.js';
 import type { ApiDependencies } from './dependencies.js';
 import { deleteHistories } from './histories.js';
 import { Courier } from './outbox.js';
-import { describeRun, isSettled, withPendingInput } from './views.js';
+import { describeRun, withPendingInput } from './views.js';
 
 const ORDERLY_STOP_SECONDS = 10;
 

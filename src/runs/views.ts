@@ -1,8 +1,13 @@
 // Turns what is stored into the run and the tasks of the public contract.
 import type { Approval, Run, Task } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
-import { type Batch, type CallRef, DEFAULT_LIMITS, NO_USAGE, type Ref, type TaskRecord } from '../domain/protocol.js';
+import type { CallRef, Ref } from '../domain/ids.js';
+import type { Batch } from '../domain/journal.js';
+import { DEFAULT_LIMITS } from '../domain/run-config.js';
+import type { TaskRecord } from '../domain/tasks.js';
+import { NO_USAGE } from '../domain/usage.js';
 import type { RunRecord } from '../store/catalog.js';
+import { isSettled } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { getCommand, getEntry, getToolUse, textOf } from '../store/transcript.js';
 
@@ -45,11 +50,6 @@ export async function describeRun(
     updatedAt: iso(batch?.at ?? record.createdAt),
     endedAt: batch && hasEnded(batch.snapshot) ? iso(batch.at) : null,
   };
-}
-
-/** A run reads as ended only when it has dealt with every accepted message. */
-export async function isSettled(data: RunStore, batch: Batch | undefined): Promise<boolean> {
-  return !!batch && hasEnded(batch.snapshot) && !(await data.find(`messages/${batch.snapshot.messagesSettled + 1}`));
 }
 
 /** The batch as it stands once the accepted messages and decisions that are still on their way count. */

@@ -2,7 +2,8 @@
 import { Readable } from 'node:stream';
 import { ApiError } from '../api/errors.js';
 import type { CreateRun } from '../contract/requests.js';
-import { SAVE_WORKFLOW_TYPE } from '../domain/protocol.js';
+import { slugOf } from '../domain/ids.js';
+import { SAVE_WORKFLOW_TYPE } from '../domain/run-config.js';
 import type { LogSource } from '../runner/commands/log.js';
 import { storedLog } from '../runner/commands/stored-log.js';
 import { OutsideWorkspace, openRegularFile, refusalReason, resolveInside } from '../runner/files/confined-path.js';
@@ -11,7 +12,7 @@ import { GitFailure } from '../runner/workspace/git.js';
 import type { Workspaces } from '../runner/workspace/workspaces.js';
 import type { Host } from '../server/host.js';
 import { Placements, runnerQueue } from '../store/placements.js';
-import { type RunStore, slugOf } from '../store/run-store.js';
+import type { RunStore } from '../store/run-store.js';
 import { latestSave } from '../store/saved-workspace.js';
 import { type Content, savedDiff, savedFile } from './saved-content.js';
 

@@ -2,9 +2,9 @@
 import { join, resolve } from 'node:path';
 import type { Client } from '@temporalio/client';
 import { destination, type Logger, pino } from 'pino';
-import type { Services } from '../activities/harness.js';
 import { localFeed } from '../store/feed.js';
 import { folderStore } from '../store/folder-store.js';
+import type { Services } from '../store/services.js';
 import { sharedFeed } from '../store/shared-feed.js';
 import { checkFormat } from '../store/store.js';
 import { Vault } from '../store/vault.js';

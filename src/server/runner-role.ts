@@ -4,7 +4,7 @@ import { ApplicationFailure } from '@temporalio/activity';
 import { type Handler, type Handlers, refuse } from '../activities/harness.js';
 import { shellActivities } from '../activities/runner/commands.js';
 import { fileActivities } from '../activities/runner/files.js';
-import { type Admit, workspaceActivities } from '../activities/runner/workspace.js';
+import { workspaceActivities } from '../activities/runner/workspace.js';
 import type { Envelope, RunnerActivities } from '../domain/activities.js';
 import { baseEnvironment } from '../runner/commands/environment.js';
 import { commandLauncher } from '../runner/commands/launch.js';
@@ -16,7 +16,7 @@ import { RunnerHome } from '../runner/run-folder.js';
 import type { Sandbox } from '../runner/sandbox/sandbox.js';
 import { gitWith } from '../runner/workspace/git.js';
 import { retireOldRuns } from '../runner/workspace/retention.js';
-import { Workspaces } from '../runner/workspace/workspaces.js';
+import { type Admit, Workspaces } from '../runner/workspace/workspaces.js';
 import { findPrograms } from './choose-sandbox.js';
 import { type Host, isOnS3, keepDoing, storeLocation } from './host.js';
 

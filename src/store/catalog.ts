@@ -1,5 +1,7 @@
 // Which runs exist.
-import type { RunConfig, RunKey } from '../domain/protocol.js';
+
+import type { RunKey } from '../domain/ids.js';
+import type { RunConfig } from '../domain/run-config.js';
 import { RunStore } from './run-store.js';
 import { getJson, type Store } from './store.js';
 

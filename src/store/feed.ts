@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
-import type { RunKey } from '../domain/protocol.js';
-import { slugOf } from './run-store.js';
+import type { RunKey } from '../domain/ids.js';
+import { slugOf } from '../domain/ids.js';
+import { isDiskFull, messageOf } from '../support/errors.js';
 
 /** The latest of what is not durable. Listeners keep only their place in it, so a slow one costs no memory. */
 export interface LiveState {
@@ -70,4 +71,10 @@ export async function* changesOf(feed: Feed, run: RunKey, signal: AbortSignal): 
     unwatch();
     signal.removeEventListener('abort', wake);
   }
+}
+
+export function describeStall(error: unknown): string {
+  return isDiskFull(error)
+    ? `The disk is full; the run goes on when there is room. (${messageOf(error)})`
+    : messageOf(error);
 }

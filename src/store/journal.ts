@@ -1,7 +1,8 @@
 // The batches of events and state that the workflow numbers. They are all that a read needs.
 import { LRUCache } from 'lru-cache';
 import { hasEnded } from '../contract/status.js';
-import type { Batch, TaskRecord } from '../domain/protocol.js';
+import type { Batch } from '../domain/journal.js';
+import type { TaskRecord } from '../domain/tasks.js';
 import type { RunStore } from './run-store.js';
 import { getJson, MissingEntryError, requireJson } from './store.js';
 
@@ -69,4 +70,9 @@ export async function readTasks(data: RunStore, latest: Batch | undefined): Prom
   }
   folded.set(data.root, { through: Math.max(latest.seq, before?.through ?? 0), tasks });
   return [...tasks.values()];
+}
+
+/** A run reads as ended only when it has dealt with every accepted message. */
+export async function isSettled(data: RunStore, batch: Batch | undefined): Promise<boolean> {
+  return !!batch && hasEnded(batch.snapshot) && !(await data.find(`messages/${batch.snapshot.messagesSettled + 1}`));
 }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
-import type { Ref, RunKey } from '../domain/protocol.js';
+import type { Ref, RunKey } from '../domain/ids.js';
+import { slugOf } from '../domain/ids.js';
 import type { LiveState } from './feed.js';
 import type { Save } from './saved-workspace.js';
 import { getJson, MissingEntryError, requireJson, type Store } from './store.js';
@@ -40,15 +41,6 @@ interface Documents {
 
 export function hashOf(data: string | Uint8Array): Ref {
   return createHash('sha256').update(data).digest('hex').slice(0, 32);
-}
-
-export function slugOf({ id, incarnation }: RunKey): string {
-  return `${id}.${incarnation}`;
-}
-
-export function runKeyOf(slug: string): RunKey | undefined {
-  const [, id, incarnation] = /^(.+)\.([0-9a-f]{16})$/.exec(slug) ?? [];
-  return id && incarnation ? { id, incarnation } : undefined;
 }
 
 /** One run's part of the store. */

@@ -2,7 +2,7 @@
 // Content is cut into chunks that are stored once, in packs, however many files or saves share them.
 import { gunzipSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
-import type { Ref } from '../domain/protocol.js';
+import type { Ref } from '../domain/ids.js';
 import type { RunStore } from './run-store.js';
 
 export type Chunk = [hash: string, pack: Ref, offset: number, length: number];

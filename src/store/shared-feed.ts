@@ -1,8 +1,9 @@
 import type { Logger } from 'pino';
-import type { RunKey } from '../domain/protocol.js';
+import type { RunKey } from '../domain/ids.js';
+import { slugOf } from '../domain/ids.js';
 import { pause } from '../support/repeat.js';
 import type { Feed, LiveState } from './feed.js';
-import { RunStore, slugOf } from './run-store.js';
+import { RunStore } from './run-store.js';
 import type { Store } from './store.js';
 
 /** Both how often live state is written, and how often a reader that waits looks again. */

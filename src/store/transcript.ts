@@ -3,7 +3,9 @@
 import type { ContentBlockParam, ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import type { Usage } from '../contract/responses.js';
 import type { ToolInput, ToolName } from '../contract/tools.js';
-import type { CallRef, CommandSource, Ref, ToolResult } from '../domain/protocol.js';
+import type { CallRef, Ref } from '../domain/ids.js';
+import type { ToolResult } from '../domain/results.js';
+import type { CommandSource } from '../domain/tasks.js';
 import type { RunStore } from './run-store.js';
 
 export interface Entry {

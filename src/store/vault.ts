@@ -1,5 +1,6 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto';
-import { type RunSpec, type RunStore, slugOf } from './run-store.js';
+import { slugOf } from '../domain/ids.js';
+import type { RunSpec, RunStore } from './run-store.js';
 
 export interface Credentials {
   secrets?: Record<string, string>;

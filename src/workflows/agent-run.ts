@@ -1,5 +1,5 @@
 import { CancellationScope, continueAsNew, workflowInfo } from '@temporalio/workflow';
-import type { RunConfig } from '../domain/protocol.js';
+import type { RunConfig } from '../domain/run-config.js';
 import { runTools } from './calls/run-calls.js';
 import { failureOf } from './failures.js';
 import { wakesModel } from './inbox.js';

@@ -1,5 +1,5 @@
 import { isLive } from '../contract/status.js';
-import type { RunConfig } from '../domain/protocol.js';
+import type { RunConfig } from '../domain/run-config.js';
 import { escapeMarkdown } from '../support/text.js';
 import type { RunState } from './state.js';
 import { nameOf, outcomeOf, type Task } from './tasks/row.js';

@@ -1,4 +1,6 @@
-import type { Notification, ToolResult, TurnInput } from '../domain/protocol.js';
+import type { TurnInput } from '../domain/journal.js';
+import type { ToolResult } from '../domain/results.js';
+import type { Notification } from '../domain/tasks.js';
 
 export interface Notice extends Notification {
   /** It only unblocked other tasks, so it waits for the next wake instead of causing one. */

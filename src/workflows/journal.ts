@@ -1,4 +1,4 @@
-import type { Batch, JournalEvent } from '../domain/protocol.js';
+import type { Batch, JournalEvent } from '../domain/journal.js';
 import type { RunState } from './state.js';
 
 /** Collects events, and seals them with the run's snapshot into numbered batches for the store. */

@@ -3,7 +3,7 @@ import { ApplicationFailure, scheduleActivity, setCurrentDetails } from '@tempor
 import type { RunStatus } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from '../domain/activities.js';
-import type { RunConfig } from '../domain/protocol.js';
+import type { RunConfig } from '../domain/run-config.js';
 import { renderDetails } from './details.js';
 import { failureOf, refusalOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';

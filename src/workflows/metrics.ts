@@ -1,7 +1,7 @@
 // Counted in the workflow, where each thing happens once: its meter is silent during replay.
 import { metricMeter } from '@temporalio/workflow';
 import type { Usage } from '../contract/responses.js';
-import type { JournalEvent } from '../domain/protocol.js';
+import type { JournalEvent } from '../domain/journal.js';
 import type { Inbox } from './inbox.js';
 
 function count(name: string, description: string, amount: number, tags: Record<string, string> = {}): void {

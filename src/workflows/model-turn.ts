@@ -1,5 +1,5 @@
 import type { ModelReply } from '../domain/activities.js';
-import type { Ref } from '../domain/protocol.js';
+import type { Ref } from '../domain/ids.js';
 import { addUsage } from '../domain/usage.js';
 import { failureOf, type Refusal, refusalOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';

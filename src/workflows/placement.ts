@@ -1,7 +1,7 @@
 // How a run gets a runner, and leaves it.
 import { scheduleActivity } from '@temporalio/workflow';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
-import type { RunKey } from '../domain/protocol.js';
+import type { RunKey } from '../domain/ids.js';
 import { ACTIVITY_DEFAULTS, type Run } from './run-context.js';
 import { reattachCommands, stopAllCommands } from './tasks/command.js';
 import { newTask } from './tasks/row.js';

@@ -7,7 +7,8 @@ import {
 } from '@temporalio/workflow';
 import type { RunError, RunStatus } from '../contract/responses.js';
 import type { Activities, InputOf, OutputOf } from '../domain/activities.js';
-import type { JournalEvent, RunConfig, Snapshot } from '../domain/protocol.js';
+import type { JournalEvent, Snapshot } from '../domain/journal.js';
+import type { RunConfig } from '../domain/run-config.js';
 import { renderDetails } from './details.js';
 import { failureOf } from './failures.js';
 import { Journal } from './journal.js';

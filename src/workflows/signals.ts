@@ -1,6 +1,6 @@
 // The handlers are synchronous, and safe to repeat: every sender retries until Temporal accepts.
 import { CancellationScope, defineSignal, setHandler } from '@temporalio/workflow';
-import type { Signals } from '../domain/protocol.js';
+import type { Signals } from '../domain/signals.js';
 import type { Run } from './run-context.js';
 import { killTask } from './tasks/command.js';
 

@@ -1,7 +1,9 @@
 import type { Decision } from '../contract/requests.js';
 import type { RunError } from '../contract/responses.js';
 import type { StoredRun } from '../domain/activities.js';
-import { DEFAULT_LIMITS, NO_USAGE, type Placement, type RunConfig, type Snapshot } from '../domain/protocol.js';
+import type { Snapshot } from '../domain/journal.js';
+import { DEFAULT_LIMITS, type Placement, type RunConfig } from '../domain/run-config.js';
+import { NO_USAGE } from '../domain/usage.js';
 import type { Inbox } from './inbox.js';
 import { type Task, taskFrom } from './tasks/row.js';
 

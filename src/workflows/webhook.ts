@@ -1,5 +1,5 @@
 import { scheduleActivity, startChild, workflowInfo } from '@temporalio/workflow';
-import type { RunKey } from '../domain/protocol.js';
+import type { RunKey } from '../domain/ids.js';
 import { ACTIVITY_DEFAULTS, type Run } from './run-context.js';
 
 /** A workflow of its own, so that its retries neither hold the run open nor end with it. */

@@ -1,22 +1,13 @@
 import { CompleteAsyncError, Context } from '@temporalio/activity';
-import type { Ending } from '../../domain/protocol.js';
-import type { PrepareCommand } from '../../runner/commands/launch.js';
-import type { Outputs } from '../../runner/commands/outputs.js';
+import type { Ending } from '../../domain/tasks.js';
 import { runFor } from '../../runner/commands/supervisor.js';
-import type { CommandWatcher } from '../../runner/commands/watcher.js';
-import type { RunnerHome } from '../../runner/run-folder.js';
+import type { CommandWatcher, Shell } from '../../runner/commands/watcher.js';
 import type { RunStore } from '../../store/run-store.js';
 import { getToolInput } from '../../store/transcript.js';
 import type { Handlers } from '../harness.js';
 
 type ShellActivity =
   'runCommand' | 'startCommand' | 'backgroundCommand' | 'killCommand' | 'stopCommands' | 'readOutput' | 'writeStdin';
-
-export interface Shell {
-  home: RunnerHome;
-  prepare: PrepareCommand;
-  outputs: Outputs;
-}
 
 export function shellActivities(
   { home, prepare, outputs }: Shell,

@@ -1,20 +1,11 @@
 import { Context } from '@temporalio/activity';
-import type { Placement } from '../../domain/protocol.js';
 import { FileRefusal } from '../../runner/files/confined-path.js';
 import { GitFailure } from '../../runner/workspace/git.js';
-import type { Workspaces } from '../../runner/workspace/workspaces.js';
-import type { RunStore } from '../../store/run-store.js';
+import type { Admit, Workspaces } from '../../runner/workspace/workspaces.js';
 import { type Handlers, refuse } from '../harness.js';
 
 const PASSING_GIT_FAULT = /RPC failed|early EOF|Connection reset|timed out|returned error: (429|5\d\d)/i;
 const GIT_ATTEMPTS = 4;
-
-/** Gives the run a place on this runner for as long as `prepare` succeeds. */
-export type Admit = <T>(
-  data: RunStore,
-  afterEpoch: number,
-  prepare: (placement: Placement) => Promise<T>,
-) => Promise<T>;
 
 async function failingForGood<T>(work: Promise<T>): Promise<T> {
   try {

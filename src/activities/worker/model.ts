@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import { Context } from '@temporalio/activity';
-import { NO_USAGE, type Ref, type TurnInput } from '../../domain/protocol.js';
-import { totalTokens } from '../../domain/usage.js';
+import type { Ref } from '../../domain/ids.js';
+import type { TurnInput } from '../../domain/journal.js';
+import { NO_USAGE, totalTokens } from '../../domain/usage.js';
 import { contextWindowOf, type Prices, usageOf } from '../../model/catalogue.js';
 import { compact } from '../../model/compaction.js';
 import { append, ContextCache, type ModelContext } from '../../model/context.js';
@@ -11,10 +12,12 @@ import { buildRequest, loadPrefix, type Prefix, type SentMessage, toMessages } f
 import { connectToModel, type ServiceSettings } from '../../model/service.js';
 import { buildUserEntry } from '../../model/user-entry.js';
 import type { Feed } from '../../store/feed.js';
+import { describeStall } from '../../store/feed.js';
 import type { RunSpec, RunStore } from '../../store/run-store.js';
 import { type Entry, textOf } from '../../store/transcript.js';
+import { isDiskFull } from '../../support/errors.js';
 import { NO_PREVIEW, preview } from '../../support/text.js';
-import { describeStall, type Handlers, isDiskFull } from '../harness.js';
+import type { Handlers } from '../harness.js';
 
 export type ModelHandlers = Handlers<'callModel' | 'compactContext' | 'closeTranscript'>;
 

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../../contract/constants.js';
 import { pageOf, Task, TaskStatus } from '../../contract/responses.js';
 import { isLive } from '../../contract/status.js';
-import type { TaskRecord } from '../../domain/protocol.js';
+import type { TaskRecord } from '../../domain/tasks.js';
 import { pageOf as pageOfLog } from '../../runner/commands/log.js';
 import type { Runs } from '../../runs/run-service.js';
 import { describeTask } from '../../runs/views.js';

@@ -1,4 +1,6 @@
-import type { Ending, Ref, ToolResult } from '../../domain/protocol.js';
+import type { Ref } from '../../domain/ids.js';
+import type { ToolResult } from '../../domain/results.js';
+import type { Ending } from '../../domain/tasks.js';
 import type { RunStore } from '../../store/run-store.js';
 import type { Vault } from '../../store/vault.js';
 import { maskFor } from '../../support/mask.js';

@@ -1,7 +1,8 @@
 import { ActivityNotFoundError, type Client, WorkflowNotFoundError } from '@temporalio/client';
-import type { Ending, Signals, TaskSignal } from '../../domain/protocol.js';
+import type { Signals, TaskSignal } from '../../domain/signals.js';
+import type { Ending } from '../../domain/tasks.js';
 import type { Assignment } from '../../store/placements.js';
-import type { WatchEntry } from './watcher.js';
+import type { WatchEntry } from './watch-entry.js';
 
 type TaskSignalName = 'taskEnded' | 'taskMatched' | 'taskAdmission';
 

@@ -2,7 +2,7 @@ import { createInterface } from 'node:readline';
 import type { Writable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import type { Ending } from '../../domain/protocol.js';
+import type { Ending } from '../../domain/tasks.js';
 import { MASK } from '../../support/mask.js';
 import { SEGMENT_BYTES } from './log.js';
 import type { TaskFolder } from './task-folder.js';

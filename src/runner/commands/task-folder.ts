@@ -1,6 +1,6 @@
 import { type FSWatcher, lstatSync, mkdirSync, readlinkSync, symlinkSync, watch } from 'node:fs';
 import { join } from 'node:path';
-import type { Ending } from '../../domain/protocol.js';
+import type { Ending } from '../../domain/tasks.js';
 import { createFile } from '../../support/atomic-file.js';
 import { errorCode } from '../../support/errors.js';
 import { isAlive, killMarked, signalProcess } from '../../support/processes.js';

@@ -1,19 +1,22 @@
 import { existsSync, type FSWatcher, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { describeStall, type Services } from '../../activities/harness.js';
-import type { Shell } from '../../activities/runner/commands.js';
-import type { CommandInput } from '../../domain/activities.js';
-import type { RunKey } from '../../domain/protocol.js';
-import { RunStore, slugOf } from '../../store/run-store.js';
+import type { RunKey } from '../../domain/ids.js';
+import { slugOf } from '../../domain/ids.js';
+import { describeStall } from '../../store/feed.js';
+import { RunStore } from '../../store/run-store.js';
+import type { Services } from '../../store/services.js';
 import { createFile, readJsonIfExists } from '../../support/atomic-file.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
-import type { PreparedCommand } from './launch.js';
+import type { RunnerHome } from '../run-folder.js';
+import type { PrepareCommand, PreparedCommand } from './launch.js';
+import type { Outputs } from './outputs.js';
 import type { Reporter } from './reporter.js';
+import type { WatchEntry } from './watch-entry.js';
 
-/** On disk from before a background command starts until Temporal has accepted its ending. */
-export interface WatchEntry extends CommandInput {
-  run: RunKey;
-  workflowId: string;
+export interface Shell {
+  home: RunnerHome;
+  prepare: PrepareCommand;
+  outputs: Outputs;
 }
 
 interface Watched {

@@ -1,6 +1,7 @@
-import type { Services } from '../../activities/harness.js';
-import type { RunKey } from '../../domain/protocol.js';
-import { RunStore, slugOf } from '../../store/run-store.js';
+import type { RunKey } from '../../domain/ids.js';
+import { slugOf } from '../../domain/ids.js';
+import { RunStore } from '../../store/run-store.js';
+import type { Services } from '../../store/services.js';
 import type { Workspaces } from '../workspace/workspaces.js';
 
 const QUIET_MS = 1000;

@@ -1,16 +1,16 @@
 // A runner's side of the pool: which runs it holds, and letting go of those that it no longer does.
 
-import type { Services } from '../../activities/harness.js';
-import type { Admit } from '../../activities/runner/workspace.js';
-import type { Batch, RunKey } from '../../domain/protocol.js';
-import { isSettled } from '../../runs/views.js';
+import type { RunKey } from '../../domain/ids.js';
+import { slugOf } from '../../domain/ids.js';
+import type { Batch } from '../../domain/journal.js';
 import { Catalog } from '../../store/catalog.js';
-import { latestBatch } from '../../store/journal.js';
+import { isSettled, latestBatch } from '../../store/journal.js';
 import { type Assignment, Placements } from '../../store/placements.js';
-import { RunStore, slugOf } from '../../store/run-store.js';
+import { RunStore } from '../../store/run-store.js';
+import type { Services } from '../../store/services.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
 import type { Reporter } from '../commands/reporter.js';
-import type { Workspaces } from '../workspace/workspaces.js';
+import type { Admit, Workspaces } from '../workspace/workspaces.js';
 
 interface Held {
   assignment: Assignment;

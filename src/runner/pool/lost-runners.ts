@@ -1,6 +1,6 @@
-import type { Services } from '../../activities/harness.js';
 import { Catalog } from '../../store/catalog.js';
 import { Placements } from '../../store/placements.js';
+import type { Services } from '../../store/services.js';
 import type { Reporter } from '../commands/reporter.js';
 
 /** Long enough that a runner which comes back has renewed its lease before it is forgotten. */

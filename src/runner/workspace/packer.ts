@@ -1,6 +1,6 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import type { Ref } from '../../domain/protocol.js';
+import type { Ref } from '../../domain/ids.js';
 import { hashOf, type RunStore } from '../../store/run-store.js';
 import type { Chunk, Manifest } from '../../store/saved-workspace.js';
 

@@ -1,8 +1,7 @@
-import type { Services } from '../../activities/harness.js';
 import { hasEnded } from '../../contract/status.js';
-import { isSettled } from '../../runs/views.js';
 import { Catalog } from '../../store/catalog.js';
-import { latestBatch } from '../../store/journal.js';
+import { isSettled, latestBatch } from '../../store/journal.js';
+import type { Services } from '../../store/services.js';
 import type { Workspaces } from './workspaces.js';
 
 /** Moves the workspaces of runs that ended more than `days` ago into the store, and removes their task folders. */

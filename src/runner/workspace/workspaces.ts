@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import type { Placement } from '../../domain/run-config.js';
 import type { RunStore } from '../../store/run-store.js';
 import { latestSave } from '../../store/saved-workspace.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
@@ -6,6 +7,13 @@ import type { Prepared, RunnerHome } from '../run-folder.js';
 import { Baseline } from './baseline.js';
 import { buildWorkspace, type WorkspaceTools } from './build.js';
 import { type Stamps, saveWorkspace } from './save.js';
+
+/** Gives the run a place on this runner for as long as `prepare` succeeds. */
+export type Admit = <T>(
+  data: RunStore,
+  afterEpoch: number,
+  prepare: (placement: Placement) => Promise<T>,
+) => Promise<T>;
 
 export interface PrepareRequest {
   epoch?: number;

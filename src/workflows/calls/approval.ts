@@ -1,7 +1,10 @@
-import type { CallPlan, CallRef, RunConfig, ToolResult } from '../../domain/protocol.js';
+import type { CallRef } from '../../domain/ids.js';
+import type { CallPlan } from '../../domain/plans.js';
+import type { ToolResult } from '../../domain/results.js';
+import { failure } from '../../domain/results.js';
+import type { RunConfig } from '../../domain/run-config.js';
 import type { Run } from '../run-context.js';
 import { announce } from '../webhook.js';
-import { failure } from './result.js';
 
 const COMMAND_TOOLS: CallPlan['tool'][] = ['bash', 'write_stdin'];
 const GUARDED: Record<RunConfig['approvals'], CallPlan['tool'][]> = {

@@ -1,13 +1,15 @@
 // The tools with which the model looks at, waits for, feeds and kills its tasks.
 import { isLive } from '../../contract/status.js';
-import type { CallPlan, CallRef, ToolResult } from '../../domain/protocol.js';
+import type { CallRef } from '../../domain/ids.js';
+import type { CallPlan } from '../../domain/plans.js';
+import type { ToolResult } from '../../domain/results.js';
+import { CUT_SHORT, failure, success } from '../../domain/results.js';
 import { withdrawNotices } from '../inbox.js';
 import type { Run } from '../run-context.js';
 import { killTask } from '../tasks/command.js';
 import { describeTask, nameOf, type Task } from '../tasks/row.js';
 import { holdsRunOpen } from '../tasks/scheduler.js';
 import { withTask, withTasks } from './find-tasks.js';
-import { CUT_SHORT, failure, success } from './result.js';
 
 type Plan<Tool extends CallPlan['tool']> = Extract<CallPlan, { tool: Tool }>;
 

@@ -1,7 +1,9 @@
-import type { CallRef, FileTool, ToolResult } from '../../domain/protocol.js';
+import type { CallRef } from '../../domain/ids.js';
+import type { FileTool } from '../../domain/plans.js';
+import type { ToolResult } from '../../domain/results.js';
+import { CUT_SHORT } from '../../domain/results.js';
 import type { Run } from '../run-context.js';
 import type { Task } from '../tasks/row.js';
-import { CUT_SHORT } from './result.js';
 
 export async function useFile(
   run: Run,

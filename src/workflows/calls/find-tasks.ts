@@ -1,7 +1,7 @@
-import type { ToolResult } from '../../domain/protocol.js';
+import type { ToolResult } from '../../domain/results.js';
+import { failure } from '../../domain/results.js';
 import type { Run } from '../run-context.js';
 import { type Task, taskFrom } from '../tasks/row.js';
-import { failure } from './result.js';
 
 /** Calls `use` with the tasks of these ids or names, or answers that one is unknown. */
 export async function withTasks(

@@ -1,10 +1,12 @@
 import type { ModelReply } from '../../domain/activities.js';
-import type { CallPlan, CallRef, ToolResult } from '../../domain/protocol.js';
+import type { CallRef } from '../../domain/ids.js';
+import type { CallPlan } from '../../domain/plans.js';
+import type { ToolResult } from '../../domain/results.js';
+import { failure } from '../../domain/results.js';
 import type { Run } from '../run-context.js';
 import { askApproval } from './approval.js';
 import { checkBackground, killBackground, waitBackground, writeStdin } from './control-task.js';
 import { useFile } from './execute.js';
-import { failure } from './result.js';
 import { type ReplyOrder, runBash } from './start-task.js';
 
 /** Results that the workflow writes itself, such as the task table, travel in Temporal's payloads. */

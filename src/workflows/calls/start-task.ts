@@ -1,10 +1,12 @@
 import { isLive } from '../../contract/status.js';
-import type { BashPlan, CallRef, ToolResult } from '../../domain/protocol.js';
+import type { CallRef } from '../../domain/ids.js';
+import type { BashPlan } from '../../domain/plans.js';
+import type { ToolResult } from '../../domain/results.js';
+import { failure, success } from '../../domain/results.js';
 import type { Run } from '../run-context.js';
 import { nameOf, newTask, outcomeOf, type Task } from '../tasks/row.js';
 import { MAX_LIVE_TASKS } from '../tasks/table.js';
 import { withTasks } from './find-tasks.js';
-import { failure, success } from './result.js';
 
 /** What the earlier `bash` calls of one reply mean for the later ones. */
 export interface ReplyOrder {

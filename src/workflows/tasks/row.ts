@@ -1,5 +1,7 @@
 import { isLive } from '../../contract/status.js';
-import type { BashPlan, CommandSource, Ref, TaskRecord } from '../../domain/protocol.js';
+import type { Ref } from '../../domain/ids.js';
+import type { BashPlan } from '../../domain/plans.js';
+import type { CommandSource, TaskRecord } from '../../domain/tasks.js';
 
 /** A row of the task table. Every command has one; it gets an `id` when it leaves the foreground. */
 export interface Task extends TaskRecord {

@@ -1,5 +1,7 @@
 import { isLive } from '../../contract/status.js';
-import type { Ending, JournalEvent, Ref } from '../../domain/protocol.js';
+import type { Ref } from '../../domain/ids.js';
+import type { JournalEvent } from '../../domain/journal.js';
+import type { Ending } from '../../domain/tasks.js';
 import type { RunState } from '../state.js';
 import { nameOf, recordOf, type Task } from './row.js';
 import { dependantsOf, holdsRunOpen, startable, stuckBehindServices, verdictOn } from './scheduler.js';

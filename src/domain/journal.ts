@@ -1,0 +1,63 @@
+// What the workflow records of a run. It is stored, so a field is never renamed, and a new one is optional.
+
+import type { Limits } from '../contract/requests.js';
+import type { RunError, RunStatus, Usage, Verification } from '../contract/responses.js';
+import type { CallRef, Ref } from './ids.js';
+import type { ToolResult } from './results.js';
+import type { Notification, TaskRecord } from './tasks.js';
+
+/** The next user message, in the order in which the model reads it. */
+export interface TurnInput {
+  results?: ToolResult[];
+  notifications?: Notification[];
+  notes?: string[];
+  messages?: number[];
+}
+
+/** The run's public state, and all that a new execution needs to carry it on. */
+export interface Snapshot {
+  status: RunStatus;
+  error?: RunError;
+  /** The transcript's last entry. */
+  head?: Ref;
+  /** The last reply that had text. */
+  lastText?: Ref;
+  turn: number;
+  taskCount: number;
+  usage: Usage;
+  contextFull?: boolean;
+  limits: Limits;
+  /** The last message that reached the workflow, that is in the transcript, and that an ending dealt with. */
+  messagesReceived: number;
+  messagesInTranscript: number;
+  messagesSettled: number;
+  setupStarted?: boolean;
+  approval?: { id: string; call: CallRef };
+  verification?: Verification;
+  /** What the model had not been told when the run ended. */
+  untold?: TurnInput;
+}
+
+export type JournalEvent =
+  | { type: 'run.status'; status: RunStatus }
+  | { type: 'run.ended'; status: RunStatus; lastText?: Ref; error?: RunError; usage: Usage }
+  | { type: 'user.message'; seq: number }
+  | { type: 'model.started' | 'model.interrupted'; turn: number }
+  | { type: 'model.reply'; turn: number; reply: Ref }
+  | { type: 'model.retry'; turn: number; attempt: number; reason: string; delaySeconds: number }
+  | { type: 'context.compacted' | 'runner.lost' }
+  | { type: 'tool.call'; call: CallRef }
+  | { type: 'tool.result'; call: CallRef; result: ToolResult }
+  | { type: 'task.queued' | 'task.started' | 'task.matched' | 'task.ended'; task: TaskRecord }
+  | { type: 'approval.requested'; id: string; call: CallRef }
+  | { type: 'approval.resolved'; id: string; outcome: 'approved' | 'denied' | 'withdrawn' }
+  | { type: 'verification.updated'; verification: Verification };
+
+/** Immutable and numbered by the workflow, so writing one twice changes nothing. */
+export interface Batch {
+  seq: number;
+  at: number;
+  firstEventId: number;
+  events: JournalEvent[];
+  snapshot: Snapshot;
+}

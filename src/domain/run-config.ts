@@ -1,0 +1,38 @@
+// The workflow's input. It enters Temporal's history, so anything that can be large is in the store.
+
+import type { Limits } from '../contract/requests.js';
+import type { RunKey } from './ids.js';
+
+export const WORKFLOW_TYPE = 'agentRun';
+
+export const SAVE_WORKFLOW_TYPE = 'saveWorkspaceNow';
+
+export const DEFAULT_LIMITS = { maxTurns: 500, maxParallelTasks: 16 };
+
+/** Where the run's workspace is. Each move to a runner of a pool starts a new epoch; a lone runner has none. */
+export interface Placement {
+  queue: string;
+  epoch?: number;
+}
+
+export interface RunConfig {
+  /** Its start, for people: the input is the first thing that Temporal UI shows. */
+  prompt?: string;
+  run: RunKey;
+  /** Where any runner may take the run up. */
+  placementQueue: string;
+  limits: Limits;
+  approvals: 'none' | 'commands' | 'all';
+  setup?: { preview: string };
+  verify?: { preview: string; maxAttempts: number };
+  hasWebhook: boolean;
+  tuning: Tuning;
+}
+
+/** The operator's settings that the workflow needs. As its input, they stay the same on replay. */
+export interface Tuning {
+  foregroundSeconds: number;
+  readySeconds: number;
+  outageSeconds: number;
+  maxHistoryEvents?: number;
+}

@@ -1,0 +1,40 @@
+import type { TaskStatus } from '../contract/responses.js';
+import type { CallRef, Ref } from './ids.js';
+
+export type CommandSource = CallRef | 'setup' | 'verify';
+
+/** A task as the journal records it. */
+export interface TaskRecord {
+  /** Names the command's folder on the runner. */
+  key: string;
+  id: string | null;
+  name?: string;
+  source: CommandSource;
+  preview: string;
+  status: TaskStatus;
+  exitCode?: number;
+  reason?: string;
+  after?: string[];
+  lock?: string;
+  service?: boolean;
+  startedAt?: number;
+  endedAt?: number;
+}
+
+export interface Ending {
+  status: Exclude<TaskStatus, 'queued' | 'running'>;
+  exitCode?: number;
+  reason?: string;
+  startedAt?: number;
+  endedAt: number;
+  output?: Ref;
+  lastOutput?: string;
+}
+
+/** Something about a task that the model has not been told. */
+export interface Notification {
+  task: TaskRecord;
+  output?: Ref;
+  /** The files that the file tools changed while it ran. */
+  edited?: string[];
+}
