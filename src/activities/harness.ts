@@ -20,7 +20,7 @@ export type Handlers<Name extends keyof Activities> = {
 };
 
 /** A failure for the workflow to act on. Any other error is retried by Temporal. */
-export function refuse(type: FailureType, message: string, ...details: unknown[]): ApplicationFailure {
+export function finalFailure(type: FailureType, message: string, ...details: unknown[]): ApplicationFailure {
   return ApplicationFailure.nonRetryable(clip(message, 2000).toWellFormed(), type, ...details);
 }
 
@@ -55,8 +55,8 @@ export function toActivities(handlers: Record<string, Handler>, { store, feed, l
         if (context.info.attempt > 1 && (await feed.getLive(input.run)).stalled) feed.setLive(input.run, {});
         return result;
       } catch (error) {
-        if (error instanceof MissingEntryError) throw refuse('store_entry_missing', error.message);
-        if (error instanceof VaultError) throw refuse('secret_key_invalid', error.message);
+        if (error instanceof MissingEntryError) throw finalFailure('store_entry_missing', error.message);
+        if (error instanceof VaultError) throw finalFailure('secret_key_invalid', error.message);
         if ([ApplicationFailure, CancelledFailure, CompleteAsyncError].some((kind) => error instanceof kind))
           throw error;
         log.warn({ runId: input.run.id, err: error }, `${context.info.activityType} failed, and will be retried`);

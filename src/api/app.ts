@@ -6,13 +6,13 @@ import { z } from 'zod';
 import { describeIssues } from '../contract/issues.js';
 import { MAX_BODY_BYTES } from '../contract/requests.js';
 import type { ApiDependencies } from '../runs/dependencies.js';
-import { Runs } from '../runs/run-service.js';
+import { RunService } from '../runs/run-service.js';
 import { repeat } from '../support/repeat.js';
 import { clip } from '../support/text.js';
 import { VERSION } from '../support/version.js';
-import { ApiError, STATUS_OF, toApiError } from './errors.js';
+import { RequestError, STATUS_OF, toRequestError } from './errors.js';
 import { addConversationRoutes } from './routes/conversation.js';
-import { json, refusals } from './routes/describe.js';
+import { errorResponses, json } from './routes/describe.js';
 import { addRunRoutes } from './routes/runs.js';
 import { addTaskRoutes } from './routes/tasks.js';
 import { addWorkspaceRoutes } from './routes/workspace.js';
@@ -26,7 +26,7 @@ const health = createRoute({
   operationId: 'getHealth',
   summary: 'Whether runs can be accepted',
   security: [],
-  responses: { 200: json(z.object({ status: z.literal('ok') }), 'They can.'), ...refusals },
+  responses: { 200: json(z.object({ status: z.literal('ok') }), 'They can.'), ...errorResponses },
 });
 
 function requireToken(token: string): MiddlewareHandler {
@@ -35,7 +35,7 @@ function requireToken(token: string): MiddlewareHandler {
     const [, given = ''] = /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '') ?? [];
     if (!timingSafeEqual(digest(given), digest(token))) {
       c.header('www-authenticate', 'Bearer');
-      throw new ApiError('unauthorized', 'Send the API token as "Authorization: Bearer TOKEN".');
+      throw new RequestError('unauthorized', 'Send the API token as "Authorization: Bearer TOKEN".');
     }
     await next();
   };
@@ -51,7 +51,7 @@ const bodiesAreJson: MiddlewareHandler = async (c, next) => {
 const limitBody = bodyLimit({
   maxSize: MAX_BODY_BYTES,
   onError() {
-    throw new ApiError('too_large', `The request body is larger than ${MAX_BODY_BYTES} bytes.`);
+    throw new RequestError('too_large', `The request body is larger than ${MAX_BODY_BYTES} bytes.`);
   },
 });
 
@@ -59,11 +59,11 @@ export function createApp(deps: ApiDependencies): OpenAPIHono {
   const { temporal, log } = deps;
   const app = new OpenAPIHono({
     defaultHook(result) {
-      if (!result.success) throw new ApiError('invalid_request', describeIssues(result.error));
+      if (!result.success) throw new RequestError('invalid_request', describeIssues(result.error));
     },
   });
   app.onError((err, c) => {
-    const { code, message } = toApiError(err);
+    const { code, message } = toRequestError(err);
     if (STATUS_OF[code] >= 500) log.error({ err, path: c.req.path }, 'a request failed');
     if (code === 'too_many_requests') c.header('retry-after', '5');
     return c.json({ error: { code, message } }, STATUS_OF[code]);
@@ -76,11 +76,11 @@ export function createApp(deps: ApiDependencies): OpenAPIHono {
   );
   app.use('/v1/*', requireToken(deps.token), limitBody, bodiesAreJson);
 
-  const runs = new Runs(deps);
+  const runs = new RunService(deps);
   for (const addRoutes of [addRunRoutes, addConversationRoutes, addTaskRoutes, addWorkspaceRoutes])
     addRoutes(app, runs);
   void repeat(
-    { name: 'the sweep of the outbox', everyMs: OUTBOX_SWEEP_MS, run: () => runs.courier.sweep() },
+    { name: 'the sweep of the outbox', everyMs: OUTBOX_SWEEP_MS, run: () => runs.outbox.sweep() },
     deps.shutdown,
     log,
   );
@@ -89,7 +89,10 @@ export function createApp(deps: ApiDependencies): OpenAPIHono {
     const ask = (): Promise<unknown> =>
       temporal.workflowService.describeNamespace({ namespace: temporal.options.namespace });
     await temporal.withDeadline(Date.now() + HEALTH_DEADLINE_MS, ask).catch(() => {
-      throw new ApiError('unavailable', `Temporal does not answer for the namespace ${temporal.options.namespace}.`);
+      throw new RequestError(
+        'unavailable',
+        `Temporal does not answer for the namespace ${temporal.options.namespace}.`,
+      );
     });
     return c.json({ status: 'ok' as const }, 200);
   });

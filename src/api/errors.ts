@@ -19,7 +19,7 @@ export const STATUS_OF = {
   store_full: 507,
 } as const satisfies Record<ErrorCode, number>;
 
-export class ApiError extends Error {
+export class RequestError extends Error {
   constructor(
     readonly code: ErrorCode,
     message: string,
@@ -28,12 +28,12 @@ export class ApiError extends Error {
   }
 }
 
-export function toApiError(error: unknown): ApiError {
-  if (error instanceof ApiError) return error;
-  if (error instanceof MissingEntryError) return new ApiError('store_entry_missing', error.message);
-  if (error instanceof VaultError) return new ApiError('conflict', error.message);
-  if (error instanceof HTTPException && error.status < 500) return new ApiError('invalid_request', error.message);
+export function toRequestError(error: unknown): RequestError {
+  if (error instanceof RequestError) return error;
+  if (error instanceof MissingEntryError) return new RequestError('store_entry_missing', error.message);
+  if (error instanceof VaultError) return new RequestError('conflict', error.message);
+  if (error instanceof HTTPException && error.status < 500) return new RequestError('invalid_request', error.message);
   if (isDiskFull(error))
-    return new ApiError('store_full', "The store's disk is full. Make room, and send the request again.");
-  return new ApiError('internal', "An unexpected error; the server's log has it.");
+    return new RequestError('store_full', "The store's disk is full. Make room, and send the request again.");
+  return new RequestError('internal', "An unexpected error; the server's log has it.");
 }

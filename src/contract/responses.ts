@@ -116,7 +116,7 @@ export const ErrorCode = z.enum([
 
 export const ErrorBody = z.object({ error: z.object({ code: ErrorCode, message: z.string() }) }).meta({ id: 'Error' });
 
-export function pageOf<T extends z.ZodType>(
+export function pageSchema<T extends z.ZodType>(
   item: T,
 ): z.ZodObject<{ data: z.ZodArray<T>; nextCursor: z.ZodNullable<z.ZodString> }> {
   return z.object({ data: z.array(item), nextCursor: z.string().nullable() });

@@ -4,7 +4,7 @@ import type { Batch, TurnInput } from './journal.js';
 import type { CallPlan, FileTool } from './plans.js';
 import type { ToolResult } from './results.js';
 import type { Placement } from './run-config.js';
-import type { CommandSource, Ending, TaskRecord } from './tasks.js';
+import type { Ending, TaskRecord, TaskSource } from './tasks.js';
 
 /** Every activity names its run, and first writes the journal batches that it was given to carry. */
 export interface Envelope {
@@ -35,7 +35,7 @@ export interface StoredRun {
 
 export interface CommandInput {
   key: string;
-  source: CommandSource;
+  source: TaskSource;
   label: string;
   timeoutSeconds: number | null;
 }

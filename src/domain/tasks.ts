@@ -1,7 +1,7 @@
 import type { TaskStatus } from '../contract/responses.js';
 import type { CallRef, Ref } from './ids.js';
 
-export type CommandSource = CallRef | 'setup' | 'verify';
+export type TaskSource = CallRef | 'setup' | 'verify';
 
 /** A task as the journal records it. */
 export interface TaskRecord {
@@ -9,7 +9,7 @@ export interface TaskRecord {
   key: string;
   id: string | null;
   name?: string;
-  source: CommandSource;
+  source: TaskSource;
   preview: string;
   status: TaskStatus;
   exitCode?: number;

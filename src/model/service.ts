@@ -2,7 +2,7 @@
 import Anthropic, { AnthropicError, APIError } from '@anthropic-ai/sdk';
 import type { Message, MessageCreateParamsNonStreaming } from '@anthropic-ai/sdk/resources/messages';
 import { type ApplicationFailure, Context } from '@temporalio/activity';
-import { refuse } from '../activities/harness.js';
+import { finalFailure } from '../activities/harness.js';
 import { messageOf } from '../support/errors.js';
 
 export interface ServiceSettings {
@@ -38,19 +38,19 @@ function rootCause(error: unknown): unknown {
 
 function classify(error: AnthropicError): ApplicationFailure {
   if (!(error instanceof APIError) || (!error.status && !error.type)) {
-    return refuse('model_unavailable', `The connection to the model failed: ${messageOf(rootCause(error))}`);
+    return finalFailure('model_unavailable', `The connection to the model failed: ${messageOf(rootCause(error))}`);
   }
   const status = error.status ?? STATUS_OF_TYPE[error.type ?? ''] ?? 500;
   const message = `The model service answered ${[error.status, error.type].filter(Boolean).join(' ')}: ${error.apiMessage ?? error.message}`;
-  if (status === 401 || status === 403) return refuse('model_auth', `${message} (check ANTHROPIC_API_KEY)`);
+  if (status === 401 || status === 403) return finalFailure('model_auth', `${message} (check ANTHROPIC_API_KEY)`);
   if (
     status === 413 ||
     (status === 400 && /prompt is too long|exceeds? (the )?context (limit|window)/i.test(message))
   ) {
-    return refuse('prompt_too_long', message);
+    return finalFailure('prompt_too_long', message);
   }
-  if (status < 500 && ![408, 409, 429].includes(status)) return refuse('model_rejected', message);
-  return refuse('model_unavailable', message, retryAfterSeconds(error.headers?.get('retry-after')));
+  if (status < 500 && ![408, 409, 429].includes(status)) return finalFailure('model_rejected', message);
+  return finalFailure('model_unavailable', message, retryAfterSeconds(error.headers?.get('retry-after')));
 }
 
 export function connectToModel({ apiKey, baseUrl, idleSeconds }: ServiceSettings): SendRequest {
@@ -61,7 +61,7 @@ export function connectToModel({ apiKey, baseUrl, idleSeconds }: ServiceSettings
 
   return async (request, onText) => {
     if (!client) {
-      throw refuse(
+      throw finalFailure(
         'model_key_missing',
         'There is no model key. Set ANTHROPIC_API_KEY and restart; a message then continues this run.',
       );
@@ -80,7 +80,7 @@ export function connectToModel({ apiKey, baseUrl, idleSeconds }: ServiceSettings
       return await stream.finalMessage();
     } catch (error) {
       cancellationSignal.throwIfAborted();
-      if (stream.aborted) throw refuse('model_unavailable', `The model sent nothing for ${idleSeconds} s.`);
+      if (stream.aborted) throw finalFailure('model_unavailable', `The model sent nothing for ${idleSeconds} s.`);
       throw error instanceof AnthropicError ? classify(error) : error;
     } finally {
       clearTimeout(watchdog);

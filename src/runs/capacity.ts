@@ -1,4 +1,4 @@
-import { ApiError } from '../api/errors.js';
+import { RequestError } from '../api/errors.js';
 import type { RunKey } from '../domain/ids.js';
 import { runKeyOf, slugOf } from '../domain/ids.js';
 import { isSettled, latestBatch } from '../store/journal.js';
@@ -26,7 +26,7 @@ export class Capacity {
       let count = slugs.length;
       for (const slug of slugs) if (count >= maxRuns && (await this.#clearIfOver(slug))) count--;
       if (count >= maxRuns)
-        throw new ApiError(
+        throw new RequestError(
           'too_many_requests',
           `${maxRuns} runs are active, which is MEANWHILE_MAX_ACTIVE_RUNS. Try again later.`,
         );

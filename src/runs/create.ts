@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
-import { ApiError } from '../api/errors.js';
+import { RequestError } from '../api/errors.js';
 import type { CreateRun, Limits } from '../contract/requests.js';
 import { hasPrice } from '../model/catalogue.js';
 import type { Settings } from '../server/settings.js';
@@ -11,13 +11,13 @@ import { type Mask, maskFor } from '../support/mask.js';
 import { NO_PREVIEW, preview } from '../support/text.js';
 import { splitCredentials } from './credentials.js';
 import type { ApiDependencies } from './dependencies.js';
-import type { Runs } from './run-service.js';
+import type { RunService } from './run-service.js';
 
 const DEFAULT_VERIFY_ATTEMPTS = 3;
 
 export function checkCostLimit(limits: Limits | undefined, model: string, settings: Settings): void {
   if (limits?.maxCostUsd === undefined || hasPrice(model, settings.MEANWHILE_PRICES)) return;
-  throw new ApiError(
+  throw new RequestError(
     'invalid_request',
     `limits.maxCostUsd: no price is known for the model ${model}. The operator can give one in MEANWHILE_PRICES.`,
   );
@@ -64,7 +64,7 @@ async function checkRequest(
   const { limits, webhook, setup = '', verify, env = {}, metadata = {} } = request;
   checkCostLimit(limits, model, settings);
   if (webhook && !settings.MEANWHILE_WEBHOOK_ALLOW_PRIVATE && namesPrivateAddress(new URL(webhook.url))) {
-    throw new ApiError(
+    throw new RequestError(
       'invalid_request',
       'webhook.url: private and loopback addresses need MEANWHILE_WEBHOOK_ALLOW_PRIVATE=true',
     );
@@ -77,14 +77,14 @@ async function checkRequest(
     metadata: JSON.stringify(metadata),
   })) {
     if (mask(text) !== text)
-      throw new ApiError('invalid_request', `${field}: contains the value of a secret; refer to it by its name`);
+      throw new RequestError('invalid_request', `${field}: contains the value of a secret; refer to it by its name`);
   }
   await workspaces.check(request);
 }
 
 export async function createRun(
   given: CreateRun,
-  { catalog, courier, capacity, deps }: Runs,
+  { catalog, outbox, capacity, deps }: RunService,
 ): Promise<{ record: RunRecord; isNew: boolean }> {
   const { plain: request, credentials } = splitCredentials(given);
   const mask = maskFor(credentials?.secrets);
@@ -92,13 +92,13 @@ export async function createRun(
   const { run } = record.config;
   const repeated = (existing: RunRecord | undefined): { record: RunRecord; isNew: boolean } => {
     if (existing?.fingerprint !== record.fingerprint)
-      throw new ApiError('conflict', `id: the run ${run.id} exists, and was made with another body`);
+      throw new RequestError('conflict', `id: the run ${run.id} exists, and was made with another body`);
     return { record: existing, isNew: false };
   };
   const existing = request.id && (await catalog.find(run.id));
   if (existing) return repeated(existing);
   if (credentials && !deps.vault.hasKey) {
-    throw new ApiError(
+    throw new RequestError(
       'invalid_request',
       'secrets, workspace.git.token and webhook.secret need the operator to set MEANWHILE_SECRET_KEY',
     );
@@ -106,7 +106,7 @@ export async function createRun(
   await checkRequest(request, record.model, mask, deps);
   await capacity.admit(run);
 
-  return courier.accept(run.id, async () => {
+  return outbox.accept(run.id, async () => {
     // All of the run is stored before the record that makes it exist.
     const data = catalog.dataOf(run);
     const { prompt, workspace = {}, system, effort, env, setup, verify, webhook, network = true } = request;

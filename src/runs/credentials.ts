@@ -1,5 +1,5 @@
 import { unescape as unescapeUrl } from 'node:querystring';
-import { ApiError } from '../api/errors.js';
+import { RequestError } from '../api/errors.js';
 import type { CreateRun } from '../contract/requests.js';
 import type { Credentials } from '../store/vault.js';
 
@@ -15,12 +15,12 @@ export function splitCredentials(request: CreateRun): { plain: CreateRun; creden
     const { token, ...git } = workspace.git;
     plain.workspace = { git };
     if (/^https?:/.test(git.url)) {
-      if (!URL.canParse(git.url)) throw new ApiError('invalid_request', 'workspace.git.url: is not a valid URL');
+      if (!URL.canParse(git.url)) throw new RequestError('invalid_request', 'workspace.git.url: is not a valid URL');
       const url = new URL(git.url);
       const [username = '', password = ''] = [url.username, url.password].map((part) => unescapeUrl(part));
       if (token || username) credentials.git = { username: username || 'x-access-token', password: token ?? password };
       git.url = Object.assign(url, { username: '', password: '' }).href;
-    } else if (token) throw new ApiError('invalid_request', 'workspace.git.token: needs an http or https URL');
+    } else if (token) throw new RequestError('invalid_request', 'workspace.git.token: needs an http or https URL');
   }
   return { plain, credentials: Object.values(credentials).some(Boolean) ? credentials : undefined };
 }

@@ -3,7 +3,7 @@ import type { JournalEvent } from '../domain/journal.js';
 import { NO_USAGE } from '../domain/usage.js';
 import type { RunStore } from '../store/run-store.js';
 import { getEntry, getToolUse, renderResult, textOf } from '../store/transcript.js';
-import { describeApproval, describeTask, resultText } from './views.js';
+import { resultText, viewOfApproval, viewOfTask } from './views.js';
 
 type Body<Event> = Event extends DurableEvent ? Omit<Event, 'id' | 'at'> : never;
 
@@ -46,9 +46,9 @@ export async function expandEvent(data: RunStore, event: JournalEvent): Promise<
     case 'task.started':
     case 'task.matched':
     case 'task.ended':
-      return { type: event.type, task: await describeTask(data, event.task) };
+      return { type: event.type, task: await viewOfTask(data, event.task) };
     case 'approval.requested':
-      return { type: event.type, approval: await describeApproval(data, event) };
+      return { type: event.type, approval: await viewOfApproval(data, event) };
     case 'approval.resolved':
       return { type: event.type, approvalId: event.id, outcome: event.outcome };
     default:

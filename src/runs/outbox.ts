@@ -1,6 +1,6 @@
 // Gets what the API has accepted into the store on to the workflow, whatever crashes in between.
 import { randomUUID } from 'node:crypto';
-import { ApiError } from '../api/errors.js';
+import { RequestError } from '../api/errors.js';
 import { hasEnded } from '../contract/status.js';
 import { WORKFLOW_TYPE } from '../domain/run-config.js';
 import type { Signals } from '../domain/signals.js';
@@ -17,7 +17,7 @@ const LEGEND =
   'A coding agent. In the timeline, each `bg_` bar is a command that runs while the model goes on. ' +
   'Its `taskEnded` signal reaches the model with the next `model turn`.';
 
-export class Courier {
+export class Outbox {
   readonly #catalog: Catalog;
   readonly #ownMarkers = new Set<string>();
 
@@ -54,7 +54,7 @@ export class Courier {
         if (record) await this.deliver(record);
         if (Date.now() - Number(madeAt) > MARKER_SETTLES_MS) await store.remove(`outbox/${marker}`);
       } catch (err) {
-        if (err instanceof ApiError) throw err; // Temporal is away, for the others too.
+        if (err instanceof RequestError) throw err; // Temporal is away, for the others too.
         log.warn({ runId: id.join('_'), err }, 'could not deliver');
       }
     }
@@ -101,7 +101,7 @@ export class Courier {
         workflowTaskTimeout: '5 seconds',
       });
     await temporal.withDeadline(Date.now() + SIGNAL_DEADLINE_MS, start).catch((error: unknown) => {
-      throw new ApiError('unavailable', `Temporal did not answer: ${messageOf((error as Error).cause ?? error)}`);
+      throw new RequestError('unavailable', `Temporal did not answer: ${messageOf((error as Error).cause ?? error)}`);
     });
   }
 }

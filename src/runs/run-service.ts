@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { ApiError } from '../api/errors.js';
+import { RequestError } from '../api/errors.js';
 import { type Decision, MAX_UNREAD_MESSAGES, RunId, type SendMessage } from '../contract/requests.js';
 import type { Run } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
@@ -18,8 +18,8 @@ import { Capacity } from './capacity.js';
 import { checkCostLimit } from './create.js';
 import type { ApiDependencies } from './dependencies.js';
 import { deleteHistories } from './histories.js';
-import { Courier } from './outbox.js';
-import { describeRun, withPendingInput } from './views.js';
+import { Outbox } from './outbox.js';
+import { viewOfRun, withPendingInput } from './views.js';
 
 const ORDERLY_STOP_SECONDS = 10;
 
@@ -29,14 +29,14 @@ export interface OpenRun {
 }
 
 /** What the API does to a run that exists. */
-export class Runs {
+export class RunService {
   readonly catalog: Catalog;
-  readonly courier: Courier;
+  readonly outbox: Outbox;
   readonly capacity: Capacity;
 
   constructor(readonly deps: ApiDependencies) {
     this.catalog = new Catalog(deps.store);
-    this.courier = new Courier(deps);
+    this.outbox = new Outbox(deps);
     this.capacity = new Capacity(deps.store, deps.settings.MEANWHILE_MAX_ACTIVE_RUNS);
   }
 
@@ -46,13 +46,13 @@ export class Runs {
 
   async open(id: string): Promise<OpenRun> {
     const record = RunId.safeParse(id).success ? await this.catalog.find(id) : undefined;
-    if (!record) throw new ApiError('not_found', `There is no run ${clip(id, 128)}.`);
+    if (!record) throw new RequestError('not_found', `There is no run ${clip(id, 128)}.`);
     return this.of(record);
   }
 
   async describe({ record, data }: OpenRun, known?: Batch): Promise<Run> {
     const batch = await withPendingInput(data, await latestBatch(data, known));
-    return describeRun(data, record, batch, workflowUrl(this.deps.settings, record.workflowId));
+    return viewOfRun(data, record, batch, workflowUrl(this.deps.settings, record.workflowId));
   }
 
   /** The run once it has ended or, if that counts, needs approval; or as it is when the time is up. */
@@ -71,18 +71,18 @@ export class Runs {
   /** Messages are numbered by conditional writes, so concurrent senders agree on their order and on repeats. */
   async sendMessage({ record, data }: OpenRun, request: SendMessage): Promise<string> {
     checkCostLimit(request.limits, record.model, this.deps.settings);
-    if (await data.find('deleting')) throw new ApiError('conflict', 'The run is being deleted.');
+    if (await data.find('deleting')) throw new RequestError('conflict', 'The run is being deleted.');
     const mask = await this.#maskOf(data);
     const message = { ...request, text: mask(request.text), id: request.id ?? `msg_${randomUUID()}` };
     const snapshot = (await latestBatch(data))?.snapshot;
     const dealtWith = Math.max(snapshot?.messagesInTranscript ?? 0, snapshot?.messagesSettled ?? 0);
-    await this.courier.accept(data.run.id, async () => {
+    await this.outbox.accept(data.run.id, async () => {
       for (let seq = request.id ? 1 : dealtWith + 1; ; ) {
         const stored = await data.find(`messages/${seq}`);
         if (stored?.id === message.id) break;
         if (stored) seq++;
         else if (seq - dealtWith > MAX_UNREAD_MESSAGES)
-          throw new ApiError('too_many_requests', `The run has ${MAX_UNREAD_MESSAGES} unread messages.`);
+          throw new RequestError('too_many_requests', `The run has ${MAX_UNREAD_MESSAGES} unread messages.`);
         else if (await data.create(`messages/${seq}`, message)) break;
       }
       return { record };
@@ -96,19 +96,19 @@ export class Runs {
     const decision = { approve, reason: reason && (await this.#maskOf(data))(reason) };
     const isPending = (await latestBatch(data))?.snapshot.approval?.id === id;
     if (isPending)
-      await this.courier.accept(data.run.id, async () => ({
+      await this.outbox.accept(data.run.id, async () => ({
         record,
         isFirst: await data.create(`decisions/${id}`, decision),
       }));
     const standing = /^ap_\d+_\d+$/.test(id) ? await data.find(`decisions/${id}`) : undefined;
-    if (!standing) throw new ApiError('not_found', `The run has no pending approval ${clip(id, 64)}.`);
+    if (!standing) throw new RequestError('not_found', `The run has no pending approval ${clip(id, 64)}.`);
     if (standing.approve !== decision.approve)
-      throw new ApiError('conflict', `${id} has already been ${standing.approve ? 'approved' : 'denied'}.`);
+      throw new RequestError('conflict', `${id} has already been ${standing.approve ? 'approved' : 'denied'}.`);
   }
 
   async cancel({ record, data }: OpenRun): Promise<void> {
     if (await isSettled(data, await latestBatch(data))) return;
-    await this.courier.signal(record, 'cancel', { throughMessage: await this.courier.deliver(record) });
+    await this.outbox.signal(record, 'cancel', { throughMessage: await this.outbox.deliver(record) });
   }
 
   /** An orderly stop comes first, so that no activity is left to write after the removal. */
@@ -121,13 +121,13 @@ export class Runs {
       .finally(forbidRestarts)
       .then(() => this.waitFor(run, ORDERLY_STOP_SECONDS, shutdown, false))
       // A run whose store is damaged can still be deleted.
-      .catch((error: unknown) => error instanceof ApiError && Promise.reject(error));
+      .catch((error: unknown) => error instanceof RequestError && Promise.reject(error));
     await temporal.workflow
       .getHandle(record.workflowId)
       .terminate('The run was deleted.')
       .catch((error: unknown) => {
         if (!(error instanceof WorkflowNotFoundError))
-          throw new ApiError('unavailable', `Temporal did not answer: ${messageOf(error)}`);
+          throw new RequestError('unavailable', `Temporal did not answer: ${messageOf(error)}`);
       });
     await deleteHistories(temporal, record).catch((err: unknown) =>
       log.warn({ runId: data.run.id, err }, "could not delete the run's histories"),

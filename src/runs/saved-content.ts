@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
-import { ApiError } from '../api/errors.js';
-import { FileRefusal, resolvePath } from '../runner/files/confined-path.js';
+import { RequestError } from '../api/errors.js';
+import { FileError, resolvePath } from '../runner/files/confined-path.js';
 import type { RunStore } from '../store/run-store.js';
 import {
   contentReader,
@@ -26,10 +26,10 @@ async function fromSave(
   pick: (manifest: Manifest, save: Save) => Promise<SavedEntry | undefined>,
 ): Promise<Content> {
   const save = await latestSave(data);
-  if (!save) throw new ApiError('conflict', 'The workspace has not been prepared.');
+  if (!save) throw new RequestError('conflict', 'The workspace has not been prepared.');
   const entry = await pick(await readManifest(data, save), save);
   if (!entry?.chunks)
-    throw new FileRefusal(
+    throw new FileError(
       entry ? 'It is a folder.' : 'There is no such file in the saved workspace, which has no ignored files.',
     );
   return {
@@ -48,7 +48,7 @@ export function savedFile(data: RunStore, path: string): Promise<Content> {
 export function savedDiff(data: RunStore): Promise<Content> {
   return fromSave(data, async (manifest) => {
     if (!manifest.has(DIFF))
-      throw new ApiError('conflict', 'git could not make a diff of this workspace. Its files are saved.');
+      throw new RequestError('conflict', 'git could not make a diff of this workspace. Its files are saved.');
     return manifest.get(DIFF);
   });
 }

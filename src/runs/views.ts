@@ -13,7 +13,7 @@ import { getCommand, getEntry, getToolUse, textOf } from '../store/transcript.js
 
 const iso = (time: number): string => new Date(time).toISOString();
 
-export async function describeApproval(data: RunStore, { id, call }: { id: string; call: CallRef }): Promise<Approval> {
+export async function viewOfApproval(data: RunStore, { id, call }: { id: string; call: CallRef }): Promise<Approval> {
   const { name, input } = await getToolUse(data, call);
   return { id, tool: name, input };
 }
@@ -23,7 +23,7 @@ export async function resultText(data: RunStore, lastText: Ref | undefined): Pro
 }
 
 /** The run as of `batch`. */
-export async function describeRun(
+export async function viewOfRun(
   data: RunStore,
   record: RunRecord,
   batch: Batch | undefined,
@@ -40,7 +40,7 @@ export async function describeRun(
     usage: snapshot?.usage ?? NO_USAGE,
     turns: snapshot?.turn ?? 0,
     limits: snapshot?.limits ?? { ...DEFAULT_LIMITS, ...record.config.limits },
-    pendingApprovals: snapshot?.approval ? [await describeApproval(data, snapshot.approval)] : [],
+    pendingApprovals: snapshot?.approval ? [await viewOfApproval(data, snapshot.approval)] : [],
     verification:
       snapshot?.verification ?? (record.config.verify ? { status: 'pending', exitCode: null, attempts: 0 } : null),
     metadata: record.metadata,
@@ -61,7 +61,7 @@ export async function withPendingInput(data: RunStore, batch: Batch | undefined)
   return { ...batch, snapshot: { ...batch.snapshot, status: 'running', error: undefined, approval: undefined } };
 }
 
-export async function describeTask(data: RunStore, task: TaskRecord): Promise<Task> {
+export async function viewOfTask(data: RunStore, task: TaskRecord): Promise<Task> {
   return {
     id: task.id ?? task.key,
     name: task.name ?? null,

@@ -1,12 +1,12 @@
 // What the API reads of a run's workspace and output: from the lone runner's disk, or else from the store.
 import { Readable } from 'node:stream';
-import { ApiError } from '../api/errors.js';
+import { RequestError } from '../api/errors.js';
 import type { CreateRun } from '../contract/requests.js';
 import { slugOf } from '../domain/ids.js';
 import { SAVE_WORKFLOW_TYPE } from '../domain/run-config.js';
 import type { LogSource } from '../runner/commands/log.js';
 import { storedLog } from '../runner/commands/stored-log.js';
-import { OutsideWorkspace, openRegularFile, refusalReason, resolveInside } from '../runner/files/confined-path.js';
+import { fileErrorReason, OutsideWorkspace, openRegularFile, resolveInside } from '../runner/files/confined-path.js';
 import { allowedFolder, checkBelowRoots, PathNotAllowed } from '../runner/workspace/allowed-paths.js';
 import { GitFailure } from '../runner/workspace/git.js';
 import type { Workspaces } from '../runner/workspace/workspaces.js';
@@ -27,18 +27,18 @@ export interface WorkspaceAccess {
   remove(data: RunStore): Promise<void>;
 }
 
-function refusePath(error: unknown): never {
-  const reason = refusalReason(error);
+function rejectPath(error: unknown): never {
+  const reason = fileErrorReason(error);
   throw reason
-    ? new ApiError(error instanceof PathNotAllowed ? 'forbidden' : 'invalid_request', `workspace.path: ${reason}`)
+    ? new RequestError(error instanceof PathNotAllowed ? 'forbidden' : 'invalid_request', `workspace.path: ${reason}`)
     : error;
 }
 
-function refuseFile(path: string): (error: unknown) => never {
+function rejectFile(path: string): (error: unknown) => never {
   return (error) => {
-    const reason = refusalReason(error);
+    const reason = fileErrorReason(error);
     throw reason
-      ? new ApiError(error instanceof OutsideWorkspace ? 'forbidden' : 'not_found', `${path}: ${reason}`)
+      ? new RequestError(error instanceof OutsideWorkspace ? 'forbidden' : 'not_found', `${path}: ${reason}`)
       : error;
   };
 }
@@ -56,16 +56,16 @@ export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
   return {
     async check({ workspace, network }) {
       if (network === false && !tools.sandbox.isOn)
-        throw new ApiError('invalid_request', 'network: false needs the sandbox, and this server has none');
-      if (workspace?.path) await allowedFolder(workspace.path, tools.rules).catch(refusePath);
+        throw new RequestError('invalid_request', 'network: false needs the sandbox, and this server has none');
+      if (workspace?.path) await allowedFolder(workspace.path, tools.rules).catch(rejectPath);
     },
 
-    file: (data, path) => file(data, path).catch(refuseFile(path)),
+    file: (data, path) => file(data, path).catch(rejectFile(path)),
 
     async diff(data) {
       const body = await workspaces.diff(data).catch((error: unknown) => {
         throw error instanceof GitFailure
-          ? new ApiError('conflict', `The diff could not be made: ${error.message}`)
+          ? new RequestError('conflict', `The diff could not be made: ${error.message}`)
           : error;
       });
       return body ? { body } : savedDiff(data);
@@ -74,7 +74,7 @@ export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
     async log(data, key) {
       const folder = home.of(data.run);
       if (!folder.exists && (await latestSave(data)))
-        throw new ApiError('gone', "The task's output was removed after MEANWHILE_RETENTION_DAYS.");
+        throw new RequestError('gone', "The task's output was removed after MEANWHILE_RETENTION_DAYS.");
       return folder.task(key).log;
     },
 
@@ -109,9 +109,9 @@ export function pooledWorkspaceAccess({ settings, store, temporal, log }: Host):
   return {
     async check({ workspace }) {
       // The runner looks at the real folder; here its name is all there is.
-      if (workspace?.path) await checkBelowRoots(workspace.path, settings.MEANWHILE_WORKSPACE_ROOTS).catch(refusePath);
+      if (workspace?.path) await checkBelowRoots(workspace.path, settings.MEANWHILE_WORKSPACE_ROOTS).catch(rejectPath);
     },
-    file: (data, path) => freshen(data).then(() => savedFile(data, path).catch(refuseFile(path))),
+    file: (data, path) => freshen(data).then(() => savedFile(data, path).catch(rejectFile(path))),
     diff: (data) => freshen(data).then(() => savedDiff(data)),
     log: async (data, key) => storedLog(data, key),
 

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { Runtime, type WorkerOptions } from '@temporalio/worker';
 import type { Handler } from '../activities/harness.js';
 import { LogPublisher } from '../runner/commands/stored-log.js';
-import { QuietSaves } from '../runner/pool/auto-saver.js';
-import { Tenancy } from '../runner/pool/held-runs.js';
+import { AutoSaver } from '../runner/pool/auto-saver.js';
+import { HeldRuns } from '../runner/pool/held-runs.js';
 import { runnerQueue } from '../store/placements.js';
 import { RunStore } from '../store/run-store.js';
 import { pause } from '../support/repeat.js';
@@ -59,21 +59,21 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
   const queue = runnerQueue(settings.MEANWHILE_TASK_QUEUE, id);
   const leaseSeconds = settings.MEANWHILE_LEASE_SECONDS;
   const runner = new Runner(host, options, new LogPublisher());
-  const tenancy = new Tenancy({ id, queue, leaseSeconds }, runner.workspaces, runner.reporter, host);
-  const saves = new QuietSaves(runner.workspaces, host);
-  await tenancy.open();
+  const heldRuns = new HeldRuns({ id, queue, leaseSeconds }, runner.workspaces, runner.reporter, host);
+  const saves = new AutoSaver(runner.workspaces, host);
+  await heldRuns.open();
   keepDoing(host, {
     name: 'the renewal of the lease',
     everyMs: (leaseSeconds * 1000) / 4,
-    run: () => tenancy.renewLease(),
+    run: () => heldRuns.renewLease(),
   });
-  keepDoing(host, { name: 'the check of held runs', everyMs: RECONCILE_MS, run: () => tenancy.reconcile() });
+  keepDoing(host, { name: 'the check of held runs', everyMs: RECONCILE_MS, run: () => heldRuns.reconcile() });
   lifetime.defer(() => saves.flush());
 
   runner.watcher.onEnding = (run) => saves.touch(run);
   // What changed just before a crash was never saved.
   for (const { run } of await runner.workspaces.home.all()) saves.touch(run);
-  const plain = Object.entries(runner.start(tenancy.admit, ({ run, epoch }) => tenancy.holds(run, epoch)));
+  const plain = Object.entries(runner.start(heldRuns.admit, ({ run, epoch }) => heldRuns.holds(run, epoch)));
   const { prepareWorkspace, ...handlers } = Object.fromEntries(
     plain.map(([name, handler]): [string, Handler] => [
       name,
@@ -81,7 +81,7 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
         const result = await handler(data, input);
         if (!CHANGES_NOTHING.includes(name)) saves.touch(data.run);
         if (name === 'releaseWorkspace' || name === 'useFile' || name.endsWith('Command'))
-          tenancy.markInUse(data.run, name !== 'releaseWorkspace');
+          heldRuns.markInUse(data.run, name !== 'releaseWorkspace');
         return result;
       },
     ]),
@@ -91,7 +91,7 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
   const gauges = [meter.createGauge('meanwhile_runner_runs'), meter.createGauge('meanwhile_runner_tasks')];
   async function publish(): Promise<void> {
     const { entries } = runner.watcher;
-    for (const [index, value] of [tenancy.runCount, entries.length].entries()) gauges[index]?.set(value);
+    for (const [index, value] of [heldRuns.runCount, entries.length].entries()) gauges[index]?.set(value);
     await Promise.all(entries.map(({ run, key }) => runner.outputs.publish(new RunStore(store, run), key)));
   }
   keepDoing(host, { name: 'the upload of live output', everyMs: PUBLISH_MS, run: publish });
@@ -108,12 +108,12 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
       taskQueue: placementQueue(settings),
       handlers: { prepareWorkspace: prepareWorkspace as Handler },
       runsWorkflows: false,
-      options: oneAtATimeWhile(() => tenancy.runCount < settings.MEANWHILE_RUNNER_MAX_RUNS),
+      options: oneAtATimeWhile(() => heldRuns.runCount < settings.MEANWHILE_RUNNER_MAX_RUNS),
     });
   let intake = await takeRuns();
   lifetime.defer(() => intake.stop());
 
-  const isBusy = (): boolean => tenancy.runCount + runner.watcher.entries.length > 0;
+  const isBusy = (): boolean => heldRuns.runCount + runner.watcher.entries.length > 0;
   return {
     id,
     async retireWhenIdle(ms) {

@@ -1,7 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { ApplicationFailure } from '@temporalio/activity';
-import { type Handler, type Handlers, refuse } from '../activities/harness.js';
+import { finalFailure, type Handler, type Handlers } from '../activities/harness.js';
 import { shellActivities } from '../activities/runner/commands.js';
 import { fileActivities } from '../activities/runner/files.js';
 import { workspaceActivities } from '../activities/runner/workspace.js';
@@ -75,7 +75,7 @@ export class Runner {
       name,
       async (data, input: Envelope) => {
         if (!holds(input) || !this.workspaces.home.of(data.run).prepared)
-          throw refuse('runner_lost', 'This runner no longer holds the run.');
+          throw finalFailure('runner_lost', 'This runner no longer holds the run.');
         return handler(data, input as never);
       },
     ]);

@@ -5,7 +5,7 @@ import type { Usage } from '../contract/responses.js';
 import type { ToolInput, ToolName } from '../contract/tools.js';
 import type { CallRef, Ref } from '../domain/ids.js';
 import type { ToolResult } from '../domain/results.js';
-import type { CommandSource } from '../domain/tasks.js';
+import type { TaskSource } from '../domain/tasks.js';
 import type { RunStore } from './run-store.js';
 
 export interface Entry {
@@ -64,7 +64,7 @@ export async function getToolInput<Name extends ToolName>(data: RunStore, call: 
   return (await getToolUse(data, call)).input as ToolInput<Name>;
 }
 
-export async function getCommand(data: RunStore, source: CommandSource): Promise<ToolInput<'bash'>> {
+export async function getCommand(data: RunStore, source: TaskSource): Promise<ToolInput<'bash'>> {
   if (typeof source === 'object') return getToolInput<'bash'>(data, source);
   const { setup, verify } = await data.read('spec');
   return { command: (source === 'setup' ? setup : verify?.command) ?? '' };

@@ -7,7 +7,7 @@ import { begin, finish, hasWork, openRun, type RunOutcome, reportOutcome } from 
 import { timeWake } from './metrics.js';
 import { takeModelTurn } from './model-turn.js';
 import { placeOnRunner } from './placement.js';
-import type { Run } from './run-context.js';
+import type { RunContext } from './run-context.js';
 import type { RunState } from './state.js';
 import { holdsRunOpen } from './tasks/scheduler.js';
 import { verifyAndComplete } from './verify.js';
@@ -17,37 +17,37 @@ import { verifyAndComplete } from './verify.js';
  * signals (signals.ts), which update the task table and fill the inbox, and never touch the conversation.
  * Each model turn drains the inbox into its user message.
  */
-async function converse(run: Run): Promise<void> {
+async function converse(run: RunContext): Promise<void> {
   while (!run.stint.stop) {
     if (!run.stint.placement) await placeOnRunner(run);
-    else if (historyIsLong(run)) await handOver(run);
+    else if (historyIsLong(run)) await continueInNewExecution(run);
     else if (needsModel(run)) await runTools(run, await takeModelTurn(run));
     else if (run.tasks.all.some(holdsRunOpen)) await sleepUntilSignalled(run);
     else await verifyAndComplete(run);
   }
 }
 
-function needsModel({ state, stint, tasks }: Run): boolean {
+function needsModel({ state, stint, tasks }: RunContext): boolean {
   if (stint.modelHasFloor || wakesModel(state.inbox)) return true;
   return state.inbox.notices.length > 0 && !tasks.all.some(holdsRunOpen);
 }
 
 /** Costs no tokens, no timer and no worker. */
-async function sleepUntilSignalled(run: Run): Promise<void> {
+async function sleepUntilSignalled(run: RunContext): Promise<void> {
   run.setStatus('waiting');
   await run.until(() => needsModel(run) || run.isDisturbed || historyIsLong(run) || run.tasks.cannotProgress);
   run.tasks.skipStuck();
   if (needsModel(run)) timeWake(run.state.inbox);
 }
 
-function historyIsLong({ config, carriedTasks }: Run): boolean {
+function historyIsLong({ config, carriedTasks }: RunContext): boolean {
   const { continueAsNewSuggested, historyLength } = workflowInfo();
-  // Taking up a live task again costs events too, which alone must not cause the next hand-over.
+  // Taking up a live task again costs events too, which alone must not cause the next continue-as-new.
   const own = historyLength - 15 * carriedTasks;
   return own > (config.tuning.maxHistoryEvents ?? Number.POSITIVE_INFINITY) || (continueAsNewSuggested && own > 0);
 }
 
-async function handOver(run: Run): Promise<void> {
+async function continueInNewExecution(run: RunContext): Promise<void> {
   while (!run.journal.isWritten) await run.flush();
   await continueAsNew<typeof agentRun>(run.config, run.state);
 }

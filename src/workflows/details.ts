@@ -2,11 +2,11 @@ import { isLive } from '../contract/status.js';
 import type { RunConfig } from '../domain/run-config.js';
 import { escapeMarkdown } from '../support/text.js';
 import type { RunState } from './state.js';
-import { nameOf, outcomeOf, type Task } from './tasks/row.js';
+import { nameOf, outcomeOf, type TaskRow } from './tasks/row.js';
 
 const MAX_ROWS = 25;
 
-function row(task: Task): string {
+function row(task: TaskRow): string {
   const waits = [
     task.after?.length && `after ${task.after.join(', ')}`,
     task.lock && `lock ${task.lock}`,

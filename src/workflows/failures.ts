@@ -2,14 +2,14 @@ import { ActivityFailure, ApplicationFailure } from '@temporalio/workflow';
 import type { RunError } from '../contract/responses.js';
 import type { FailureType } from '../domain/activities.js';
 
-export interface Refusal {
+export interface ActivityError {
   type: FailureType;
   message: string;
   retryAfterSeconds?: number;
 }
 
 /** Why an activity gave up. Anything else is a bug: it is thrown on, and fails only the workflow task. */
-export function refusalOf(error: unknown): Refusal {
+export function activityErrorOf(error: unknown): ActivityError {
   if (!(error instanceof ActivityFailure)) throw error;
   const { cause } = error;
   if (!(cause instanceof ApplicationFailure && cause.nonRetryable)) {
@@ -23,7 +23,7 @@ export function refusalOf(error: unknown): Refusal {
 }
 
 export function failureOf(error: unknown): RunError {
-  const { type, message } = refusalOf(error);
+  const { type, message } = activityErrorOf(error);
   if (type === 'runner_lost') return { code: 'internal', message };
   return { code: type === 'prompt_too_long' ? 'context_overflow' : type, message };
 }

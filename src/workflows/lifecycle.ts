@@ -5,16 +5,16 @@ import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from '../domain/activities.js';
 import type { RunConfig } from '../domain/run-config.js';
 import { renderDetails } from './details.js';
-import { failureOf, refusalOf } from './failures.js';
+import { activityErrorOf, failureOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { enforceDeadline } from './limits.js';
 import { leaveRunner } from './placement.js';
-import { ACTIVITY_DEFAULTS, Run } from './run-context.js';
-import { listen } from './signals.js';
+import { ACTIVITY_DEFAULTS, RunContext } from './run-context.js';
+import { handleSignals } from './signals.js';
 import { type RunState, stateFrom } from './state.js';
 import { reattachCommands } from './tasks/command.js';
 import { RECENT_TASKS } from './tasks/table.js';
-import { announce } from './webhook.js';
+import { notifyWebhook } from './webhook.js';
 
 export interface RunOutcome {
   status: RunStatus;
@@ -26,11 +26,11 @@ export async function openRun(
   config: RunConfig,
   carried: RunState | undefined,
   cancelRequested: Promise<never>,
-): Promise<Run> {
-  const run = new Run(config, carried ?? (await loadState(config)));
+): Promise<RunContext> {
+  const run = new RunContext(config, carried ?? (await loadState(config)));
   setCurrentDetails(renderDetails(config, run.state));
   if (carried) reattachCommands(run);
-  listen(run);
+  handleSignals(run);
   cancelRequested.catch(() => run.stop('cancelled'));
   run.detach(run.publishJournal());
   run.detach(enforceDeadline(run));
@@ -51,11 +51,11 @@ async function loadState(config: RunConfig): Promise<RunState> {
   return state;
 }
 
-export function hasWork({ snapshot }: Run): boolean {
+export function hasWork({ snapshot }: RunContext): boolean {
   return !hasEnded(snapshot) || snapshot.messagesReceived > snapshot.messagesSettled;
 }
 
-export function begin(run: Run): void {
+export function begin(run: RunContext): void {
   const { config, snapshot, stint } = run;
   if (stint.hasBegun) return;
   stint.hasBegun = true;
@@ -64,7 +64,7 @@ export function begin(run: Run): void {
   run.record({ type: 'run.status', status: 'running' });
 }
 
-export async function finish(run: Run): Promise<void> {
+export async function finish(run: RunContext): Promise<void> {
   const { snapshot, state } = run;
   await leaveRunner(run).catch((error: unknown) => {
     if (run.stint.stop?.status === 'completed') run.stint.stop = undefined;
@@ -76,7 +76,7 @@ export async function finish(run: Run): Promise<void> {
     return;
   }
   // If the store has lost an entry, the inbox keeps everything for the next stint.
-  await closeTranscript(run).catch(refusalOf);
+  await closeTranscript(run).catch(activityErrorOf);
 
   const { status, error, throughMessage } = run.stint.stop ?? { status: 'completed', throughMessage: 0 };
   state.stint = {};
@@ -90,11 +90,11 @@ export async function finish(run: Run): Promise<void> {
   run.record({ type: 'run.ended', status, lastText: snapshot.lastText, error, usage: snapshot.usage });
   const batch = run.journal.seal();
   await run.flush();
-  await announce(run, batch);
+  await notifyWebhook(run, batch);
 }
 
 /** What was said and done but never sent to the model still belongs in the transcript. */
-async function closeTranscript(run: Run): Promise<void> {
+async function closeTranscript(run: RunContext): Promise<void> {
   const { inbox } = run.state;
   const messages = inbox.messages.filter((seq) => seq <= (run.stint.stop?.throughMessage ?? 0));
   if (inbox.results.length + messages.length === 0) return;
@@ -109,7 +109,7 @@ async function closeTranscript(run: Run): Promise<void> {
 }
 
 /** A failed run is a failed workflow, so that it stands out in Temporal UI. */
-export function reportOutcome({ snapshot }: Run): RunOutcome {
+export function reportOutcome({ snapshot }: RunContext): RunOutcome {
   if (snapshot.error) throw ApplicationFailure.nonRetryable(snapshot.error.message, snapshot.error.code);
   return { status: snapshot.status, turns: snapshot.turn, tasks: snapshot.taskCount };
 }

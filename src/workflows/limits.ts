@@ -2,14 +2,14 @@ import { condition } from '@temporalio/workflow';
 import type { RunError } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import { totalTokens } from '../domain/usage.js';
-import type { Run } from './run-context.js';
+import type { RunContext } from './run-context.js';
 
 function reached(code: RunError['code'], limit: string, value: number): RunError {
   return { code, message: `The run reached limits.${limit} (${value}). A message with higher limits continues it.` };
 }
 
 /** The limit that forbids another model call, if one does. */
-export function exhaustedLimit({ snapshot, state }: Run): RunError | undefined {
+export function exhaustedLimit({ snapshot, state }: RunContext): RunError | undefined {
   const { maxTurns, maxTokens, maxCostUsd } = snapshot.limits;
   if (maxTurns && state.allowance.turnsUsed >= maxTurns) return reached('max_turns', 'maxTurns', maxTurns);
   if (maxTokens && totalTokens(snapshot.usage) >= maxTokens) return reached('max_tokens', 'maxTokens', maxTokens);
@@ -18,14 +18,14 @@ export function exhaustedLimit({ snapshot, state }: Run): RunError | undefined {
   return undefined;
 }
 
-function deadlineOf({ snapshot, state, stint }: Run): number | undefined {
+function deadlineOf({ snapshot, state, stint }: RunContext): number | undefined {
   const { maxSeconds } = snapshot.limits;
   const counts = maxSeconds && !stint.stop && !hasEnded(snapshot) && !snapshot.approval;
   return counts ? state.allowance.since + maxSeconds * 1000 : undefined;
 }
 
 /** Ends the run when `maxSeconds` is up, whatever it is doing. Never returns. */
-export async function enforceDeadline(run: Run): Promise<never> {
+export async function enforceDeadline(run: RunContext): Promise<never> {
   for (;;) {
     const deadline = deadlineOf(run);
     const moved = (): boolean => deadlineOf(run) !== deadline;

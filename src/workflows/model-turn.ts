@@ -1,12 +1,12 @@
 import type { ModelReply } from '../domain/activities.js';
 import type { Ref } from '../domain/ids.js';
 import { addUsage } from '../domain/usage.js';
-import { failureOf, type Refusal, refusalOf } from './failures.js';
+import { type ActivityError, activityErrorOf, failureOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { exhaustedLimit } from './limits.js';
 import { countTokens } from './metrics.js';
-import type { Run } from './run-context.js';
-import { describeTask } from './tasks/row.js';
+import type { RunContext } from './run-context.js';
+import { taskLine } from './tasks/row.js';
 
 const MAX_UNUSABLE_REPLIES = 3;
 const MAX_BACKOFF_SECONDS = 30;
@@ -19,7 +19,7 @@ const UNUSABLE_REPLY_NOTES: Record<string, string> = {
 };
 
 /** Drains the inbox into one model call. Returns nothing where no reply came; the inbox is then untouched. */
-export async function takeModelTurn(run: Run): Promise<ModelReply | undefined> {
+export async function takeModelTurn(run: RunContext): Promise<ModelReply | undefined> {
   const limit = exhaustedLimit(run);
   if (limit) {
     run.stop('failed', limit);
@@ -33,16 +33,16 @@ export async function takeModelTurn(run: Run): Promise<ModelReply | undefined> {
     if (!contextFull || !head) return await askModel(run);
     await compact(run, head);
   } catch (error) {
-    const refusal = refusalOf(error);
-    if (refusal.type === 'model_unavailable') await waitOutOutage(run, refusal);
-    else if (refusal.type === 'prompt_too_long' && run.snapshot.head && !run.stint.justCompacted)
+    const cause = activityErrorOf(error);
+    if (cause.type === 'model_unavailable') await waitOutOutage(run, cause);
+    else if (cause.type === 'prompt_too_long' && run.snapshot.head && !run.stint.justCompacted)
       run.snapshot.contextFull = true;
     else run.stop('failed', failureOf(error), throughMessage);
   }
   return undefined;
 }
 
-async function askModel(run: Run): Promise<ModelReply | undefined> {
+async function askModel(run: RunContext): Promise<ModelReply | undefined> {
   const { snapshot, stint, state } = run;
   if (!stint.outage || snapshot.turn === 0) snapshot.turn++;
   const { turn } = snapshot;
@@ -69,7 +69,7 @@ async function askModel(run: Run): Promise<ModelReply | undefined> {
   return reply;
 }
 
-function heedStopReason(run: Run, { stopReason }: ModelReply): void {
+function heedStopReason(run: RunContext, { stopReason }: ModelReply): void {
   const { stint } = run;
   const note = UNUSABLE_REPLY_NOTES[stopReason];
   stint.modelHasFloor = stopReason === 'pause_turn';
@@ -87,10 +87,10 @@ function heedStopReason(run: Run, { stopReason }: ModelReply): void {
 }
 
 /** Notifications and messages stay in the inbox, so the model reads them itself and not in a summary. */
-async function compact(run: Run, head: Ref): Promise<void> {
+async function compact(run: RunContext, head: Ref): Promise<void> {
   const { snapshot, stint, state } = run;
   const results = [...state.inbox.results];
-  const input = { head, results, liveTasks: run.tasks.live.map(describeTask).join('\n') };
+  const input = { head, results, liveTasks: run.tasks.live.map(taskLine).join('\n') };
   const summary = await run.callUnless(() => run.isDisturbed, 'compactContext', input, { summary: 'compact context' });
   if (!summary) return;
   markDelivered(state.inbox, { results });
@@ -105,7 +105,7 @@ async function compact(run: Run, head: Ref): Promise<void> {
 }
 
 /** The wait is a workflow timer, not an activity retry, so that each attempt is a durable event. */
-async function waitOutOutage(run: Run, { message, retryAfterSeconds }: Refusal): Promise<void> {
+async function waitOutOutage(run: RunContext, { message, retryAfterSeconds }: ActivityError): Promise<void> {
   run.stint.outage ??= { since: Date.now(), attempts: 0 };
   const { outage } = run.stint;
   const { outageSeconds } = run.config.tuning;

@@ -2,12 +2,12 @@
 import { scheduleActivity } from '@temporalio/workflow';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { RunKey } from '../domain/ids.js';
-import { ACTIVITY_DEFAULTS, type Run } from './run-context.js';
+import { ACTIVITY_DEFAULTS, type RunContext } from './run-context.js';
 import { reattachCommands, stopAllCommands } from './tasks/command.js';
 import { newTask } from './tasks/row.js';
 
 /** Any runner with room takes the run, and makes its workspace from the source or from the last save. */
-export async function placeOnRunner(run: Run, giveUp = (): boolean => !!run.stint.stop): Promise<void> {
+export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!run.stint.stop): Promise<void> {
   const { config, snapshot, stint } = run;
   const input = { isFirst: snapshot.turn === 0, afterEpoch: stint.lostEpoch ?? 0 };
   const options = { summary: 'prepare workspace', taskQueue: config.placementQueue };
@@ -24,7 +24,7 @@ export async function placeOnRunner(run: Run, giveUp = (): boolean => !!run.stin
     startSetup(run, config.setup.preview);
 }
 
-function startSetup(run: Run, preview: string): void {
+function startSetup(run: RunContext, preview: string): void {
   const task = newTask(`setup-${run.snapshot.taskCount + 1}`, 'setup', {
     name: 'setup',
     preview,
@@ -38,7 +38,7 @@ function startSetup(run: Run, preview: string): void {
   );
 }
 
-export async function leaveRunner(run: Run): Promise<void> {
+export async function leaveRunner(run: RunContext): Promise<void> {
   // Only where an execution was terminated: its commands may still be running somewhere.
   if (!run.stint.placement && run.tasks.live.length > 0) await placeOnRunner(run, () => false);
   await stopAllCommands(run);

@@ -27,7 +27,7 @@ export const ACTIVITY_DEFAULTS = {
 } satisfies ActivityOptions;
 
 /** One run's state, with the few operations that every part of the loop needs. */
-export class Run {
+export class RunContext {
   readonly journal: Journal;
   readonly tasks: TaskTable;
   readonly runner: RunnerLink = new RunnerLink(this);
@@ -83,11 +83,11 @@ export class Run {
     input: InputOf<Name>,
     options: ActivityOptions,
   ): Promise<OutputOf<Name>> {
-    return this.journal.carry((journal) => this.callAside(name, { ...input, journal }, options));
+    return this.journal.carry((journal) => this.callWithoutJournal(name, { ...input, journal }, options));
   }
 
   /** Calls an activity beside the loop. Many may be under way, so they leave the journal to others. */
-  callAside<Name extends keyof Activities>(
+  callWithoutJournal<Name extends keyof Activities>(
     name: Name,
     input: InputOf<Name>,
     options: ActivityOptions,

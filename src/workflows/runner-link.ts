@@ -1,7 +1,7 @@
 import { type ActivityOptions, CancellationScope, isCancellation } from '@temporalio/workflow';
 import type { InputOf, OutputOf, RunnerActivities } from '../domain/activities.js';
-import { refusalOf } from './failures.js';
-import type { Run } from './run-context.js';
+import { activityErrorOf } from './failures.js';
+import type { RunContext } from './run-context.js';
 
 type Name = keyof RunnerActivities;
 
@@ -10,7 +10,7 @@ export class RunnerLink {
   /** Cancelled with the runner: nobody would ever take its activities off its queue. */
   #scope = new CancellationScope();
 
-  constructor(private readonly run: Run) {}
+  constructor(private readonly run: RunContext) {}
 
   call<Each extends Name>(name: Each, input: InputOf<Each>, summary: string): Promise<OutputOf<Each> | undefined> {
     return this.#unlessLost(({ taskQueue, epoch }) => this.run.call(name, { ...input, epoch }, { summary, taskQueue }));
@@ -28,14 +28,14 @@ export class RunnerLink {
     );
   }
 
-  callAside<Each extends Name>(
+  callWithoutJournal<Each extends Name>(
     name: Each,
     input: InputOf<Each>,
     summary: string,
     more?: ActivityOptions,
   ): Promise<OutputOf<Each> | undefined> {
     return this.#unlessLost(({ taskQueue, epoch }) =>
-      this.run.callAside(name, { ...input, epoch }, { ...more, summary, taskQueue }),
+      this.run.callWithoutJournal(name, { ...input, epoch }, { ...more, summary, taskQueue }),
     );
   }
 
@@ -63,7 +63,7 @@ export class RunnerLink {
       return await this.#scope.run(() => activity({ taskQueue: placement.queue, epoch: placement.epoch }));
     } catch (error) {
       if (isCancellation(error)) return undefined;
-      if (refusalOf(error).type !== 'runner_lost') throw error;
+      if (activityErrorOf(error).type !== 'runner_lost') throw error;
       if (this.run.stint.placement === placement) this.lose(placement.epoch);
       return undefined;
     }

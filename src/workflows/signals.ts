@@ -1,7 +1,7 @@
 // The handlers are synchronous, and safe to repeat: every sender retries until Temporal accepts.
 import { CancellationScope, defineSignal, setHandler } from '@temporalio/workflow';
 import type { Signals } from '../domain/signals.js';
-import type { Run } from './run-context.js';
+import type { RunContext } from './run-context.js';
 import { killTask } from './tasks/command.js';
 
 function on<Name extends keyof Signals>(name: Name, handler: (payload: Signals[Name]) => void): void {
@@ -11,7 +11,7 @@ function on<Name extends keyof Signals>(name: Name, handler: (payload: Signals[N
   });
 }
 
-export function listen(run: Run): void {
+export function handleSignals(run: RunContext): void {
   const { snapshot, tasks } = run;
   const isOurs = (signal: { incarnation: string }): boolean => signal.incarnation === run.config.run.incarnation;
 

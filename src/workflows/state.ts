@@ -5,7 +5,7 @@ import type { Snapshot } from '../domain/journal.js';
 import { DEFAULT_LIMITS, type Placement, type RunConfig } from '../domain/run-config.js';
 import { NO_USAGE } from '../domain/usage.js';
 import type { Inbox } from './inbox.js';
-import { type Task, taskFrom } from './tasks/row.js';
+import { type TaskRow, taskFrom } from './tasks/row.js';
 
 export interface Stop {
   status: 'completed' | 'failed' | 'cancelled';
@@ -38,7 +38,7 @@ export interface RunState {
   stint: Stint;
   /** What each user message starts afresh. */
   allowance: { turnsUsed: number; since: number };
-  tasks: Task[];
+  tasks: TaskRow[];
   inbox: Inbox;
   journal: { nextBatch: number; nextEventId: number };
 }

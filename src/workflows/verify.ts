@@ -1,17 +1,17 @@
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { Verification } from '../contract/responses.js';
 import { isLive } from '../contract/status.js';
-import type { Run } from './run-context.js';
+import type { RunContext } from './run-context.js';
 import { killTask } from './tasks/command.js';
 import { newTask, outcomeOf, recordOf } from './tasks/row.js';
 
-function report(run: Run, verification: Verification): void {
+function report(run: RunContext, verification: Verification): void {
   run.snapshot.verification = verification;
   run.record({ type: 'verification.updated', verification });
 }
 
 /** The model has stopped with nothing pending. That completes the run, unless its `verify` command fails. */
-export async function verifyAndComplete(run: Run): Promise<void> {
+export async function verifyAndComplete(run: RunContext): Promise<void> {
   const { verify } = run.config;
   if (!verify) return run.stop('completed');
 

@@ -1,6 +1,6 @@
 import { scheduleActivity, startChild, workflowInfo } from '@temporalio/workflow';
 import type { RunKey } from '../domain/ids.js';
-import { ACTIVITY_DEFAULTS, type Run } from './run-context.js';
+import { ACTIVITY_DEFAULTS, type RunContext } from './run-context.js';
 
 /** A workflow of its own, so that its retries neither hold the run open nor end with it. */
 export async function deliverWebhook(run: RunKey, batch: number): Promise<void> {
@@ -13,7 +13,7 @@ export async function deliverWebhook(run: RunKey, batch: number): Promise<void> 
 }
 
 /** Tells the run's webhook of its state in `batch`, which must be in the store already. */
-export async function announce({ config }: Run, batch: number): Promise<void> {
+export async function notifyWebhook({ config }: RunContext, batch: number): Promise<void> {
   if (!config.hasWebhook) return;
   await startChild(deliverWebhook, {
     workflowId: `${workflowInfo().workflowId}/webhook-${config.run.incarnation}-${batch}`,

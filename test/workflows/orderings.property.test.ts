@@ -65,7 +65,7 @@ async function play(moves) {
   return { run, sent, gates };
 }
 
-test('in any order of replies, endings, checks, kills, messages and hand-overs, each thing reaches the model once', async () => {
+test('in any order of replies, endings, checks, kills, messages and continue-as-new, each thing reaches the model once', async () => {
   const property = fc.asyncProperty(fc.array(move, { minLength: 3, maxLength: 7 }), async (moves) => {
     const { run, sent, gates } = await play(moves);
     expect(app.model.faults).toEqual([]);

@@ -32,7 +32,7 @@ const other = fc.record({
     'callModel',
     'reply',
     'interrupt',
-    'handOver',
+    'continueAsNew',
   ),
   which,
 });
@@ -103,7 +103,7 @@ class World {
     } else if (action.do === 'callModel') this.sent ??= peek(state.inbox);
     else if (action.do === 'interrupt') this.sent = undefined;
     else if (action.do === 'reply') this.reply();
-    else if (action.do === 'handOver' && !this.sent) this.adopt(JSON.parse(JSON.stringify(state)));
+    else if (action.do === 'continueAsNew' && !this.sent) this.adopt(JSON.parse(JSON.stringify(state)));
     else if (action.do === 'kill' && all.length > 0) this.end(pick(all, action.which), 'killed');
     else if (started) this.signal(action.do, started);
   }

@@ -2,7 +2,7 @@ import type { FileHandle } from 'node:fs/promises';
 import type { ToolInput } from '../../contract/tools.js';
 import type { InputOf, OutputOf } from '../../domain/activities.js';
 import { type Change, changeOnce } from '../../runner/files/change.js';
-import { FileRefusal, openRegularFile, refusalReason, resolveInside } from '../../runner/files/confined-path.js';
+import { FileError, fileErrorReason, openRegularFile, resolveInside } from '../../runner/files/confined-path.js';
 import { readPage } from '../../runner/files/read.js';
 import { MAX_EDIT_BYTES, replaceText } from '../../runner/files/replace-text.js';
 import type { RunFolder, RunnerHome } from '../../runner/run-folder.js';
@@ -38,7 +38,7 @@ async function planEdit(folder: RunFolder, input: ToolInput<'edit_file'>): Promi
   const inside = await resolveInside(folder.place, input.path);
   const original = await withFile(folder.workspace, inside, async (file) => {
     if ((await file.stat()).size > MAX_EDIT_BYTES)
-      throw new FileRefusal(`It is larger than ${MAX_EDIT_BYTES} bytes. Use bash.`);
+      throw new FileError(`It is larger than ${MAX_EDIT_BYTES} bytes. Use bash.`);
     return file.readFile();
   });
   const { bytes, count } = replaceText(original, input);
@@ -74,7 +74,7 @@ async function useFile(
     );
     return { result: { parts: [message] }, changed: shown(inside) };
   } catch (error) {
-    const reason = refusalReason(error);
+    const reason = fileErrorReason(error);
     if (!reason) throw error;
     return { result: { parts: [`${shown(input.path)}: ${reason}`], isError: true } };
   }

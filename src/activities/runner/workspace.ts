@@ -1,8 +1,8 @@
 import { Context } from '@temporalio/activity';
-import { FileRefusal } from '../../runner/files/confined-path.js';
+import { FileError } from '../../runner/files/confined-path.js';
 import { GitFailure } from '../../runner/workspace/git.js';
 import type { Admit, Workspaces } from '../../runner/workspace/workspaces.js';
-import { type Handlers, refuse } from '../harness.js';
+import { finalFailure, type Handlers } from '../harness.js';
 
 const PASSING_GIT_FAULT = /RPC failed|early EOF|Connection reset|timed out|returned error: (429|5\d\d)/i;
 const GIT_ATTEMPTS = 4;
@@ -11,11 +11,11 @@ async function failingForGood<T>(work: Promise<T>): Promise<T> {
   try {
     return await work;
   } catch (error) {
-    if (!(error instanceof GitFailure || error instanceof FileRefusal)) throw error;
+    if (!(error instanceof GitFailure || error instanceof FileError)) throw error;
     const mayPass =
       /No space left/.test(error.message) ||
       (PASSING_GIT_FAULT.test(error.message) && Context.current().info.attempt < GIT_ATTEMPTS);
-    throw mayPass ? error : refuse('workspace_failed', `The workspace could not be prepared: ${error.message}`);
+    throw mayPass ? error : finalFailure('workspace_failed', `The workspace could not be prepared: ${error.message}`);
   }
 }
 
@@ -42,7 +42,7 @@ export function workspaceActivities(
       await workspaces.release(data, isHere);
       // A retry finds the workspace gone, and so does a runner that has had to give it up.
       if (!(await data.find(`saves/${epoch}`))?.isFinal)
-        throw refuse('runner_lost', 'This runner no longer holds the run.');
+        throw finalFailure('runner_lost', 'This runner no longer holds the run.');
     },
   };
 }

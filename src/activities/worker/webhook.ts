@@ -2,7 +2,7 @@ import { request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import { Webhook } from 'standardwebhooks';
-import { describeRun } from '../../runs/views.js';
+import { viewOfRun } from '../../runs/views.js';
 import { Catalog } from '../../store/catalog.js';
 import { readBatch } from '../../store/journal.js';
 import type { Vault } from '../../store/vault.js';
@@ -48,7 +48,7 @@ export function webhookActivities(
       const { webhookSecret = '' } = vault.open(data, spec);
 
       const batch = await readBatch(data, seq);
-      const run = await describeRun(data, record, batch, temporalUrl(record.workflowId));
+      const run = await viewOfRun(data, record, batch, temporalUrl(record.workflowId));
       const body = JSON.stringify({ type: `run.${run.status}`, timestamp: run.updatedAt, data: run });
       const id = `msg_${data.run.incarnation}_${seq}`;
       const now = new Date();

@@ -3,15 +3,15 @@ import { streamSSE } from 'hono/streaming';
 import { z } from 'zod';
 import { RunEvent } from '../../contract/events.js';
 import { SendMessage } from '../../contract/requests.js';
-import { Accepted, pageOf, TranscriptMessage } from '../../contract/responses.js';
+import { Accepted, pageSchema, TranscriptMessage } from '../../contract/responses.js';
 import { hasEnded } from '../../contract/status.js';
 import { eventsOf } from '../../runs/event-stream.js';
-import type { Runs } from '../../runs/run-service.js';
+import type { RunService } from '../../runs/run-service.js';
 import { latestBatch } from '../../store/journal.js';
 import type { RunStore } from '../../store/run-store.js';
 import { readChain } from '../../store/transcript.js';
-import { toApiError } from '../errors.js';
-import { body, json, refusals, runParams } from './describe.js';
+import { toRequestError } from '../errors.js';
+import { body, errorResponses, json, runParams } from './describe.js';
 
 const KEEP_ALIVE_MS = 15_000;
 const position = z.coerce.number().int().min(0);
@@ -22,7 +22,7 @@ const send = createRoute({
   operationId: 'sendMessage',
   summary: 'Steer a live run, or continue an ended one',
   request: { params: runParams, body: body(SendMessage) },
-  responses: { 202: json(Accepted, 'Stored; it will be delivered.'), ...refusals },
+  responses: { 202: json(Accepted, 'Stored; it will be delivered.'), ...errorResponses },
 });
 
 const transcript = createRoute({
@@ -31,7 +31,7 @@ const transcript = createRoute({
   operationId: 'getTranscript',
   summary: 'The transcript, whole unless a limit is given',
   request: { params: runParams, query: z.object({ limit: position.min(1).optional(), cursor: position.default(0) }) },
-  responses: { 200: json(pageOf(TranscriptMessage), 'Oldest first.'), ...refusals },
+  responses: { 200: json(pageSchema(TranscriptMessage), 'Oldest first.'), ...errorResponses },
 });
 
 const events = createRoute({
@@ -42,7 +42,7 @@ const events = createRoute({
   request: { params: runParams, headers: z.object({ 'last-event-id': position.optional() }) },
   responses: {
     200: { description: "Each event's data is JSON.", content: { 'text/event-stream': { schema: RunEvent } } },
-    ...refusals,
+    ...errorResponses,
   },
 });
 
@@ -58,7 +58,7 @@ async function readTranscript(data: RunStore): Promise<TranscriptMessage[]> {
   }));
 }
 
-export function addConversationRoutes(app: OpenAPIHono, runs: Runs): void {
+export function addConversationRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(send, async (c) => {
     const id = await runs.sendMessage(await runs.open(c.req.param('id')), c.req.valid('json'));
     return c.json({ id }, 202);
@@ -94,7 +94,7 @@ export function addConversationRoutes(app: OpenAPIHono, runs: Runs): void {
           await emit(event);
         }
       } catch (err) {
-        const { code, message } = toApiError(err);
+        const { code, message } = toRequestError(err);
         runs.deps.log.warn({ runId: data.run.id, err }, 'an event stream failed');
         await emit({ type: 'stream.error', code, message });
       } finally {

@@ -17,7 +17,7 @@ export function body<Schema extends z.ZodType>(
   return { ...json(schema, 'At most 16 MiB.'), required: true };
 }
 
-export const refusals = { default: json(ErrorBody, 'An error. Its message names the field at fault.') };
+export const errorResponses = { default: json(ErrorBody, 'An error. Its message names the field at fault.') };
 export const runParams = z.object({ id: z.string() });
 export const waitSeconds = z.coerce.number().min(0).max(86_400).optional();
 export const byteOffset = z.coerce.number().int().min(0);

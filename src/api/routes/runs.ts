@@ -1,13 +1,13 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
 import { CreateRun, Decision } from '../../contract/requests.js';
-import { Accepted, pageOf, Run, RunStatus } from '../../contract/responses.js';
+import { Accepted, pageSchema, Run, RunStatus } from '../../contract/responses.js';
 import { createRun } from '../../runs/create.js';
 import { exportHistories } from '../../runs/histories.js';
-import type { OpenRun, Runs } from '../../runs/run-service.js';
-import { describeRun } from '../../runs/views.js';
+import type { OpenRun, RunService } from '../../runs/run-service.js';
+import { viewOfRun } from '../../runs/views.js';
 import { MissingEntryError } from '../../store/store.js';
-import { body, json, refusals, runParams, waitSeconds } from './describe.js';
+import { body, errorResponses, json, runParams, waitSeconds } from './describe.js';
 
 const create = createRoute({
   method: 'post',
@@ -15,7 +15,11 @@ const create = createRoute({
   operationId: 'createRun',
   summary: 'Start a run',
   request: { body: body(CreateRun) },
-  responses: { 201: json(Run, 'Started.'), 200: json(Run, 'The same id and body were sent before.'), ...refusals },
+  responses: {
+    201: json(Run, 'Started.'),
+    200: json(Run, 'The same id and body were sent before.'),
+    ...errorResponses,
+  },
 });
 
 const list = createRoute({
@@ -33,7 +37,7 @@ const list = createRoute({
         .optional(),
     }),
   },
-  responses: { 200: json(pageOf(Run), 'A page of runs.'), ...refusals },
+  responses: { 200: json(pageSchema(Run), 'A page of runs.'), ...errorResponses },
 });
 
 const get = createRoute({
@@ -45,7 +49,7 @@ const get = createRoute({
     params: runParams,
     query: z.object({ wait: waitSeconds.describe('Hold this many seconds, or until it has ended or needs approval.') }),
   },
-  responses: { 200: json(Run, 'The run.'), ...refusals },
+  responses: { 200: json(Run, 'The run.'), ...errorResponses },
 });
 
 const decide = createRoute({
@@ -54,7 +58,7 @@ const decide = createRoute({
   operationId: 'decideApproval',
   summary: 'Approve or deny a tool call',
   request: { params: runParams.extend({ approvalId: z.string() }), body: body(Decision) },
-  responses: { 202: json(Accepted, 'Recorded.'), ...refusals },
+  responses: { 202: json(Accepted, 'Recorded.'), ...errorResponses },
 });
 
 const cancel = createRoute({
@@ -63,7 +67,7 @@ const cancel = createRoute({
   operationId: 'cancelRun',
   summary: 'Stop a run and its processes',
   request: { params: runParams },
-  responses: { 202: json(Run, 'It is stopping, or had ended.'), ...refusals },
+  responses: { 202: json(Run, 'It is stopping, or had ended.'), ...errorResponses },
 });
 
 const remove = createRoute({
@@ -72,7 +76,7 @@ const remove = createRoute({
   operationId: 'deleteRun',
   summary: 'Stop a run, and remove all that is stored of it',
   request: { params: runParams },
-  responses: { 204: { description: 'Removed.' }, ...refusals },
+  responses: { 204: { description: 'Removed.' }, ...errorResponses },
 });
 
 const histories = createRoute({
@@ -81,15 +85,15 @@ const histories = createRoute({
   operationId: 'exportHistories',
   summary: "The run's Temporal histories, oldest first, while Temporal retains them",
   request: { params: runParams },
-  responses: { 200: json(pageOf(z.unknown()), "Each in Temporal's JSON form."), ...refusals },
+  responses: { 200: json(pageSchema(z.unknown()), "Each in Temporal's JSON form."), ...errorResponses },
 });
 
-export function addRunRoutes(app: OpenAPIHono, runs: Runs): void {
+export function addRunRoutes(app: OpenAPIHono, runs: RunService): void {
   /** One damaged run must not hide the others. */
   const describeOrFlag = (run: OpenRun): Promise<Run> =>
     runs.describe(run).catch(async (error: unknown) => {
       if (!(error instanceof MissingEntryError)) throw error;
-      const bare = await describeRun(run.data, run.record, undefined, null);
+      const bare = await viewOfRun(run.data, run.record, undefined, null);
       return { ...bare, status: 'failed', error: { code: 'store_entry_missing', message: error.message } };
     });
 

@@ -1,18 +1,18 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
 import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../../contract/constants.js';
-import { pageOf, Task, TaskStatus } from '../../contract/responses.js';
+import { pageSchema, Task, TaskStatus } from '../../contract/responses.js';
 import { isLive } from '../../contract/status.js';
 import type { TaskRecord } from '../../domain/tasks.js';
-import { pageOf as pageOfLog } from '../../runner/commands/log.js';
-import type { Runs } from '../../runs/run-service.js';
-import { describeTask } from '../../runs/views.js';
+import { readLogPage } from '../../runner/commands/log.js';
+import type { RunService } from '../../runs/run-service.js';
+import { viewOfTask } from '../../runs/views.js';
 import { latestBatch, readTasks } from '../../store/journal.js';
 import type { RunStore } from '../../store/run-store.js';
 import { pause } from '../../support/repeat.js';
 import { clip } from '../../support/text.js';
-import { ApiError } from '../errors.js';
-import { byteOffset, json, refusals, runParams, waitSeconds } from './describe.js';
+import { RequestError } from '../errors.js';
+import { byteOffset, errorResponses, json, runParams, waitSeconds } from './describe.js';
 
 /** Logs are written by the supervisor, which tells no one: a follower looks again after this long. */
 const FOLLOW_MS = 150;
@@ -26,7 +26,7 @@ const list = createRoute({
   operationId: 'listTasks',
   summary: "The run's background tasks",
   request: { params: runParams },
-  responses: { 200: json(pageOf(Task), 'All of them, oldest first.'), ...refusals },
+  responses: { 200: json(pageSchema(Task), 'All of them, oldest first.'), ...errorResponses },
 });
 
 const output = createRoute({
@@ -47,7 +47,7 @@ const output = createRoute({
       headers: z.object({ [NEXT_OFFSET_HEADER]: z.int(), [TASK_STATUS_HEADER]: TaskStatus }),
       content: { 'text/plain': { schema: z.string() } },
     },
-    ...refusals,
+    ...errorResponses,
   },
 });
 
@@ -57,22 +57,22 @@ const kill = createRoute({
   operationId: 'killTask',
   summary: 'Stop a task; the model is told',
   request: { params: taskParams },
-  responses: { 202: json(Task, 'It is stopping, or had ended.'), ...refusals },
+  responses: { 202: json(Task, 'It is stopping, or had ended.'), ...errorResponses },
 });
 
 async function findTask(data: RunStore, wanted: string): Promise<TaskRecord> {
   const task = (await readTasks(data, await latestBatch(data))).findLast(
     ({ id, name }) => id === wanted || name === wanted,
   );
-  if (!task) throw new ApiError('not_found', `The run has no task ${clip(wanted, 64)}.`);
+  if (!task) throw new RequestError('not_found', `The run has no task ${clip(wanted, 64)}.`);
   return task;
 }
 
-export function addTaskRoutes(app: OpenAPIHono, runs: Runs): void {
+export function addTaskRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(list, async (c) => {
     const { data } = await runs.open(c.req.param('id'));
     const tasks: Task[] = [];
-    for (const task of await readTasks(data, await latestBatch(data))) tasks.push(await describeTask(data, task));
+    for (const task of await readTasks(data, await latestBatch(data))) tasks.push(await viewOfTask(data, task));
     return c.json({ data: tasks, nextCursor: null }, 200);
   });
 
@@ -84,7 +84,7 @@ export function addTaskRoutes(app: OpenAPIHono, runs: Runs): void {
     for (const deadline = Date.now() + wait * 1000; ; await pause(FOLLOW_MS, signal)) {
       // Status first: a task that reads as ended has all of its output.
       const task = await findTask(data, taskId);
-      const { text, nextOffset } = await pageOfLog(
+      const { text, nextOffset } = await readLogPage(
         await runs.deps.workspaces.log(data, task.key),
         offset,
         OUTPUT_PAGE_BYTES,
@@ -99,8 +99,8 @@ export function addTaskRoutes(app: OpenAPIHono, runs: Runs): void {
   app.openapi(kill, async (c) => {
     const { id, taskId } = c.req.valid('param');
     const { record, data } = await runs.open(id);
-    const task = await describeTask(data, await findTask(data, taskId));
-    if (isLive(task)) await runs.courier.signal(record, 'killTask', { id: task.id });
+    const task = await viewOfTask(data, await findTask(data, taskId));
+    if (isLive(task)) await runs.outbox.signal(record, 'killTask', { id: task.id });
     return c.json(task, 202);
   });
 }

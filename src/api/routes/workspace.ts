@@ -1,9 +1,9 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
-import type { Runs } from '../../runs/run-service.js';
+import type { RunService } from '../../runs/run-service.js';
 import type { Content } from '../../runs/saved-content.js';
-import { ApiError } from '../errors.js';
-import { refusals, runParams } from './describe.js';
+import { RequestError } from '../errors.js';
+import { errorResponses, runParams } from './describe.js';
 
 const bytes = { schema: { type: 'string', format: 'binary' } } as const;
 const headers = z.object({
@@ -18,7 +18,7 @@ const file = createRoute({
   request: { params: runParams.extend({ path: z.string().describe('May contain slashes.') }) },
   responses: {
     200: { description: 'Its bytes.', headers, content: { 'application/octet-stream': bytes } },
-    ...refusals,
+    ...errorResponses,
   },
 });
 
@@ -28,7 +28,10 @@ const diff = createRoute({
   operationId: 'getDiff',
   summary: 'A patch against the starting state',
   request: { params: runParams },
-  responses: { 200: { description: 'For `git apply`.', headers, content: { 'text/x-diff': bytes } }, ...refusals },
+  responses: {
+    200: { description: 'For `git apply`.', headers, content: { 'text/x-diff': bytes } },
+    ...errorResponses,
+  },
 });
 
 function respond({ body, savedAt }: Content, type: string): Response {
@@ -37,7 +40,7 @@ function respond({ body, savedAt }: Content, type: string): Response {
   });
 }
 
-export function addWorkspaceRoutes(app: OpenAPIHono, runs: Runs): void {
+export function addWorkspaceRoutes(app: OpenAPIHono, runs: RunService): void {
   const { workspaces } = runs.deps;
 
   // Routed apart from its description: OpenAPI has no parameter that spans slashes.
@@ -45,7 +48,7 @@ export function addWorkspaceRoutes(app: OpenAPIHono, runs: Runs): void {
   app.get('/v1/runs/:id/files/:path{.+}', async (c) => {
     const { id, path } = c.req.param();
     const { data } = await runs.open(id);
-    if (path.includes('\0')) throw new ApiError('invalid_request', 'path: must not contain a NUL character');
+    if (path.includes('\0')) throw new RequestError('invalid_request', 'path: must not contain a NUL character');
     return respond(await workspaces.file(data, path), 'application/octet-stream');
   });
 

@@ -36,7 +36,12 @@ export function firstKept(offset: number, totalBytes: number): number {
 }
 
 /** Up to `maxBytes` from `offset`. Unless the output `isComplete`, half a character is left for the next page. */
-export async function pageOf(log: LogSource, offset: number, maxBytes: number, isComplete: boolean): Promise<LogPage> {
+export async function readLogPage(
+  log: LogSource,
+  offset: number,
+  maxBytes: number,
+  isComplete: boolean,
+): Promise<LogPage> {
   const totalBytes = await log.size();
   const start = Math.min(offset, totalBytes);
   const kept = firstKept(start, totalBytes);

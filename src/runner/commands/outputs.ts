@@ -6,7 +6,7 @@ import type { Vault } from '../../store/vault.js';
 import { maskFor } from '../../support/mask.js';
 import { endOf } from '../../support/text.js';
 import type { RunnerHome } from '../run-folder.js';
-import { excerptOf, forModel, type LogSource, pageOf } from './log.js';
+import { excerptOf, forModel, type LogSource, readLogPage } from './log.js';
 import { type LogPublisher, storedLog } from './stored-log.js';
 import type { TaskFolder } from './task-folder.js';
 
@@ -46,7 +46,7 @@ export class Outputs {
 
   async page(data: RunStore, key: string, offset: number): Promise<ToolResult> {
     const task = this.home.of(data.run).task(key);
-    const { text, nextOffset, totalBytes } = await pageOf(
+    const { text, nextOffset, totalBytes } = await readLogPage(
       logOf(data, task, key),
       offset,
       PAGE_BYTES,

@@ -55,7 +55,7 @@ export class CommandWatcher {
   }
 
   async watch(entry: WatchEntry): Promise<void> {
-    const name = nameOf(entry.run, entry.key);
+    const name = entryName(entry.run, entry.key);
     createFile(join(this.shell.home.watchFolder, name), JSON.stringify(entry));
     // The workflow takes a task that it has dispatched to be running.
     if (!this.#watched.has(name)) this.#watched.set(name, { entry, told: { started: true } });
@@ -64,7 +64,7 @@ export class CommandWatcher {
 
   /** Reports now whatever there is to report. A failure is left for the next sweep. */
   async check(run: RunKey, key: string): Promise<void> {
-    const name = nameOf(run, key);
+    const name = entryName(run, key);
     await this.#checks.run(name, () => this.#advance(name)).catch((err: unknown) => this.#complain(run, err));
   }
 
@@ -161,6 +161,6 @@ export class CommandWatcher {
   }
 }
 
-function nameOf(run: RunKey, key: string): string {
+function entryName(run: RunKey, key: string): string {
   return `${slugOf(run)}.${key}`;
 }

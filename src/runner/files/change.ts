@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { readJsonIfExists, replaceFile } from '../../support/atomic-file.js';
 import { unlessMissing } from '../../support/errors.js';
 import type { RunFolder } from '../run-folder.js';
-import { atPath, FileRefusal } from './confined-path.js';
+import { atPath, FileError } from './confined-path.js';
 
 export interface Change {
   /** Relative to the workspace, with links followed. */
@@ -20,7 +20,7 @@ type ChangeRecord = Omit<Change, 'bytes'>;
 async function stage(target: string, staged: string, bytes: Uint8Array): Promise<void> {
   const existing = await unlessMissing(lstat(target));
   if (existing && !existing.isFile())
-    throw new FileRefusal(existing.isDirectory() ? 'It is a folder.' : 'It is not a regular file.');
+    throw new FileError(existing.isDirectory() ? 'It is a folder.' : 'It is not a regular file.');
   // A rename would replace a read-only file too.
   if (existing) await access(target, constants.W_OK);
   await rm(staged, { force: true });

@@ -7,8 +7,8 @@ import { errorCode } from '../../support/errors.js';
 const MAX_LINKS = 40;
 
 /** Something wrong with what was asked: a result for the model, or a 4xx for a caller. */
-export class FileRefusal extends Error {}
-export class OutsideWorkspace extends FileRefusal {}
+export class FileError extends Error {}
+export class OutsideWorkspace extends FileError {}
 
 export function isWithin(root: string, path: string): boolean {
   return !/^\.\.(\/|$)/.test(relative(root, path));
@@ -40,7 +40,7 @@ export async function resolvePath(
   follow(path);
   for (let links = 0, part = pending.shift(); part; part = pending.shift()) {
     const target = part === '..' ? undefined : await readLink([...resolved, part].join('/'));
-    if (target !== undefined && ++links > MAX_LINKS) throw new FileRefusal('It has too many levels of links.');
+    if (target !== undefined && ++links > MAX_LINKS) throw new FileError('It has too many levels of links.');
     if (target !== undefined) follow(target);
     else if (part !== '..') resolved.push(part);
     else if (resolved.pop() === undefined) throw outside();
@@ -97,7 +97,7 @@ export async function openRegularFile(workspace: string, inside: string): Promis
   const stats = await file.stat();
   if (stats.isFile()) return file;
   await file.close();
-  throw new FileRefusal(stats.isDirectory() ? 'It is a folder.' : 'It is not a regular file.');
+  throw new FileError(stats.isDirectory() ? 'It is a folder.' : 'It is not a regular file.');
 }
 
 const REASONS: Record<string, string> = {
@@ -114,6 +114,6 @@ const REASONS: Record<string, string> = {
 };
 
 /** Why the path cannot be used. Nothing where the fault is the machine's, and so worth a retry. */
-export function refusalReason(error: unknown): string | undefined {
-  return error instanceof FileRefusal ? error.message : REASONS[errorCode(error) ?? ''];
+export function fileErrorReason(error: unknown): string | undefined {
+  return error instanceof FileError ? error.message : REASONS[errorCode(error) ?? ''];
 }

@@ -1,6 +1,6 @@
 import type { FileHandle } from 'node:fs/promises';
 import { startOf } from '../../support/text.js';
-import { FileRefusal } from './confined-path.js';
+import { FileError } from './confined-path.js';
 
 const DEFAULT_LINES = 2000;
 const PAGE_CHARACTERS = 50_000;
@@ -11,7 +11,7 @@ async function* linesOf(file: FileHandle): AsyncGenerator<string> {
   let line = '';
   for await (const chunk of file.createReadStream({ autoClose: false })) {
     if (chunk.includes(0))
-      throw new FileRefusal('It has NUL bytes: it is binary, or UTF-16 text. Use bash to inspect or convert it.');
+      throw new FileError('It has NUL bytes: it is binary, or UTF-16 text. Use bash to inspect or convert it.');
     const [first = '', ...rest] = decoder.decode(chunk, { stream: true }).split('\n');
     if (line.length <= PAGE_CHARACTERS) line += first;
     for (const next of rest) {
@@ -38,6 +38,6 @@ export async function readPage(file: FileHandle, offset = 1, limit = DEFAULT_LIN
         ? `${startOf(line, PAGE_CHARACTERS)}\n[line ${number} is cut here; use bash to read the rest]\n`
         : line;
   }
-  if (number < first && first > 1) throw new FileRefusal(`It has only ${number} lines.`);
+  if (number < first && first > 1) throw new FileError(`It has only ${number} lines.`);
   return page || '(empty file)';
 }

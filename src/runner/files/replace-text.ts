@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { ToolInput } from '../../contract/tools.js';
-import { FileRefusal } from './confined-path.js';
+import { FileError } from './confined-path.js';
 
 export const MAX_EDIT_BYTES = 64 * 1024 * 1024;
 
@@ -24,9 +24,9 @@ function* occurrences(content: string, wanted: string): Generator<[number, numbe
 export function replaceText(original: Buffer, input: ToolInput<'edit_file'>): { bytes: Buffer; count: number } {
   const { old_text, new_text, replace_all } = input;
   if (original.includes(0))
-    throw new FileRefusal('It has NUL bytes: it is binary, or UTF-16 text. Use bash to change it.');
+    throw new FileError('It has NUL bytes: it is binary, or UTF-16 text. Use bash to change it.');
   if (!isUtf8(original) && /\P{ASCII}/u.test(old_text + new_text)) {
-    throw new FileRefusal(
+    throw new FileError(
       'It is not UTF-8, so old_text and new_text must be ASCII. Use bash with iconv for other characters.',
     );
   }
@@ -41,14 +41,13 @@ export function replaceText(original: Buffer, input: ToolInput<'edit_file'>): { 
     if (lineEnd < Math.min(start, lastLineEnd)) lineEnd = content.indexOf('\n', Math.min(start, lastLineEnd));
     const replacement = content[lineEnd - 1] === '\r' ? forCrlf : forLf;
     size += replacement.length - (end - start);
-    if (size > MAX_EDIT_BYTES) throw new FileRefusal(`It would grow past ${MAX_EDIT_BYTES} bytes.`);
+    if (size > MAX_EDIT_BYTES) throw new FileError(`It would grow past ${MAX_EDIT_BYTES} bytes.`);
     pieces.push(content.slice(copied, start), replacement);
     copied = end;
     count++;
   }
-  if (count === 0)
-    throw new FileRefusal('old_text was not found in it. Read the file again, and copy the text exactly.');
+  if (count === 0) throw new FileError('old_text was not found in it. Read the file again, and copy the text exactly.');
   if (count > 1 && !replace_all)
-    throw new FileRefusal(`old_text occurs ${count} times. Add context to make it unique, or set replace_all.`);
+    throw new FileError(`old_text occurs ${count} times. Add context to make it unique, or set replace_all.`);
   return { bytes: Buffer.from(pieces.join('') + content.slice(copied), 'latin1'), count };
 }

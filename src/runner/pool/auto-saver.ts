@@ -9,7 +9,7 @@ const QUIET_MS = 1000;
 const LONGEST_UNSAVED_MS = 30_000;
 
 /** Saves each workspace a moment after its last change, beside the run and never in its way. */
-export class QuietSaves {
+export class AutoSaver {
   readonly #due = new Map<string, { run: RunKey; since: number; timer: NodeJS.Timeout }>();
   readonly #underWay = new Set<Promise<void>>();
 

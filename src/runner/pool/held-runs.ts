@@ -20,7 +20,7 @@ interface Held {
   isLeaving?: boolean;
 }
 
-export class Tenancy {
+export class HeldRuns {
   readonly #held = new Map<string, Held>();
   readonly #admissions = new KeyedMutex();
   readonly #arriving = new Set<string>();

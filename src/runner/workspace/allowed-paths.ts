@@ -3,9 +3,9 @@ import { realpath, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { unlessMissing } from '../../support/errors.js';
-import { FileRefusal, isWithin } from '../files/confined-path.js';
+import { FileError, isWithin } from '../files/confined-path.js';
 
-export class PathNotAllowed extends FileRefusal {}
+export class PathNotAllowed extends FileError {}
 
 export interface PathRules {
   workspaceRoots: string[];
@@ -38,7 +38,7 @@ function checkApartFromOwn(real: string, { ownFolders }: PathRules): void {
 export async function allowedFolder(path: string, rules: PathRules): Promise<string> {
   const real = await unlessMissing(realpath(path));
   await checkBelowRoots(real ?? path, rules.workspaceRoots);
-  if (!real || !(await stat(real)).isDirectory()) throw new FileRefusal(`${path} is not a folder`);
+  if (!real || !(await stat(real)).isDirectory()) throw new FileError(`${path} is not a folder`);
   checkApartFromOwn(real, rules);
   return real;
 }
@@ -48,7 +48,7 @@ export async function allowedRepository(url: string, rules: PathRules): Promise<
   if (!/^(\/|file:)/.test(url)) return undefined;
   const path = url.startsWith('/') ? url : fileURLToPath(url.replace(/^file:\/\/[^/]*/, 'file://'));
   const real = await unlessMissing(realpath(path));
-  if (!real) throw new FileRefusal(`the repository ${path} does not exist`);
+  if (!real) throw new FileError(`the repository ${path} does not exist`);
   checkApartFromOwn(real, rules);
   if (rules.privateFolders.some((folder) => isWithin(folder, real) || isWithin(real, folder)))
     await checkBelowRoots(real, rules.workspaceRoots);

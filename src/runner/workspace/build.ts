@@ -8,11 +8,11 @@ import type { Vault } from '../../store/vault.js';
 import { maskFor } from '../../support/mask.js';
 import { clip } from '../../support/text.js';
 import {
-  FileRefusal,
+  FileError,
+  fileErrorReason,
   isWithin,
   openRegularFile,
   type Place,
-  refusalReason,
   resolveInside,
 } from '../files/confined-path.js';
 import { type RunFolder, removeTree } from '../run-folder.js';
@@ -56,7 +56,7 @@ async function readInstructions(place: Place): Promise<string | undefined> {
       .finally(() => file.close());
     return clip(new TextDecoder().decode(buffer.subarray(0, bytesRead)), MAX_INSTRUCTIONS_CHARACTERS);
   } catch (error) {
-    if (refusalReason(error)) return undefined;
+    if (fileErrorReason(error)) return undefined;
     throw error;
   }
 }
@@ -75,8 +75,7 @@ export async function buildWorkspace(
     latestSave(data),
   ]);
   const credentials = vault.open(data, spec);
-  if (!spec.network && !sandbox.isOn)
-    throw new FileRefusal('network: false needs the sandbox, and this runner has none');
+  if (!spec.network && !sandbox.isOn) throw new FileError('network: false needs the sandbox, and this runner has none');
 
   const workspace = source.path ? await allowedFolder(source.path, rules) : folder.ownWorkspace;
   const hidden = [...rules.ownFolders, ...sandbox.secret].flatMap(

@@ -24,7 +24,7 @@ import {
   type SavedEntry,
   WORKSPACE,
 } from '../../store/saved-workspace.js';
-import { refusalReason } from '../files/confined-path.js';
+import { fileErrorReason } from '../files/confined-path.js';
 import type { Prepared, RunFolder } from '../run-folder.js';
 import type { Baseline } from './baseline.js';
 import { GitFailure } from './git.js';
@@ -45,7 +45,7 @@ function attempt<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
-    if (refusalReason(error)) return undefined;
+    if (fileErrorReason(error)) return undefined;
     throw error;
   }
 }

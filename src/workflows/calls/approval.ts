@@ -3,8 +3,8 @@ import type { CallPlan } from '../../domain/plans.js';
 import type { ToolResult } from '../../domain/results.js';
 import { failure } from '../../domain/results.js';
 import type { RunConfig } from '../../domain/run-config.js';
-import type { Run } from '../run-context.js';
-import { announce } from '../webhook.js';
+import type { RunContext } from '../run-context.js';
+import { notifyWebhook } from '../webhook.js';
 
 const COMMAND_TOOLS: CallPlan['tool'][] = ['bash', 'write_stdin'];
 const GUARDED: Record<RunConfig['approvals'], CallPlan['tool'][]> = {
@@ -14,7 +14,7 @@ const GUARDED: Record<RunConfig['approvals'], CallPlan['tool'][]> = {
 };
 
 /** Waits for a person where the run asks for that. Returns the result of a denial. Only a signal decides. */
-export async function askApproval(run: Run, plan: CallPlan, call: CallRef): Promise<ToolResult | undefined> {
+export async function askApproval(run: RunContext, plan: CallPlan, call: CallRef): Promise<ToolResult | undefined> {
   if (!GUARDED[run.config.approvals].includes(plan.tool)) return undefined;
   const { snapshot, stint, state } = run;
   const id = `ap_${snapshot.turn}_${call.index + 1}`;
@@ -25,7 +25,7 @@ export async function askApproval(run: Run, plan: CallPlan, call: CallRef): Prom
   run.record({ type: 'approval.requested', id, call });
   const batch = run.journal.seal();
   await run.flush();
-  await announce(run, batch);
+  await notifyWebhook(run, batch);
 
   await run.until(() => !!stint.decision || run.isDisturbed);
   const { decision } = stint;

@@ -5,26 +5,26 @@ import type { CallPlan } from '../../domain/plans.js';
 import type { ToolResult } from '../../domain/results.js';
 import { CUT_SHORT, failure, success } from '../../domain/results.js';
 import { withdrawNotices } from '../inbox.js';
-import type { Run } from '../run-context.js';
+import type { RunContext } from '../run-context.js';
 import { killTask } from '../tasks/command.js';
-import { describeTask, nameOf, type Task } from '../tasks/row.js';
+import { nameOf, type TaskRow, taskLine } from '../tasks/row.js';
 import { holdsRunOpen } from '../tasks/scheduler.js';
 import { withTask, withTasks } from './find-tasks.js';
 
 type Plan<Tool extends CallPlan['tool']> = Extract<CallPlan, { tool: Tool }>;
 
 /** The task's state now. If that is its ending, this is its one delivery. */
-function readStatus(run: Run, task: Task): string[] {
+function readStatus(run: RunContext, task: TaskRow): string[] {
   if (!isLive(task)) withdrawNotices(run.state.inbox, task.key);
   const edited = task.edited ? [`Edited since it started: ${task.edited.join(', ')}`] : [];
-  return [describeTask(task), ...edited];
+  return [taskLine(task), ...edited];
 }
 
-export async function checkBackground(run: Run, plan: Plan<'check_background'>): Promise<ToolResult> {
+export async function checkBackground(run: RunContext, plan: Plan<'check_background'>): Promise<ToolResult> {
   if (plan.task === undefined) {
     const listed = run.tasks.all.filter(({ id }) => id);
     const older = run.snapshot.taskCount - listed.length;
-    const lines = [...(older > 0 ? [`(${older} older tasks have ended)`] : []), ...listed.map(describeTask)];
+    const lines = [...(older > 0 ? [`(${older} older tasks have ended)`] : []), ...listed.map(taskLine)];
     return success(lines.join('\n') || 'There are no tasks.');
   }
   return withTask(run, plan.task, async (task) => {
@@ -36,7 +36,7 @@ export async function checkBackground(run: Run, plan: Plan<'check_background'>):
   });
 }
 
-export async function waitBackground(run: Run, plan: Plan<'wait_background'>): Promise<ToolResult> {
+export async function waitBackground(run: RunContext, plan: Plan<'wait_background'>): Promise<ToolResult> {
   const { inbox } = run.state;
   return withTasks(run, plan.tasks ?? [], async (named) => {
     const watched = named.length > 0 ? named : run.tasks.all.filter(({ id }) => id);
@@ -59,11 +59,11 @@ export async function waitBackground(run: Run, plan: Plan<'wait_background'>): P
     if (hasNews()) headline = 'A notification follows.';
     else if (!inTime) headline = `No news after ${seconds} s.`;
     else if (hasHope()) headline = 'The wait was interrupted.';
-    return success([headline, ...(named.length > 0 ? named : watched.filter(isLive)).map(describeTask)].join('\n'));
+    return success([headline, ...(named.length > 0 ? named : watched.filter(isLive)).map(taskLine)].join('\n'));
   });
 }
 
-export async function killBackground(run: Run, plan: Plan<'kill_background'>): Promise<ToolResult> {
+export async function killBackground(run: RunContext, plan: Plan<'kill_background'>): Promise<ToolResult> {
   return withTask(run, plan.task, async (task) => {
     killTask(run, task);
     await run.until(() => !isLive(task) || run.isDisturbed);
@@ -71,7 +71,7 @@ export async function killBackground(run: Run, plan: Plan<'kill_background'>): P
   });
 }
 
-export async function writeStdin(run: Run, plan: Plan<'write_stdin'>, call: CallRef): Promise<ToolResult> {
+export async function writeStdin(run: RunContext, plan: Plan<'write_stdin'>, call: CallRef): Promise<ToolResult> {
   return withTask(run, plan.task, async (task) => {
     if (!isLive(task)) return failure(`${nameOf(task)} has ended.`);
     if (!task.stdin) return failure(`${nameOf(task)} was not started with stdin: true.`);

@@ -2,15 +2,15 @@ import type { CallRef } from '../../domain/ids.js';
 import type { FileTool } from '../../domain/plans.js';
 import type { ToolResult } from '../../domain/results.js';
 import { CUT_SHORT } from '../../domain/results.js';
-import type { Run } from '../run-context.js';
-import type { Task } from '../tasks/row.js';
+import type { RunContext } from '../run-context.js';
+import type { TaskRow } from '../tasks/row.js';
 
 export async function useFile(
-  run: Run,
+  run: RunContext,
   { tool, preview }: { tool: FileTool; preview: string },
   call: CallRef,
 ): Promise<ToolResult> {
-  const running = (): Task[] => run.tasks.all.filter(({ status }) => status === 'running');
+  const running = (): TaskRow[] => run.tasks.all.filter(({ status }) => status === 'running');
   const before = running();
   const input = { tool, call, key: `${run.snapshot.turn}-${call.index + 1}` };
   const { result, changed } = (await run.runner.callUnlessStopped('useFile', input, `${tool} ${preview}`)) ?? {

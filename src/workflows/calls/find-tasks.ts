@@ -1,13 +1,13 @@
 import type { ToolResult } from '../../domain/results.js';
 import { failure } from '../../domain/results.js';
-import type { Run } from '../run-context.js';
-import { type Task, taskFrom } from '../tasks/row.js';
+import type { RunContext } from '../run-context.js';
+import { type TaskRow, taskFrom } from '../tasks/row.js';
 
 /** Calls `use` with the tasks of these ids or names, or answers that one is unknown. */
 export async function withTasks(
-  run: Run,
+  run: RunContext,
   wanted: string[],
-  use: (tasks: Task[]) => Promise<ToolResult>,
+  use: (tasks: TaskRow[]) => Promise<ToolResult>,
 ): Promise<ToolResult> {
   const missing = wanted.filter((idOrName) => !run.tasks.find(idOrName));
   const hasForgotten = run.snapshot.taskCount > run.tasks.all.filter(({ id }) => id).length;
@@ -16,7 +16,7 @@ export async function withTasks(
       ? await run.call('recallTasks', { wanted: missing }, { summary: 'recall old tasks' })
       : [];
 
-  const tasks = new Set<Task>();
+  const tasks = new Set<TaskRow>();
   for (const idOrName of wanted) {
     const record = recalled.findLast(({ id, name }) => id === idOrName || name === idOrName);
     const task = run.tasks.find(idOrName) ?? (record && taskFrom(record));
@@ -26,6 +26,10 @@ export async function withTasks(
   return use([...tasks]);
 }
 
-export function withTask(run: Run, wanted: string, use: (task: Task) => Promise<ToolResult>): Promise<ToolResult> {
-  return withTasks(run, [wanted], ([task]) => use(task as Task));
+export function withTask(
+  run: RunContext,
+  wanted: string,
+  use: (task: TaskRow) => Promise<ToolResult>,
+): Promise<ToolResult> {
+  return withTasks(run, [wanted], ([task]) => use(task as TaskRow));
 }

@@ -3,22 +3,22 @@ import type { CallRef } from '../../domain/ids.js';
 import type { BashPlan } from '../../domain/plans.js';
 import type { ToolResult } from '../../domain/results.js';
 import { failure, success } from '../../domain/results.js';
-import type { Run } from '../run-context.js';
-import { nameOf, newTask, outcomeOf, type Task } from '../tasks/row.js';
+import type { RunContext } from '../run-context.js';
+import { nameOf, newTask, outcomeOf, type TaskRow } from '../tasks/row.js';
 import { MAX_LIVE_TASKS } from '../tasks/table.js';
 import { withTasks } from './find-tasks.js';
 
 /** What the earlier `bash` calls of one reply mean for the later ones. */
 export interface ReplyOrder {
   /** The last command that went to the background unasked. The model expects the next to follow it. */
-  moved?: Task;
+  moved?: TaskRow;
   /** Names of calls that were denied or invalid. They must not resolve to an older task of that name. */
   unstartedNames: Set<string>;
 }
 
 const WILL_NOTIFY = 'You will be notified when it ends; do not poll.';
 
-export async function runBash(run: Run, plan: BashPlan, call: CallRef, order: ReplyOrder): Promise<ToolResult> {
+export async function runBash(run: RunContext, plan: BashPlan, call: CallRef, order: ReplyOrder): Promise<ToolResult> {
   const unstarted = plan.after?.find((name) => name !== plan.name && order.unstartedNames.has(name));
   if (unstarted) return failure(`Not run: it comes after "${unstarted}", which was not started.`);
   if (run.tasks.live.length >= MAX_LIVE_TASKS) return failure(`Not run: ${MAX_LIVE_TASKS} tasks are live already.`);
@@ -43,7 +43,7 @@ export async function runBash(run: Run, plan: BashPlan, call: CallRef, order: Re
   });
 }
 
-async function waitInForeground(run: Run, task: Task, toTheEnd: boolean): Promise<void> {
+async function waitInForeground(run: RunContext, task: TaskRow, toTheEnd: boolean): Promise<void> {
   const isOver = (): boolean => !isLive(task) || run.isDisturbed;
   run.tasks.schedule();
   if (toTheEnd) await run.until(isOver);
@@ -52,13 +52,13 @@ async function waitInForeground(run: Run, task: Task, toTheEnd: boolean): Promis
   }
 }
 
-function resultOfCommand(task: Task): ToolResult {
+function resultOfCommand(task: TaskRow): ToolResult {
   const output = task.output ? [{ ref: task.output }] : [];
   if (task.status === 'completed') return success(...(task.output ? output : ['(no output)']));
   return failure(...output, `[${outcomeOf(task)}]`);
 }
 
-function announcement(task: Task, { mode }: BashPlan): string {
+function announcement(task: TaskRow, { mode }: BashPlan): string {
   if (!isLive(task)) return `${nameOf(task)} was not started. Its notification follows.`;
   if (task.dispatched) return `Still running, now in the background as ${nameOf(task)}. ${WILL_NOTIFY}`;
   const where = task.waitingFor.length > 0 ? `is queued after ${task.after?.join(', ')}` : 'goes to the background';

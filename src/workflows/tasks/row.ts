@@ -1,10 +1,10 @@
 import { isLive } from '../../contract/status.js';
 import type { Ref } from '../../domain/ids.js';
 import type { BashPlan } from '../../domain/plans.js';
-import type { CommandSource, TaskRecord } from '../../domain/tasks.js';
+import type { TaskRecord, TaskSource } from '../../domain/tasks.js';
 
 /** A row of the task table. Every command has one; it gets an `id` when it leaves the foreground. */
-export interface Task extends TaskRecord {
+export interface TaskRow extends TaskRecord {
   timeoutSeconds: number | null;
   priority?: number;
   stdin?: 'open' | 'closed';
@@ -25,7 +25,7 @@ export interface Task extends TaskRecord {
 
 export type TaskPlan = Omit<BashPlan, 'tool' | 'mode' | 'after'>;
 
-export function newTask(key: string, source: CommandSource, plan: TaskPlan): Task {
+export function newTask(key: string, source: TaskSource, plan: TaskPlan): TaskRow {
   const { name, preview, timeoutSeconds, lock, priority, service } = plan;
   const watch = plan.watchesOutput ? 'waiting' : undefined;
   const stdin = plan.stdin ? 'open' : undefined;
@@ -46,13 +46,13 @@ export function newTask(key: string, source: CommandSource, plan: TaskPlan): Tas
   };
 }
 
-export function recordOf(task: Task): TaskRecord {
+export function recordOf(task: TaskRow): TaskRecord {
   const { key, id, name, source, preview, status, exitCode, reason, after, lock, service, startedAt, endedAt } = task;
   return { key, id, name, source, preview, status, exitCode, reason, after, lock, service, startedAt, endedAt };
 }
 
 /** A record is live only where its execution was terminated. Its plan is unknown then, so it is stopped. */
-export function taskFrom(record: TaskRecord): Task {
+export function taskFrom(record: TaskRecord): TaskRow {
   const orphaned = isLive(record) ? { dispatched: true, killRequested: true } : {};
   return { ...record, timeoutSeconds: null, waitingFor: [], ...orphaned };
 }
@@ -69,6 +69,6 @@ export function outcomeOf({ status, exitCode, reason }: TaskRecord): string {
   return `${status}${exitCode === undefined ? '' : `, exit code ${exitCode}`}${reason ? ` (${reason})` : ''}`;
 }
 
-export function describeTask(task: TaskRecord): string {
+export function taskLine(task: TaskRecord): string {
   return `${nameOf(task)}: ${outcomeOf(task)}${task.service ? ', service' : ''}: ${task.preview}`;
 }

@@ -1,15 +1,15 @@
 // Decides which tasks may start. Pure functions of the task table.
 import { isLive } from '../../contract/status.js';
-import { nameOf, outcomeOf, type Task } from './row.js';
+import { nameOf, outcomeOf, type TaskRow } from './row.js';
 
-const holdsPlace = (task: Task): boolean => isLive(task) && task.dispatched === true;
-const isQueued = (task: Task): boolean => isLive(task) && !task.dispatched;
+const holdsPlace = (task: TaskRow): boolean => isLive(task) && task.dispatched === true;
+const isQueued = (task: TaskRow): boolean => isLive(task) && !task.dispatched;
 
 /** Services never end, and a foreground command is the model's own hand: neither is held back. */
-const isLimited = (task: Task): boolean => !task.service && !task.awaited;
+const isLimited = (task: TaskRow): boolean => !task.service && !task.awaited;
 
 /** `pending` until `dependency` lets its dependants start (`met`) or never will. */
-export function verdictOn(dependency: Task): 'met' | 'pending' | { skip: string } {
+export function verdictOn(dependency: TaskRow): 'met' | 'pending' | { skip: string } {
   if (dependency.status === 'completed') return 'met';
   if (!isLive(dependency)) {
     // Without the reason, or a chain of skips would repeat all the earlier ones.
@@ -19,12 +19,12 @@ export function verdictOn(dependency: Task): 'met' | 'pending' | { skip: string 
   return dependency.watch === 'late' ? { skip: `${nameOf(dependency)} did not become ready in time` } : 'met';
 }
 
-export function dependantsOf(tasks: Task[], dependency: Task): Task[] {
+export function dependantsOf(tasks: TaskRow[], dependency: TaskRow): TaskRow[] {
   return tasks.filter((task) => isLive(task) && task.waitingFor.includes(dependency.key));
 }
 
 /** The queued tasks that may start now: higher priority first, then oldest first. */
-export function startable(tasks: Task[], maxParallel: number): Task[] {
+export function startable(tasks: TaskRow[], maxParallel: number): TaskRow[] {
   const active = tasks.filter(holdsPlace);
   const locks = new Set(active.map((task) => task.lock));
   let places = maxParallel - active.filter(isLimited).length;
@@ -40,14 +40,14 @@ export function startable(tasks: Task[], maxParallel: number): Task[] {
 }
 
 /** Whether an idle run has something to wait for from this task. */
-export function holdsRunOpen(task: Task): boolean {
+export function holdsRunOpen(task: TaskRow): boolean {
   return (
     isLive(task) && (!task.service || task.status === 'queued' || task.watch === 'waiting' || !!task.killRequested)
   );
 }
 
 /** Tasks behind a service's lock, once nothing else can happen: only a kill would ever free them. */
-export function stuckBehindServices(tasks: Task[]): { task: Task; holder: Task }[] {
+export function stuckBehindServices(tasks: TaskRow[]): { task: TaskRow; holder: TaskRow }[] {
   const active = tasks.filter(holdsPlace);
   if (active.some(holdsRunOpen)) return [];
   return tasks.filter(isQueued).flatMap((task) => {

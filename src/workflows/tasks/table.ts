@@ -3,7 +3,7 @@ import type { Ref } from '../../domain/ids.js';
 import type { JournalEvent } from '../../domain/journal.js';
 import type { Ending } from '../../domain/tasks.js';
 import type { RunState } from '../state.js';
-import { nameOf, recordOf, type Task } from './row.js';
+import { nameOf, recordOf, type TaskRow } from './row.js';
 import { dependantsOf, holdsRunOpen, startable, stuckBehindServices, verdictOn } from './scheduler.js';
 
 /** Older ended tasks leave the workflow's state; the journal still has them. */
@@ -17,7 +17,7 @@ type TaskEventType = Extract<JournalEvent, { task: unknown }>['type'];
 export interface TaskEffects {
   record(event: JournalEvent): void;
   /** Sends the command to the runner. */
-  dispatch(task: Task): void;
+  dispatch(task: TaskRow): void;
 }
 
 /**
@@ -30,11 +30,11 @@ export class TaskTable {
     private readonly effects: TaskEffects,
   ) {}
 
-  get all(): Task[] {
+  get all(): TaskRow[] {
     return this.state.tasks;
   }
 
-  get live(): Task[] {
+  get live(): TaskRow[] {
     return this.all.filter(isLive);
   }
 
@@ -43,17 +43,17 @@ export class TaskTable {
     return !this.all.some((task) => task.dispatched && holdsRunOpen(task));
   }
 
-  byKey(key: string): Task | undefined {
+  byKey(key: string): TaskRow | undefined {
     return this.all.find((task) => task.key === key);
   }
 
   /** By id, or the latest of that name. */
-  find(idOrName: string): Task | undefined {
+  find(idOrName: string): TaskRow | undefined {
     return this.all.findLast((task) => task.id === idOrName || task.name === idOrName);
   }
 
   /** Enters a task. It starts at the next `schedule`, so that priorities count across a whole reply. */
-  add(task: Task, dependencies: Task[], { withId }: { withId: boolean }): void {
+  add(task: TaskRow, dependencies: TaskRow[], { withId }: { withId: boolean }): void {
     this.#forgetOldTasks();
     this.all.push(task);
     if (dependencies.length > 0) task.after = dependencies.flatMap(({ id }) => id ?? []);
@@ -63,7 +63,7 @@ export class TaskTable {
     if (skip) this.#finish(task, { status: 'skipped', reason: skip.skip, endedAt: Date.now() });
   }
 
-  giveId(task: Task): void {
+  giveId(task: TaskRow): void {
     if (task.id) return;
     task.id = `bg_${String(++this.state.snapshot.taskCount).padStart(4, '0')}`;
     this.#record(task.status === 'running' ? 'task.started' : 'task.queued', task);
@@ -105,7 +105,7 @@ export class TaskTable {
     this.schedule();
   }
 
-  notReady(task: Task, seconds: number): void {
+  notReady(task: TaskRow, seconds: number): void {
     if (task.status !== 'running' || task.watch !== 'waiting') return;
     task.watch = 'late';
     const reason = `its output did not contain the notify_on text within ${seconds} s`;
@@ -133,7 +133,7 @@ export class TaskTable {
     }
   }
 
-  noteEdit(path: string, overlapping: Task[]): void {
+  noteEdit(path: string, overlapping: TaskRow[]): void {
     for (const task of overlapping) {
       task.edited ??= [];
       const entry = task.edited.join().length + path.length < MAX_EDITED_CHARACTERS ? path : MORE_EDITS;
@@ -146,19 +146,19 @@ export class TaskTable {
   }
 
   /** The loop no longer waits for the task itself: it gets an id, and its ending a notification. */
-  moveToBackground(task: Task): void {
+  moveToBackground(task: TaskRow): void {
     task.awaited = false;
     this.giveId(task);
   }
 
-  #markRunning(task: Task): void {
+  #markRunning(task: TaskRow): void {
     task.status = 'running';
     task.startedAt = Date.now();
     this.#record('task.started', task);
     this.#release(task);
   }
 
-  #finish(task: Task, { status, exitCode, reason, startedAt, endedAt, output }: Ending): void {
+  #finish(task: TaskRow, { status, exitCode, reason, startedAt, endedAt, output }: Ending): void {
     const quiet = status === 'completed' && dependantsOf(this.all, task).length > 0;
     const cause = reason ?? (status === 'killed' ? task.reason : undefined);
     Object.assign(task, { status, exitCode, reason: cause, startedAt, endedAt, output, waitingFor: [] });
@@ -167,7 +167,7 @@ export class TaskTable {
     this.#release(task);
   }
 
-  #release(dependency: Task): void {
+  #release(dependency: TaskRow): void {
     const verdict = verdictOn(dependency);
     if (verdict === 'pending') return;
     for (const task of dependantsOf(this.all, dependency)) {
@@ -176,7 +176,7 @@ export class TaskTable {
     }
   }
 
-  #record(type: TaskEventType, task: Task): void {
+  #record(type: TaskEventType, task: TaskRow): void {
     if (task.id) this.effects.record({ type, task: recordOf(task) });
   }
 
@@ -184,7 +184,7 @@ export class TaskTable {
     const ended = this.all.filter((task) => task.id && !isLive(task));
     const old = new Set(ended.slice(0, -RECENT_TASKS));
     // A name must not fall back to an older task that is still in the table.
-    const kept = new Map<string, Task>();
+    const kept = new Map<string, TaskRow>();
     for (const task of this.all) {
       if (task.name && (kept.has(task.name) || !old.has(task))) kept.set(task.name, task);
     }
