@@ -18,8 +18,8 @@ import { verifyAndComplete } from './verify.js';
  * Each model turn drains the inbox into its user message.
  */
 async function converse(run: RunContext): Promise<void> {
-  while (!run.stint.stop) {
-    if (!run.stint.placement) await placeOnRunner(run);
+  while (!run.period.stop) {
+    if (!run.period.placement) await placeOnRunner(run);
     else if (historyIsLong(run)) await continueInNewExecution(run);
     else if (needsModel(run)) await runTools(run, await takeModelTurn(run));
     else if (run.tasks.all.some(holdsRunOpen)) await sleepUntilSignalled(run);
@@ -27,8 +27,8 @@ async function converse(run: RunContext): Promise<void> {
   }
 }
 
-function needsModel({ state, stint, tasks }: RunContext): boolean {
-  if (stint.modelHasFloor || wakesModel(state.inbox)) return true;
+function needsModel({ state, period, tasks }: RunContext): boolean {
+  if (period.owesModelCall || wakesModel(state.inbox)) return true;
   return state.inbox.notices.length > 0 && !tasks.all.some(holdsRunOpen);
 }
 

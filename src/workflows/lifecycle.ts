@@ -1,15 +1,16 @@
-// How a run opens, starts a stint of work, and ends it.
+// How a run opens, begins an active period, and ends it.
 import { ApplicationFailure, scheduleActivity, setCurrentDetails } from '@temporalio/workflow';
 import type { RunStatus } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from '../domain/activities.js';
 import type { RunConfig } from '../domain/run-config.js';
+import { ACTIVITY_DEFAULTS } from './activity-caller.js';
 import { renderDetails } from './details.js';
 import { activityErrorOf, failureOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { enforceDeadline } from './limits.js';
 import { leaveRunner } from './placement.js';
-import { ACTIVITY_DEFAULTS, RunContext } from './run-context.js';
+import { RunContext } from './run-context.js';
 import { handleSignals } from './signals.js';
 import { type RunState, stateFrom } from './state.js';
 import { reattachCommands } from './tasks/command.js';
@@ -40,15 +41,7 @@ export async function openRun(
 async function loadState(config: RunConfig): Promise<RunState> {
   const input = { run: config.run, recentTasks: RECENT_TASKS };
   const stored = await scheduleActivity<StoredRun>('loadRun', [input], { ...ACTIVITY_DEFAULTS, summary: 'load run' });
-  const state = stateFrom(config, stored);
-  // Stored as live: its execution was terminated, perhaps with a command still running.
-  if (stored.last && !hasEnded(state.snapshot)) {
-    state.stint = { usedShell: true };
-    state.inbox.notes.push(
-      'The run was cut off from outside, and has been started again. Its commands are being stopped.',
-    );
-  }
-  return state;
+  return stateFrom(config, stored);
 }
 
 export function hasWork({ snapshot }: RunContext): boolean {
@@ -56,30 +49,25 @@ export function hasWork({ snapshot }: RunContext): boolean {
 }
 
 export function begin(run: RunContext): void {
-  const { config, snapshot, stint } = run;
-  if (stint.hasBegun) return;
-  stint.hasBegun = true;
+  const { config, snapshot, period } = run;
+  if (!period.begin()) return;
   Object.assign(snapshot, { status: 'running', error: undefined, untold: undefined });
   if (config.verify) snapshot.verification = { status: 'pending', exitCode: null, attempts: 0 };
   run.record({ type: 'run.status', status: 'running' });
 }
 
 export async function finish(run: RunContext): Promise<void> {
-  const { snapshot, state } = run;
+  const { snapshot, state, period } = run;
   await leaveRunner(run).catch((error: unknown) => {
-    if (run.stint.stop?.status === 'completed') run.stint.stop = undefined;
+    period.withdrawCompletion();
     run.stop('failed', failureOf(error));
   });
-  if (run.stint.stop?.status === 'completed' && !run.stint.placement) {
-    // The runner went before it had saved the last of the work, so the model must look again.
-    run.stint.stop = undefined;
-    return;
-  }
-  // If the store has lost an entry, the inbox keeps everything for the next stint.
+  // The runner went before it had saved the last of the work, so the model must look again.
+  if (!period.placement && period.withdrawCompletion()) return;
+  // If the store has lost an entry, the inbox keeps everything for the next period.
   await closeTranscript(run).catch(activityErrorOf);
 
-  const { status, error, throughMessage } = run.stint.stop ?? { status: 'completed', throughMessage: 0 };
-  state.stint = {};
+  const { status, error, throughMessage } = period.end();
   if (snapshot.verification?.status === 'running') snapshot.verification.status = 'pending';
   Object.assign(snapshot, {
     status,
@@ -96,10 +84,10 @@ export async function finish(run: RunContext): Promise<void> {
 /** What was said and done but never sent to the model still belongs in the transcript. */
 async function closeTranscript(run: RunContext): Promise<void> {
   const { inbox } = run.state;
-  const messages = inbox.messages.filter((seq) => seq <= (run.stint.stop?.throughMessage ?? 0));
+  const messages = inbox.messages.filter((seq) => seq <= (run.period.stop?.throughMessage ?? 0));
   if (inbox.results.length + messages.length === 0) return;
   const input = { results: [...inbox.results], messages };
-  run.snapshot.head = await run.call(
+  run.snapshot.head = await run.activities.call(
     'closeTranscript',
     { head: run.snapshot.head, input },
     { summary: 'close transcript' },

@@ -18,9 +18,9 @@ export function exhaustedLimit({ snapshot, state }: RunContext): RunError | unde
   return undefined;
 }
 
-function deadlineOf({ snapshot, state, stint }: RunContext): number | undefined {
+function deadlineOf({ snapshot, state, period }: RunContext): number | undefined {
   const { maxSeconds } = snapshot.limits;
-  const counts = maxSeconds && !stint.stop && !hasEnded(snapshot) && !snapshot.approval;
+  const counts = maxSeconds && !period.stop && !hasEnded(snapshot) && !snapshot.approval;
   return counts ? state.allowance.since + maxSeconds * 1000 : undefined;
 }
 

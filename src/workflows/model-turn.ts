@@ -26,7 +26,7 @@ export async function takeModelTurn(run: RunContext): Promise<ModelReply | undef
     return undefined;
   }
   run.setStatus('running');
-  run.stint.interrupted = false;
+  run.period.startTurn();
   const throughMessage = run.snapshot.messagesReceived;
   try {
     const { contextFull, head } = run.snapshot;
@@ -35,7 +35,7 @@ export async function takeModelTurn(run: RunContext): Promise<ModelReply | undef
   } catch (error) {
     const cause = activityErrorOf(error);
     if (cause.type === 'model_unavailable') await waitOutOutage(run, cause);
-    else if (cause.type === 'prompt_too_long' && run.snapshot.head && !run.stint.justCompacted)
+    else if (cause.type === 'prompt_too_long' && run.snapshot.head && !run.period.isFreshlyCompacted)
       run.snapshot.contextFull = true;
     else run.stop('failed', failureOf(error), throughMessage);
   }
@@ -43,15 +43,20 @@ export async function takeModelTurn(run: RunContext): Promise<ModelReply | undef
 }
 
 async function askModel(run: RunContext): Promise<ModelReply | undefined> {
-  const { snapshot, stint, state } = run;
-  if (!stint.outage || snapshot.turn === 0) snapshot.turn++;
+  const { snapshot, period, state } = run;
+  if (!period.isInOutage || snapshot.turn === 0) snapshot.turn++;
   const { turn } = snapshot;
   run.record({ type: 'model.started', turn });
   const input = peek(state.inbox);
   const options = { summary: `model turn ${turn}` };
-  const reply = await run.callUnless(() => run.isDisturbed, 'callModel', { turn, head: snapshot.head, input }, options);
-  stint.outage = undefined;
+  const reply = await run.activities.callUnless(
+    () => run.isDisturbed,
+    'callModel',
+    { turn, head: snapshot.head, input },
+    options,
+  );
   if (!reply) {
+    period.abandonTurn();
     run.record({ type: 'model.interrupted', turn });
     return undefined;
   }
@@ -63,22 +68,19 @@ async function askModel(run: RunContext): Promise<ModelReply | undefined> {
   snapshot.contextFull = reply.contextFull;
   if (reply.preview) snapshot.lastText = reply.head;
   state.allowance.turnsUsed++;
-  stint.justCompacted = false;
   run.record({ type: 'model.reply', turn, reply: reply.head });
   heedStopReason(run, reply);
   return reply;
 }
 
 function heedStopReason(run: RunContext, { stopReason }: ModelReply): void {
-  const { stint } = run;
   const note = UNUSABLE_REPLY_NOTES[stopReason];
-  stint.modelHasFloor = stopReason === 'pause_turn';
-  stint.unusableReplies = note ? (stint.unusableReplies ?? 0) + 1 : 0;
+  const unusableReplies = run.period.acceptReply({ isPaused: stopReason === 'pause_turn', isUnusable: !!note });
   const fail = (code: 'model_refusal' | 'model_output_invalid', message: string): void =>
     run.stop('failed', { code, message }, run.snapshot.messagesInTranscript);
 
   if (stopReason === 'refusal') fail('model_refusal', 'The model refused to go on.');
-  else if (stint.unusableReplies >= MAX_UNUSABLE_REPLIES) {
+  else if (unusableReplies >= MAX_UNUSABLE_REPLIES) {
     fail(
       'model_output_invalid',
       `${MAX_UNUSABLE_REPLIES} replies in a row were unusable; the last stopped with ${stopReason}.`,
@@ -88,10 +90,12 @@ function heedStopReason(run: RunContext, { stopReason }: ModelReply): void {
 
 /** Notifications and messages stay in the inbox, so the model reads them itself and not in a summary. */
 async function compact(run: RunContext, head: Ref): Promise<void> {
-  const { snapshot, stint, state } = run;
+  const { snapshot, period, state } = run;
   const results = [...state.inbox.results];
   const input = { head, results, liveTasks: run.tasks.live.map(taskLine).join('\n') };
-  const summary = await run.callUnless(() => run.isDisturbed, 'compactContext', input, { summary: 'compact context' });
+  const summary = await run.activities.callUnless(() => run.isDisturbed, 'compactContext', input, {
+    summary: 'compact context',
+  });
   if (!summary) return;
   markDelivered(state.inbox, { results });
   countTokens(summary.usage);
@@ -100,14 +104,13 @@ async function compact(run: RunContext, head: Ref): Promise<void> {
     usage: addUsage(snapshot.usage, summary.usage),
     contextFull: undefined,
   });
-  Object.assign(stint, { justCompacted: true, modelHasFloor: true, outage: undefined });
+  period.acceptSummary();
   run.record({ type: 'context.compacted' });
 }
 
 /** The wait is a workflow timer, not an activity retry, so that each attempt is a durable event. */
 async function waitOutOutage(run: RunContext, { message, retryAfterSeconds }: ActivityError): Promise<void> {
-  run.stint.outage ??= { since: Date.now(), attempts: 0 };
-  const { outage } = run.stint;
+  const outage = run.period.failAttempt();
   const { outageSeconds } = run.config.tuning;
   const secondsLeft = outageSeconds - (Date.now() - outage.since) / 1000;
   if (secondsLeft <= 0) {
@@ -116,7 +119,7 @@ async function waitOutOutage(run: RunContext, { message, retryAfterSeconds }: Ac
       message: `The model was unavailable for ${outageSeconds} s: ${message}`,
     });
   }
-  const backoff = Math.min(MAX_BACKOFF_SECONDS, 0.5 * 2 ** outage.attempts++) * (0.75 + Math.random() / 4);
+  const backoff = Math.min(MAX_BACKOFF_SECONDS, 0.5 * 2 ** (outage.attempts - 1)) * (0.75 + Math.random() / 4);
   const delaySeconds = Math.ceil(Math.min(secondsLeft, Math.max(backoff, retryAfterSeconds ?? 0)) * 10) / 10;
   run.record({ type: 'model.retry', turn: run.snapshot.turn, attempt: outage.attempts, reason: message, delaySeconds });
   await run.until(() => run.isDisturbed, delaySeconds);

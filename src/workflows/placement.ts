@@ -2,25 +2,23 @@
 import { scheduleActivity } from '@temporalio/workflow';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { RunKey } from '../domain/ids.js';
-import { ACTIVITY_DEFAULTS, type RunContext } from './run-context.js';
+import { ACTIVITY_DEFAULTS } from './activity-caller.js';
+import type { RunContext } from './run-context.js';
 import { reattachCommands, stopAllCommands } from './tasks/command.js';
 import { newTask } from './tasks/row.js';
 
 /** Any runner with room takes the run, and makes its workspace from the source or from the last save. */
-export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!run.stint.stop): Promise<void> {
-  const { config, snapshot, stint } = run;
-  const input = { isFirst: snapshot.turn === 0, afterEpoch: stint.lostEpoch ?? 0 };
+export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!run.period.stop): Promise<void> {
+  const { config, snapshot, period } = run;
+  const input = { isFirst: snapshot.turn === 0, afterEpoch: period.lostEpoch };
   const options = { summary: 'prepare workspace', taskQueue: config.placementQueue };
-  const prepared = await run.callUnless(giveUp, 'prepareWorkspace', input, options);
+  const prepared = await run.activities.callUnless(giveUp, 'prepareWorkspace', input, options);
   if (!prepared) return;
   const { placement, note } = prepared;
-  // The news of its loss may have overtaken its answer.
-  if (placement.epoch && placement.epoch <= (stint.lostEpoch ?? 0)) return;
-
-  stint.placement = placement;
+  if (!period.gainRunner(placement)) return;
   reattachCommands(run);
   if (note) run.state.inbox.notes.push(note);
-  if (config.setup && (note || !snapshot.setupStarted || placement.epoch) && !stint.stop)
+  if (config.setup && (note || !snapshot.setupStarted || placement.epoch) && !period.stop)
     startSetup(run, config.setup.preview);
 }
 
@@ -40,9 +38,9 @@ function startSetup(run: RunContext, preview: string): void {
 
 export async function leaveRunner(run: RunContext): Promise<void> {
   // Only where an execution was terminated: its commands may still be running somewhere.
-  if (!run.stint.placement && run.tasks.live.length > 0) await placeOnRunner(run, () => false);
+  if (!run.period.placement && run.tasks.live.length > 0) await placeOnRunner(run, () => false);
   await stopAllCommands(run);
-  const epoch = run.stint.placement?.epoch;
+  const epoch = run.period.placement?.epoch;
   if (epoch) await run.runner.call('releaseWorkspace', { epoch }, 'save workspace');
 }
 

@@ -1,36 +1,26 @@
-import {
-  type ActivityOptions,
-  CancellationScope,
-  condition,
-  scheduleActivity,
-  setCurrentDetails,
-} from '@temporalio/workflow';
+import { condition, setCurrentDetails } from '@temporalio/workflow';
 import type { RunError, RunStatus } from '../contract/responses.js';
-import type { Activities, InputOf, OutputOf } from '../domain/activities.js';
 import type { JournalEvent, Snapshot } from '../domain/journal.js';
 import type { RunConfig } from '../domain/run-config.js';
+import { ActivityCaller } from './activity-caller.js';
 import { renderDetails } from './details.js';
 import { failureOf } from './failures.js';
 import { Journal } from './journal.js';
 import { countEvent } from './metrics.js';
+import type { Stop } from './period.js';
+import { ActivePeriod } from './period.js';
 import { RunnerLink } from './runner-link.js';
-import type { RunState, Stint, Stop } from './state.js';
+import type { RunState } from './state.js';
 import { dispatchCommand } from './tasks/command.js';
 import { TaskTable } from './tasks/table.js';
-
-/** A missed heartbeat is how a crashed worker's activity is found, and so sets the time to recover. */
-export const ACTIVITY_DEFAULTS = {
-  startToCloseTimeout: '2 hours',
-  heartbeatTimeout: '5 seconds',
-  cancellationType: 'TRY_CANCEL',
-  retry: { initialInterval: '200 ms', maximumInterval: '4 seconds' },
-} satisfies ActivityOptions;
 
 /** One run's state, with the few operations that every part of the loop needs. */
 export class RunContext {
   readonly journal: Journal;
   readonly tasks: TaskTable;
-  readonly runner: RunnerLink = new RunnerLink(this);
+  readonly period: ActivePeriod;
+  readonly activities: ActivityCaller;
+  readonly runner: RunnerLink;
   /** How many tasks were live when this execution began. */
   readonly carriedTasks: number;
   #loopCanGoOn: (() => boolean) | undefined;
@@ -40,7 +30,13 @@ export class RunContext {
     readonly state: RunState,
   ) {
     this.journal = new Journal(state);
-    this.tasks = new TaskTable(state, {
+    this.period = new ActivePeriod(state);
+    this.activities = new ActivityCaller(config.run, this.journal, (canGoOn) => this.until(canGoOn));
+    this.runner = new RunnerLink(this.activities, this.period, () => {
+      this.record({ type: 'runner.lost' });
+      this.tasks.loseRunner();
+    });
+    this.tasks = new TaskTable(state, this.period, {
       record: (event) => this.record(event),
       dispatch: (task) => dispatchCommand(this, task),
     });
@@ -51,13 +47,9 @@ export class RunContext {
     return this.state.snapshot;
   }
 
-  get stint(): Stint {
-    return this.state.stint;
-  }
-
   /** Whether whatever the loop waits for should be given up. */
   get isDisturbed(): boolean {
-    return this.stint.stop !== undefined || this.stint.interrupted === true || !this.stint.placement;
+    return this.period.stop !== undefined || this.period.isInterrupted || !this.period.placement;
   }
 
   record(event: JournalEvent): void {
@@ -72,48 +64,8 @@ export class RunContext {
     this.record({ type: 'run.status', status });
   }
 
-  /** The first reason to stop stands. */
   stop(status: Stop['status'], error?: RunError, throughMessage = this.snapshot.messagesReceived): void {
-    this.stint.stop ??= { status, error, throughMessage };
-  }
-
-  /** Calls an activity, which also carries the journal to the store. */
-  call<Name extends keyof Activities>(
-    name: Name,
-    input: InputOf<Name>,
-    options: ActivityOptions,
-  ): Promise<OutputOf<Name>> {
-    return this.journal.carry((journal) => this.callWithoutJournal(name, { ...input, journal }, options));
-  }
-
-  /** Calls an activity beside the loop. Many may be under way, so they leave the journal to others. */
-  callWithoutJournal<Name extends keyof Activities>(
-    name: Name,
-    input: InputOf<Name>,
-    options: ActivityOptions,
-  ): Promise<OutputOf<Name>> {
-    return scheduleActivity(name, [{ run: this.config.run, ...input }], { ...ACTIVITY_DEFAULTS, ...options });
-  }
-
-  /** Like `call`, but cancels the activity and returns nothing as soon as `giveUp` holds. */
-  async callUnless<Name extends keyof Activities>(
-    giveUp: () => boolean,
-    name: Name,
-    input: InputOf<Name>,
-    options: ActivityOptions,
-  ): Promise<OutputOf<Name> | undefined> {
-    if (giveUp()) return undefined;
-    const scope = new CancellationScope();
-    const result = scope.run(() => this.call(name, input, options));
-    let settled = false;
-    const settle = (): void => {
-      settled = true;
-    };
-    result.then(settle, settle);
-    await this.until(() => settled || giveUp());
-    if (settled) return result;
-    scope.cancel();
-    return undefined;
+    this.period.requestStop({ status, error, throughMessage });
   }
 
   /** Lets work go on beside the loop. If it fails for good, so does the run. */
@@ -143,6 +95,6 @@ export class RunContext {
   }
 
   async flush(): Promise<void> {
-    await this.call('writeJournal', {}, { summary: 'write events' });
+    await this.activities.call('writeJournal', {}, { summary: 'write events' });
   }
 }

@@ -26,24 +26,17 @@ export function handleSignals(run: RunContext): void {
     snapshot.limits = { ...snapshot.limits, ...limits };
     run.state.inbox.messages.push(seq);
     run.state.allowance = { turnsUsed: 0, since: Date.now() };
-    if (interrupt) run.stint.interrupted = true;
+    if (interrupt) run.period.interrupt();
     run.record({ type: 'user.message', seq });
     tasks.schedule();
   });
 
   on('cancel', ({ throughMessage }) => {
-    if (throughMessage <= snapshot.messagesSettled) return;
-    // It takes the place of a reason to stop that is about earlier messages, and of a completion, which may yet fall through.
-    const { stop } = run.stint;
-    const replaces =
-      !stop ||
-      throughMessage > stop.throughMessage ||
-      (stop.status === 'completed' && throughMessage === stop.throughMessage);
-    if (replaces) run.stint.stop = { status: 'cancelled', throughMessage };
+    if (throughMessage > snapshot.messagesSettled) run.period.cancel(throughMessage);
   });
 
   on('approval', ({ id, ...decision }) => {
-    if (snapshot.approval?.id === id) run.stint.decision ??= decision;
+    if (snapshot.approval?.id === id) run.period.decide(decision);
   });
 
   on('killTask', ({ id }) => {

@@ -1,47 +1,26 @@
-import type { Decision } from '../contract/requests.js';
-import type { RunError } from '../contract/responses.js';
+import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from '../domain/activities.js';
 import type { Snapshot } from '../domain/journal.js';
-import { DEFAULT_LIMITS, type Placement, type RunConfig } from '../domain/run-config.js';
+import { DEFAULT_LIMITS, type RunConfig } from '../domain/run-config.js';
 import { NO_USAGE } from '../domain/usage.js';
 import type { Inbox } from './inbox.js';
+import type { PeriodState } from './period.js';
+import { afterTermination } from './period.js';
 import { type TaskRow, taskFrom } from './tasks/row.js';
 
-export interface Stop {
-  status: 'completed' | 'failed' | 'cancelled';
-  error?: RunError;
-  /** Messages after this one start the run again. */
-  throughMessage: number;
-}
-
-/** What holds from a message that starts the run until the run ends. */
-export interface Stint {
-  hasBegun?: boolean;
-  placement?: Placement;
-  /** The latest epoch whose runner is known to be lost. */
-  lostEpoch?: number;
-  usedShell?: boolean;
-  /** The model is owed a call even if nothing new has arrived. */
-  modelHasFloor?: boolean;
-  interrupted?: boolean;
-  /** Nothing has been added to the transcript since it was compacted. */
-  justCompacted?: boolean;
-  unusableReplies?: number;
-  outage?: { since: number; attempts: number };
-  decision?: Decision;
-  stop?: Stop;
-}
-
-/** All of a run's memory, as plain data of bounded size: continue-as-new hands it over whole. */
+/** All of a run's memory, as plain data of bounded size: continue-as-new carries it whole. */
 export interface RunState {
   snapshot: Snapshot;
-  stint: Stint;
+  /** Read and changed only through `ActivePeriod`. */
+  stint: PeriodState;
   /** What each user message starts afresh. */
   allowance: { turnsUsed: number; since: number };
   tasks: TaskRow[];
   inbox: Inbox;
   journal: { nextBatch: number; nextEventId: number };
 }
+
+const TERMINATED_NOTE = 'The run was cut off from outside, and has been started again. Its commands are being stopped.';
 
 export function stateFrom(config: RunConfig, { last, tasks }: StoredRun): RunState {
   const {
@@ -58,19 +37,21 @@ export function stateFrom(config: RunConfig, { last, tasks }: StoredRun): RunSta
     messagesInTranscript: 0,
     messagesSettled: 0,
   };
+  // Stored as live, and yet no execution carried it here.
+  const wasTerminated = last !== undefined && !hasEnded(snapshot);
   const unread = Array.from(
     { length: snapshot.messagesReceived - snapshot.messagesInTranscript },
     (_, index) => snapshot.messagesInTranscript + index + 1,
   );
   return {
     snapshot,
-    stint: {},
+    stint: wasTerminated ? afterTermination() : {},
     allowance: { turnsUsed: 0, since: Date.now() },
     tasks: tasks.map(taskFrom),
     inbox: {
       results: untold?.results ?? [],
       notices: untold?.notifications ?? [],
-      notes: untold?.notes ?? [],
+      notes: [...(untold?.notes ?? []), ...(wasTerminated ? [TERMINATED_NOTE] : [])],
       messages: unread,
     },
     journal: { nextBatch: (last?.seq ?? 0) + 1, nextEventId: last ? last.firstEventId + last.events.length : 1 },

@@ -24,9 +24,9 @@ export async function verifyAndComplete(run: RunContext): Promise<void> {
   run.setStatus('waiting');
   report(run, { status: 'running', exitCode: null, attempts });
 
-  await run.until(() => !isLive(task) || inbox.messages.length > 0 || !!run.stint.stop);
-  if (run.stint.stop) return;
-  if (inbox.messages.length > 0 || !run.stint.placement) {
+  await run.until(() => !isLive(task) || inbox.messages.length > 0 || !!run.period.stop);
+  if (run.period.stop) return;
+  if (inbox.messages.length > 0 || !run.period.placement) {
     // The work goes on, so this check would describe a state that is about to change.
     killTask(run, task, 'a new message arrived');
     return report(run, { status: 'pending', exitCode: null, attempts });

@@ -1,6 +1,7 @@
 import { scheduleActivity, startChild, workflowInfo } from '@temporalio/workflow';
 import type { RunKey } from '../domain/ids.js';
-import { ACTIVITY_DEFAULTS, type RunContext } from './run-context.js';
+import { ACTIVITY_DEFAULTS } from './activity-caller.js';
+import type { RunContext } from './run-context.js';
 
 /** A workflow of its own, so that its retries neither hold the run open nor end with it. */
 export async function deliverWebhook(run: RunKey, batch: number): Promise<void> {

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { isLive } from '../../src/contract/status.js';
 import { markDelivered, peek, withdrawNotices } from '../../src/workflows/inbox.js';
+import { ActivePeriod } from '../../src/workflows/period.js';
 import { stateFrom } from '../../src/workflows/state.js';
 import { newTask } from '../../src/workflows/tasks/row.js';
 import { holdsRunOpen } from '../../src/workflows/tasks/scheduler.js';
@@ -61,7 +62,7 @@ class World {
       if (task.status === 'completed' || (service && (type === 'task.matched' || (type === 'task.started' && !watch))))
         this.ready.add(task.key);
     };
-    this.table = new TaskTable(state, { record, dispatch: (task) => this.dispatch(task) });
+    this.table = new TaskTable(state, new ActivePeriod(state), { record, dispatch: (task) => this.dispatch(task) });
   }
 
   dispatch({ key }) {

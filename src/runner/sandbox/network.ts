@@ -44,7 +44,7 @@ export class RunNetworks {
   /** The pid of the process that holds the run's network. Nothing where `task` no longer needs it. */
   holderFor(folder: RunFolder, task: TaskFolder, outside: boolean): Promise<number | undefined> {
     return folder.exclusively(async () => {
-      // Each earlier stint of the run has left one that has ended.
+      // Each earlier active period of the run has left one that has ended.
       for (let count = 1; !task.isClaimed; count++) {
         const network = folder.task(`network-${count}`);
         const isNew = !network.isClaimed;

@@ -16,7 +16,7 @@ const GUARDED: Record<RunConfig['approvals'], CallPlan['tool'][]> = {
 /** Waits for a person where the run asks for that. Returns the result of a denial. Only a signal decides. */
 export async function askApproval(run: RunContext, plan: CallPlan, call: CallRef): Promise<ToolResult | undefined> {
   if (!GUARDED[run.config.approvals].includes(plan.tool)) return undefined;
-  const { snapshot, stint, state } = run;
+  const { snapshot, period, state } = run;
   const id = `ap_${snapshot.turn}_${call.index + 1}`;
   const askedAt = Date.now();
   run.tasks.schedule();
@@ -27,9 +27,8 @@ export async function askApproval(run: RunContext, plan: CallPlan, call: CallRef
   await run.flush();
   await notifyWebhook(run, batch);
 
-  await run.until(() => !!stint.decision || run.isDisturbed);
-  const { decision } = stint;
-  stint.decision = undefined;
+  await run.until(() => period.hasDecision || run.isDisturbed);
+  const decision = period.takeDecision();
   snapshot.approval = undefined;
   // The wait does not count toward maxSeconds.
   state.allowance.since += Date.now() - Math.max(askedAt, state.allowance.since);

@@ -13,7 +13,7 @@ export async function withTasks(
   const hasForgotten = run.snapshot.taskCount > run.tasks.all.filter(({ id }) => id).length;
   const recalled =
     missing.length > 0 && hasForgotten
-      ? await run.call('recallTasks', { wanted: missing }, { summary: 'recall old tasks' })
+      ? await run.activities.call('recallTasks', { wanted: missing }, { summary: 'recall old tasks' })
       : [];
 
   const tasks = new Set<TaskRow>();

@@ -36,8 +36,8 @@ export async function runTools(run: RunContext, reply: ModelReply | undefined): 
 async function obstacleTo(run: RunContext, plan: CallPlan, call: CallRef): Promise<ToolResult | undefined> {
   const denial = run.isDisturbed ? undefined : await askApproval(run, plan, call);
   if (denial || !run.isDisturbed) return denial;
-  if (run.stint.stop) return failure('Not run: the run was stopped.');
-  return failure(run.stint.placement ? 'Not run: the user interrupted.' : 'Not run: the runner was lost.');
+  if (run.period.stop) return failure('Not run: the run was stopped.');
+  return failure(run.period.placement ? 'Not run: the user interrupted.' : 'Not run: the runner was lost.');
 }
 
 async function runTool(run: RunContext, plan: CallPlan, call: CallRef, order: ReplyOrder): Promise<ToolResult> {

@@ -11,7 +11,7 @@ function inputOf(task: TaskRow): CommandInput {
 }
 
 export function dispatchCommand(run: RunContext, task: TaskRow): void {
-  run.stint.usedShell = true;
+  run.period.startProcess();
   run.detach(task.awaited && task.source !== 'verify' ? runInForeground(run, task) : runInBackground(run, task));
 }
 
@@ -79,7 +79,7 @@ export async function stopAllCommands(run: RunContext): Promise<void> {
   if (live.some(({ source }) => source === 'setup')) run.snapshot.setupStarted = undefined;
   for (const task of live) task.reason ??= 'the run ended';
   for (const task of live.filter(({ dispatched }) => !dispatched).reverse()) killTask(run, task, task.reason);
-  if (!run.stint.usedShell) return;
+  if (!run.period.mayHaveProcesses) return;
   const keys = run.tasks.live.map(({ key }) => key);
   const endings = await run.runner.call('stopCommands', { keys }, 'stop all processes');
   for (const [key, ending] of Object.entries(endings ?? {})) run.tasks.end(key, ending);

@@ -2,6 +2,7 @@ import { isLive } from '../../contract/status.js';
 import type { Ref } from '../../domain/ids.js';
 import type { JournalEvent } from '../../domain/journal.js';
 import type { Ending } from '../../domain/tasks.js';
+import type { ActivePeriod } from '../period.js';
 import type { RunState } from '../state.js';
 import { nameOf, recordOf, type TaskRow } from './row.js';
 import { dependantsOf, holdsRunOpen, startable, stuckBehindServices, verdictOn } from './scheduler.js';
@@ -27,6 +28,7 @@ export interface TaskEffects {
 export class TaskTable {
   constructor(
     private readonly state: RunState,
+    private readonly period: ActivePeriod,
     private readonly effects: TaskEffects,
   ) {}
 
@@ -70,7 +72,7 @@ export class TaskTable {
   }
 
   schedule(): void {
-    if (this.state.stint.stop || !this.state.stint.placement) return;
+    if (this.period.stop || !this.period.placement) return;
     const limit = this.state.snapshot.limits.maxParallelTasks ?? Number.POSITIVE_INFINITY;
     for (let ready = startable(this.all, limit); ready.length > 0; ready = startable(this.all, limit)) {
       for (const task of ready) {
@@ -122,6 +124,16 @@ export class TaskTable {
     } else if (task?.status === 'running' && !started) {
       Object.assign(task, { status: 'queued', startedAt: undefined, edited: undefined });
       this.#record('task.queued', task);
+    }
+  }
+
+  /** What had started has an unknown outcome. What had not was planned for a workspace that is gone. */
+  loseRunner(): void {
+    for (const { key, dispatched, startedAt } of this.live) {
+      const reason = dispatched
+        ? 'its runner was lost, so its outcome is unknown; it will not be run again'
+        : 'its runner was lost before it started';
+      this.end(key, { status: dispatched ? 'lost' : 'skipped', reason, startedAt, endedAt: Date.now() });
     }
   }
 

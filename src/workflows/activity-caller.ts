@@ -1,0 +1,61 @@
+import { type ActivityOptions, CancellationScope, scheduleActivity } from '@temporalio/workflow';
+import type { Activities, InputOf, OutputOf } from '../domain/activities.js';
+import type { RunKey } from '../domain/ids.js';
+import type { Journal } from './journal.js';
+
+/** A missed heartbeat is how a crashed worker's activity is found, and so sets the time to recover. */
+export const ACTIVITY_DEFAULTS = {
+  startToCloseTimeout: '2 hours',
+  heartbeatTimeout: '5 seconds',
+  cancellationType: 'TRY_CANCEL',
+  retry: { initialInterval: '200 ms', maximumInterval: '4 seconds' },
+} satisfies ActivityOptions;
+
+/** Calls the run's activities, by name and with their types. */
+export class ActivityCaller {
+  constructor(
+    private readonly run: RunKey,
+    private readonly journal: Journal,
+    /** How the loop sleeps. */
+    private readonly until: (canGoOn: () => boolean) => Promise<unknown>,
+  ) {}
+
+  /** Calls an activity, which also carries the journal to the store. */
+  call<Name extends keyof Activities>(
+    name: Name,
+    input: InputOf<Name>,
+    options: ActivityOptions,
+  ): Promise<OutputOf<Name>> {
+    return this.journal.carry((journal) => this.callWithoutJournal(name, { ...input, journal }, options));
+  }
+
+  /** Calls an activity beside the loop. Many may be under way, so they leave the journal to others. */
+  callWithoutJournal<Name extends keyof Activities>(
+    name: Name,
+    input: InputOf<Name>,
+    options: ActivityOptions,
+  ): Promise<OutputOf<Name>> {
+    return scheduleActivity(name, [{ run: this.run, ...input }], { ...ACTIVITY_DEFAULTS, ...options });
+  }
+
+  /** Like `call`, but cancels the activity and returns nothing as soon as `giveUp` holds. */
+  async callUnless<Name extends keyof Activities>(
+    giveUp: () => boolean,
+    name: Name,
+    input: InputOf<Name>,
+    options: ActivityOptions,
+  ): Promise<OutputOf<Name> | undefined> {
+    if (giveUp()) return undefined;
+    const scope = new CancellationScope();
+    const result = scope.run(() => this.call(name, input, options));
+    let settled = false;
+    const settle = (): void => {
+      settled = true;
+    };
+    result.then(settle, settle);
+    await this.until(() => settled || giveUp());
+    if (settled) return result;
+    scope.cancel();
+    return undefined;
+  }
+}

@@ -1,0 +1,187 @@
+import type { Decision } from '../contract/requests.js';
+import type { RunError } from '../contract/responses.js';
+import type { Placement } from '../domain/run-config.js';
+
+export interface Stop {
+  status: 'completed' | 'failed' | 'cancelled';
+  error?: RunError;
+  /** Messages after this one start the run again. */
+  throughMessage: number;
+}
+
+export interface Outage {
+  since: number;
+  attempts: number;
+}
+
+/** Continue-as-new stores this, so its fields keep their names. */
+export interface PeriodState {
+  hasBegun?: boolean;
+  placement?: Placement;
+  lostEpoch?: number;
+  usedShell?: boolean;
+  modelHasFloor?: boolean;
+  interrupted?: boolean;
+  justCompacted?: boolean;
+  unusableReplies?: number;
+  outage?: Outage;
+  decision?: Decision;
+  stop?: Stop;
+}
+
+/** The execution that was terminated may have left commands running. */
+export function afterTermination(): PeriodState {
+  return { usedShell: true };
+}
+
+/** The time from a message that starts the run until the run ends. Its state changes only by these transitions. */
+export class ActivePeriod {
+  constructor(private readonly holder: { stint: PeriodState }) {}
+
+  get #state(): PeriodState {
+    return this.holder.stint;
+  }
+
+  // Beginning and ending
+
+  get stop(): Stop | undefined {
+    return this.#state.stop;
+  }
+
+  /** False where it has begun already, as it has after continue-as-new. */
+  begin(): boolean {
+    if (this.#state.hasBegun) return false;
+    this.#state.hasBegun = true;
+    return true;
+  }
+
+  /** The first reason to stop stands. */
+  requestStop(stop: Stop): void {
+    this.#state.stop ??= stop;
+  }
+
+  /** Takes the place of a reason to stop that is about earlier messages, and of a completion, which may yet fall through. */
+  cancel(throughMessage: number): void {
+    if (this.stop?.throughMessage === throughMessage) this.withdrawCompletion();
+    if (!this.stop || throughMessage > this.stop.throughMessage)
+      this.#state.stop = { status: 'cancelled', throughMessage };
+  }
+
+  /** Returns whether the run was about to complete. */
+  withdrawCompletion(): boolean {
+    if (this.stop?.status !== 'completed') return false;
+    this.#state.stop = undefined;
+    return true;
+  }
+
+  end(): Stop {
+    const { stop = { status: 'completed', throughMessage: 0 } } = this.#state;
+    this.holder.stint = {};
+    return stop;
+  }
+
+  // The runner
+
+  get placement(): Placement | undefined {
+    return this.#state.placement;
+  }
+
+  /** The latest epoch whose runner is known to be lost. */
+  get lostEpoch(): number {
+    return this.#state.lostEpoch ?? 0;
+  }
+
+  get mayHaveProcesses(): boolean {
+    return this.#state.usedShell === true;
+  }
+
+  /** False where the news of that runner's loss has overtaken its answer. */
+  gainRunner(placement: Placement): boolean {
+    if (placement.epoch && placement.epoch <= this.lostEpoch) return false;
+    this.#state.placement = placement;
+    return true;
+  }
+
+  /** False where that runner is not the one that holds the run. */
+  loseRunner(epoch: number | undefined): boolean {
+    this.#state.lostEpoch = Math.max(this.lostEpoch, epoch ?? 0);
+    if (!this.placement || this.placement.epoch !== epoch) return false;
+    this.#state.placement = undefined;
+    return true;
+  }
+
+  startProcess(): void {
+    this.#state.usedShell = true;
+  }
+
+  // The model
+
+  /** Even if nothing new has arrived. */
+  get owesModelCall(): boolean {
+    return this.#state.modelHasFloor === true;
+  }
+
+  /** Nothing has been added to the transcript since it was compacted. */
+  get isFreshlyCompacted(): boolean {
+    return this.#state.justCompacted === true;
+  }
+
+  get isInOutage(): boolean {
+    return this.#state.outage !== undefined;
+  }
+
+  startTurn(): void {
+    this.#state.interrupted = false;
+  }
+
+  abandonTurn(): void {
+    this.#state.outage = undefined;
+  }
+
+  /** Returns how many replies in a row have been unusable. */
+  acceptReply({ isPaused, isUnusable }: { isPaused: boolean; isUnusable: boolean }): number {
+    const unusableReplies = isUnusable ? (this.#state.unusableReplies ?? 0) + 1 : 0;
+    this.#change({ modelHasFloor: isPaused, justCompacted: false, unusableReplies, outage: undefined });
+    return unusableReplies;
+  }
+
+  acceptSummary(): void {
+    this.#change({ modelHasFloor: true, justCompacted: true, outage: undefined });
+  }
+
+  /** Returns the outage, with this attempt counted. */
+  failAttempt(): Outage {
+    const { since = Date.now(), attempts = 0 } = this.#state.outage ?? {};
+    this.#state.outage = { since, attempts: attempts + 1 };
+    return this.#state.outage;
+  }
+
+  // The user
+
+  get isInterrupted(): boolean {
+    return this.#state.interrupted === true;
+  }
+
+  get hasDecision(): boolean {
+    return this.#state.decision !== undefined;
+  }
+
+  interrupt(): void {
+    this.#state.interrupted = true;
+  }
+
+  /** The first decision stands. */
+  decide(decision: Decision): void {
+    this.#state.decision ??= decision;
+  }
+
+  takeDecision(): Decision | undefined {
+    const { decision } = this.#state;
+    this.#state.decision = undefined;
+    return decision;
+  }
+
+  #change(fields: PeriodState): void {
+    Object.assign(this.#state, fields);
+  }
+}
