@@ -1,6 +1,5 @@
 import { pause } from '../support/repeat.js';
-import type { ModelRequest } from '../testing/model-request.js';
-import { blocksOf } from '../testing/model-request.js';
+import { blocksOf, type ModelRequest } from '../testing/model-request.js';
 import { bash, type ReplyBlock, say, toolCall } from '../testing/replies.js';
 import type { Script } from '../testing/scripted-model.js';
 

@@ -1,7 +1,7 @@
 import type { RunError, Usage } from '../contract/responses.js';
 import type { CallRef, Ref, RunKey } from './ids.js';
 import type { Batch, TurnInput } from './journal.js';
-import type { CallPlan, FileTool } from './plans.js';
+import type { PlannedCall } from './plans.js';
 import type { ToolResult } from './results.js';
 import type { Placement } from './run-config.js';
 import type { Ending, TaskRecord, TaskSource } from './tasks.js';
@@ -22,7 +22,7 @@ export interface ModelReply {
   stopReason: string;
   usage: Usage;
   contextFull?: boolean;
-  calls: CallPlan[];
+  calls: PlannedCall[];
 }
 
 /** The `type` of a failure that retrying the activity would not mend. */
@@ -65,7 +65,8 @@ export interface RunnerActivities {
   stopCommands: Activity<{ keys: string[] }, Record<string, Ending>>;
   readOutput: Activity<{ key: string; offset: number }, ToolResult>;
   writeStdin: Activity<{ key: string; call: CallRef; turn: number }, ToolResult>;
-  useFile: Activity<{ tool: FileTool; call: CallRef; key: string }, { result: ToolResult; changed?: string }>;
+  /** Runs any tool's `execute`. Histories hold the name. */
+  useFile: Activity<{ tool: string; call: CallRef; key: string }, { result: ToolResult; changed?: string }>;
 }
 
 export type Activities = WorkerActivities & RunnerActivities;

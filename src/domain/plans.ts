@@ -1,11 +1,20 @@
-export interface BashPlan {
-  tool: 'bash';
+// A tool call, validated and reduced to what the workflow decides on. Plans enter Temporal's history, so they are small.
+
+/** What a call can do. `none`: it only looks after the run's own tasks. */
+export type Effect = 'none' | 'read' | 'write' | 'execute';
+
+/** The runner calls the tool's `execute`. */
+export interface CallPlan {
+  shape: 'call';
   preview: string;
-  /** `slow`: known to be slow. `auto`: foreground until it has taken too long. */
-  mode: 'background' | 'slow' | 'auto' | 'foreground';
+}
+
+export interface TaskPlan {
+  /** Left out for a command. */
+  kind?: string;
+  preview: string;
   timeoutSeconds: number | null;
   name?: string;
-  after?: string[];
   lock?: string;
   priority?: number;
   service?: boolean;
@@ -13,14 +22,26 @@ export interface BashPlan {
   stdin?: boolean;
 }
 
-export type FileTool = 'read_file' | 'write_file' | 'edit_file';
+export interface StartPlan extends TaskPlan {
+  shape: 'start';
+  /** `slow`: known to be slow. `auto`: foreground until it has taken too long. */
+  mode: 'background' | 'slow' | 'auto' | 'foreground';
+  after?: string[];
+}
 
-/** A validated tool call, reduced to what the workflow decides on. */
-export type CallPlan =
-  | BashPlan
-  | { tool: 'check_background'; task?: string; offset?: number }
-  | { tool: 'wait_background'; tasks?: string[]; timeoutSeconds?: number }
-  | { tool: 'kill_background'; task: string }
-  | { tool: 'write_stdin'; task: string; close?: boolean }
-  | { tool: FileTool; preview: string }
-  | { tool: 'invalid'; error: string; name?: string };
+export type ControlPlan =
+  | { shape: 'check'; task?: string; offset?: number }
+  | { shape: 'wait'; tasks?: string[]; timeoutSeconds?: number }
+  | { shape: 'kill'; task: string }
+  | { shape: 'feed'; task: string; close?: boolean };
+
+/** The call is not run. `name` is the one that it meant to give a task. */
+export interface RejectPlan {
+  shape: 'reject';
+  error: string;
+  name?: string;
+}
+
+export type Plan = CallPlan | StartPlan | ControlPlan | RejectPlan;
+
+export type PlannedCall = Plan & { tool: string; effect: Effect };

@@ -1,16 +1,19 @@
 import type { Ref } from './ids.js';
 
+/** Short words of ours, or text in the store. */
+export type StoredPart = string | { ref: Ref };
+
 export interface ToolResult {
   /** Joined by line breaks. */
-  parts: (string | { ref: Ref })[];
+  parts: StoredPart[];
   isError?: boolean;
 }
 
-export function success(...parts: ToolResult['parts']): ToolResult {
+export function success(...parts: StoredPart[]): ToolResult {
   return { parts };
 }
 
-export function failure(...parts: ToolResult['parts']): ToolResult {
+export function failure(...parts: StoredPart[]): ToolResult {
   return { parts, isError: true };
 }
 

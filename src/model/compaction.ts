@@ -4,9 +4,9 @@ import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import { ApplicationFailure } from '@temporalio/activity';
 import type { Usage } from '../contract/responses.js';
 import { NO_USAGE } from '../domain/usage.js';
+import type { Prefix } from '../store/run-store.js';
 import { type Entry, textOf } from '../store/transcript.js';
 import { clipMiddle } from '../support/text.js';
-import type { Prefix } from './request.js';
 
 const SHRINKS = 4;
 

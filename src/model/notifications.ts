@@ -2,8 +2,8 @@
 
 import type { Notification } from '../domain/tasks.js';
 import type { RunStore } from '../store/run-store.js';
-import { getCommand } from '../store/transcript.js';
 import { clip, endOf } from '../support/text.js';
+import { readTaskTitle } from '../tools/stored-calls.js';
 
 const SUMMARY_CHARACTERS = 500;
 const FAILURE_SUMMARY_CHARACTERS = 2000;
@@ -27,7 +27,7 @@ export async function renderNotifications(data: RunStore, all: Notification[]): 
   const rendered: string[] = [];
   for (const notification of all) {
     const { task, output, edited } = notification;
-    const { command } = await getCommand(data, task.source);
+    const command = await readTaskTitle(data, task.source);
     const text = output ? (await data.getText(output)).trimEnd() : '';
     const elements = [
       element('task_id', task.id ?? ''),

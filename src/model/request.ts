@@ -4,27 +4,22 @@ import type {
   ContentBlockParam,
   MessageCreateParamsNonStreaming,
   MessageParam,
-  Tool,
+  Tool as ToolDefinition,
 } from '@anthropic-ai/sdk/resources/messages';
 import { z } from 'zod';
-import { toolInputs } from '../contract/tools.js';
-import type { RunSpec, RunStore } from '../store/run-store.js';
+import type { Prefix, RunSpec, RunStore } from '../store/run-store.js';
 import type { Entry } from '../store/transcript.js';
+import { TOOLS } from '../tools/index.js';
 import { systemPrompt } from './system-prompt.js';
 
-export interface Prefix {
-  system: string;
-  tools: unknown[];
-}
-
-function toolDefinitions(): Tool[] {
-  return Object.entries(toolInputs).map(([name, schema]) => {
+function toolDefinitions(): ToolDefinition[] {
+  return TOOLS.map(({ name, description, input }) => {
     // Bounds and patterns are checked when a call arrives; in the schema they would only cost tokens.
     const override = ({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void => {
       for (const noise of ['pattern', 'minLength', 'maxLength', 'maximum', 'maxItems']) delete jsonSchema[noise];
     };
-    const { $schema: _, description, ...input_schema } = z.toJSONSchema(schema, { override });
-    return { name, description, input_schema: input_schema as Tool.InputSchema };
+    const { $schema: _, ...input_schema } = z.toJSONSchema(input, { override });
+    return { name, description, input_schema: input_schema as ToolDefinition.InputSchema };
   });
 }
 
@@ -70,7 +65,7 @@ export function buildRequest(
     max_tokens: maxTokens,
     cache_control: { type: 'ephemeral' },
     ...(spec.effort && { output_config: { effort: spec.effort } }),
-    ...(tools.length > 0 && { tools: tools as Tool[] }),
+    ...(tools.length > 0 && { tools }),
     system,
     messages,
   };

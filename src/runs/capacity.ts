@@ -1,6 +1,5 @@
 import { RequestError } from '../api/errors.js';
-import type { RunKey } from '../domain/ids.js';
-import { runKeyOf, slugOf } from '../domain/ids.js';
+import { type RunKey, runKeyOf, slugOf } from '../domain/ids.js';
 import { isSettled, latestBatch } from '../store/journal.js';
 import { RunStore } from '../store/run-store.js';
 import { getJson, type Store } from '../store/store.js';

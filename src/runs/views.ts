@@ -9,7 +9,8 @@ import { NO_USAGE } from '../domain/usage.js';
 import type { RunRecord } from '../store/catalog.js';
 import { isSettled } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
-import { getCommand, getEntry, getToolUse, textOf } from '../store/transcript.js';
+import { getEntry, getToolUse, textOf } from '../store/transcript.js';
+import { readTaskTitle } from '../tools/stored-calls.js';
 
 const iso = (time: number): string => new Date(time).toISOString();
 
@@ -65,7 +66,7 @@ export async function viewOfTask(data: RunStore, task: TaskRecord): Promise<Task
   return {
     id: task.id ?? task.key,
     name: task.name ?? null,
-    command: (await getCommand(data, task.source)).command,
+    command: await readTaskTitle(data, task.source),
     status: task.status,
     exitCode: task.exitCode ?? null,
     reason: task.reason ?? null,

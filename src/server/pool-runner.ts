@@ -16,7 +16,6 @@ import { type RunningWorker, startWorker } from './temporal-worker.js';
 const RECONCILE_MS = 1000;
 const PUBLISH_MS = 300;
 const ROOM_CHECK_MS = 200;
-const CHANGES_NOTHING = ['readOutput', 'backgroundCommand', 'saveWorkspace', 'releaseWorkspace'];
 
 export interface PoolRunner {
   id: string;
@@ -73,19 +72,12 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
   runner.watcher.onEnding = (run) => saves.touch(run);
   // What changed just before a crash was never saved.
   for (const { run } of await runner.workspaces.home.all()) saves.touch(run);
-  const plain = Object.entries(runner.start(heldRuns.admit, ({ run, epoch }) => heldRuns.holds(run, epoch)));
-  const { prepareWorkspace, ...handlers } = Object.fromEntries(
-    plain.map(([name, handler]): [string, Handler] => [
-      name,
-      async (data, input) => {
-        const result = await handler(data, input);
-        if (!CHANGES_NOTHING.includes(name)) saves.touch(data.run);
-        if (name === 'releaseWorkspace' || name === 'useFile' || name.endsWith('Command'))
-          heldRuns.markInUse(data.run, name !== 'releaseWorkspace');
-        return result;
-      },
-    ]),
-  );
+  const { prepareWorkspace, ...handlers } = runner.start({
+    admit: heldRuns.admit,
+    holds: (run, epoch) => heldRuns.holds(run, epoch),
+    markInUse: (run, isInUse) => heldRuns.markInUse(run, isInUse),
+    markChanged: (run) => saves.touch(run),
+  });
 
   const meter = Runtime.instance().metricMeter;
   const gauges = [meter.createGauge('meanwhile_runner_runs'), meter.createGauge('meanwhile_runner_tasks')];

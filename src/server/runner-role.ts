@@ -1,22 +1,20 @@
 import { realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { ApplicationFailure } from '@temporalio/activity';
-import { finalFailure, type Handler, type Handlers } from '../activities/harness.js';
-import { shellActivities } from '../activities/runner/commands.js';
-import { fileActivities } from '../activities/runner/files.js';
-import { workspaceActivities } from '../activities/runner/workspace.js';
-import type { Envelope, RunnerActivities } from '../domain/activities.js';
+import type { Handler } from '../activities/harness.js';
+import { type RunHolder, runnerActivities } from '../activities/runner/index.js';
 import { baseEnvironment } from '../runner/commands/environment.js';
 import { commandLauncher } from '../runner/commands/launch.js';
 import { Outputs } from '../runner/commands/outputs.js';
 import { Reporter } from '../runner/commands/reporter.js';
 import type { LogPublisher } from '../runner/commands/stored-log.js';
-import { CommandWatcher } from '../runner/commands/watcher.js';
+import { CommandWatcher, type Shell } from '../runner/commands/watcher.js';
 import { RunnerHome } from '../runner/run-folder.js';
 import type { Sandbox } from '../runner/sandbox/sandbox.js';
 import { gitWith } from '../runner/workspace/git.js';
 import { retireOldRuns } from '../runner/workspace/retention.js';
-import { type Admit, Workspaces } from '../runner/workspace/workspaces.js';
+import { Workspaces } from '../runner/workspace/workspaces.js';
+import { readCommand } from '../tools/stored-calls.js';
 import { findPrograms } from './choose-sandbox.js';
 import { type Host, isOnS3, keepDoing, storeLocation } from './host.js';
 
@@ -36,7 +34,7 @@ export class Runner {
   readonly watcher: CommandWatcher;
   readonly reporter: Reporter;
   readonly #shutdown = new AbortController();
-  readonly #handlers: Omit<Handlers<keyof RunnerActivities>, `${string}Workspace`>;
+  readonly #shell: Shell;
 
   constructor(
     private readonly host: Host,
@@ -58,28 +56,20 @@ export class Runner {
     this.workspaces = new Workspaces(home, { git: gitWith(git, sandbox, env), sandbox, vault, rules });
     this.outputs = new Outputs(home, vault, publisher);
     this.reporter = new Reporter(host.temporal);
-    const shell = { home, outputs: this.outputs, prepare: commandLauncher(perl, sandbox, vault, env) };
-    this.watcher = new CommandWatcher(shell, this.reporter, settings.MEANWHILE_RUNNER_MAX_TASKS, host);
-    this.#handlers = { ...shellActivities(shell, this.watcher, this.#shutdown.signal), ...fileActivities(home, vault) };
+    this.#shell = {
+      home,
+      outputs: this.outputs,
+      prepare: commandLauncher({ perl, sandbox, vault, baseEnv: env, readCommand }),
+    };
+    this.watcher = new CommandWatcher(this.#shell, this.reporter, settings.MEANWHILE_RUNNER_MAX_TASKS, host);
   }
 
-  /** Returns its activities. Those that need the workspace refuse unless `holds` says that it is this runner's. */
-  start(
-    admit: Admit,
-    holds: (input: Envelope) => boolean,
-  ): Record<string, Handler> & Handlers<'prepareWorkspace' | 'releaseWorkspace'> {
+  /** Returns its activities. */
+  start(holder: RunHolder): Record<string, Handler> {
     keepDoing(this.host, { name: 'the sweep of commands', everyMs: SWEEP_MS, run: () => this.watcher.sweep() });
     this.host.lifetime.defer(this.stop);
-    const { prepareWorkspace, releaseWorkspace, saveWorkspace } = workspaceActivities(this.workspaces, admit);
-    const guarded = Object.entries({ ...this.#handlers, saveWorkspace }).map(([name, handler]): [string, Handler] => [
-      name,
-      async (data, input: Envelope) => {
-        if (!holds(input) || !this.workspaces.home.of(data.run).prepared)
-          throw finalFailure('runner_lost', 'This runner no longer holds the run.');
-        return handler(data, input as never);
-      },
-    ]);
-    return { ...Object.fromEntries(guarded), prepareWorkspace, releaseWorkspace };
+    const { workspaces, watcher } = this;
+    return runnerActivities({ shell: this.#shell, watcher, workspaces, shutdown: this.#shutdown.signal }, holder);
   }
 
   /** Stops no command. */
@@ -99,10 +89,7 @@ export function startLoneRunner(
 ): { runner: Runner; handlers: Record<string, Handler> } {
   const { MEANWHILE_TASK_QUEUE: queue, MEANWHILE_RETENTION_DAYS: days } = host.settings;
   const runner = new Runner(host, options);
-  const handlers = runner.start(
-    (_data, _afterEpoch, prepare) => prepare({ queue }),
-    () => true,
-  );
+  const handlers = runner.start({ admit: (_data, _afterEpoch, prepare) => prepare({ queue }), holds: () => true });
   keepDoing(host, {
     name: 'the retirement of old workspaces',
     everyMs: RETENTION_SWEEP_MS,

@@ -1,6 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { RunKey } from '../domain/ids.js';
-import { slugOf } from '../domain/ids.js';
+import { type RunKey, slugOf } from '../domain/ids.js';
 import { isDiskFull, messageOf } from '../support/errors.js';
 
 /** The latest of what is not durable. Listeners keep only their place in it, so a slow one costs no memory. */

@@ -1,6 +1,5 @@
 // Which runner of a pool holds which run. A runner may keep a run only while its assignment is there.
-import type { RunKey } from '../domain/ids.js';
-import { runKeyOf, slugOf } from '../domain/ids.js';
+import { type RunKey, runKeyOf, slugOf } from '../domain/ids.js';
 import type { RunStore } from './run-store.js';
 import { getJson, type Store } from './store.js';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
+import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/messages';
 import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
-import type { Ref, RunKey } from '../domain/ids.js';
-import { slugOf } from '../domain/ids.js';
+import { type Ref, type RunKey, slugOf } from '../domain/ids.js';
 import type { LiveState } from './feed.js';
 import type { Save } from './saved-workspace.js';
 import { getJson, MissingEntryError, requireJson, type Store } from './store.js';
@@ -15,6 +15,12 @@ export interface RunSpec extends Pick<CreateRun, 'system' | 'effort' | 'env' | '
   previews: boolean;
   /** The run's credentials, encrypted. */
   sealed?: string;
+}
+
+/** What each of a run's requests starts with. */
+export interface Prefix {
+  system: string;
+  tools: ToolDefinition[];
 }
 
 export type StoredMessage = SendMessage & { id: string };
@@ -31,7 +37,7 @@ interface Documents {
   /** By epoch: the runner's id, and the workspace as it last saved it. */
   [owner: `owners/${number}`]: string;
   [save: `saves/${number}`]: Save;
-  prefix: { system: string; tools: unknown[] };
+  prefix: Prefix;
   /** By turn: the user message of a model call, to show until the workflow has accepted the reply. */
   [draft: `drafts/${number}`]: { parent?: Ref; entry: Ref };
   'latest-batch': number;

@@ -1,6 +1,5 @@
 import type { Logger } from 'pino';
-import type { RunKey } from '../domain/ids.js';
-import { slugOf } from '../domain/ids.js';
+import { type RunKey, slugOf } from '../domain/ids.js';
 import { pause } from '../support/repeat.js';
 import type { Feed, LiveState } from './feed.js';
 import { RunStore } from './run-store.js';

@@ -2,10 +2,8 @@
 // duplicate of an activity can only add an entry that nothing points to.
 import type { ContentBlockParam, ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import type { Usage } from '../contract/responses.js';
-import type { ToolInput, ToolName } from '../contract/tools.js';
 import type { CallRef, Ref } from '../domain/ids.js';
 import type { ToolResult } from '../domain/results.js';
-import type { TaskSource } from '../domain/tasks.js';
 import type { RunStore } from './run-store.js';
 
 export interface Entry {
@@ -57,17 +55,6 @@ export async function getToolUse(data: RunStore, { reply, index }: CallRef): Pro
   const use = toolUsesOf(await getEntry(data, reply))[index];
   if (!use) throw new Error(`The reply ${reply} has no tool call ${index}.`);
   return use;
-}
-
-/** The input of a call that was validated when its reply arrived. */
-export async function getToolInput<Name extends ToolName>(data: RunStore, call: CallRef): Promise<ToolInput<Name>> {
-  return (await getToolUse(data, call)).input as ToolInput<Name>;
-}
-
-export async function getCommand(data: RunStore, source: TaskSource): Promise<ToolInput<'bash'>> {
-  if (typeof source === 'object') return getToolInput<'bash'>(data, source);
-  const { setup, verify } = await data.read('spec');
-  return { command: (source === 'setup' ? setup : verify?.command) ?? '' };
 }
 
 export async function renderResult(data: RunStore, { parts }: ToolResult): Promise<string> {

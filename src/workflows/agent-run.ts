@@ -1,6 +1,6 @@
 import { CancellationScope, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import type { RunConfig } from '../domain/run-config.js';
-import { runTools } from './calls/run-calls.js';
+import { runCalls } from './calls/run-calls.js';
 import { failureOf } from './failures.js';
 import { wakesModel } from './inbox.js';
 import { begin, finish, hasWork, openRun, type RunOutcome, reportOutcome } from './lifecycle.js';
@@ -13,7 +13,7 @@ import { holdsRunOpen } from './tasks/scheduler.js';
 import { verifyAndComplete } from './verify.js';
 
 /**
- * The agent loop. Slow commands are started without being awaited (commands.ts). Their endings arrive as
+ * The agent loop. Tasks are started without being awaited (tasks/). Their endings arrive as
  * signals (signals.ts), which update the task table and fill the inbox, and never touch the conversation.
  * Each model turn drains the inbox into its user message.
  */
@@ -21,7 +21,7 @@ async function converse(run: RunContext): Promise<void> {
   while (!run.period.stop) {
     if (!run.period.placement) await placeOnRunner(run);
     else if (historyIsLong(run)) await continueInNewExecution(run);
-    else if (needsModel(run)) await runTools(run, await takeModelTurn(run));
+    else if (needsModel(run)) await runCalls(run, await takeModelTurn(run));
     else if (run.tasks.all.some(holdsRunOpen)) await sleepUntilSignalled(run);
     else await verifyAndComplete(run);
   }

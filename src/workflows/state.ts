@@ -4,8 +4,7 @@ import type { Snapshot } from '../domain/journal.js';
 import { DEFAULT_LIMITS, type RunConfig } from '../domain/run-config.js';
 import { NO_USAGE } from '../domain/usage.js';
 import type { Inbox } from './inbox.js';
-import type { PeriodState } from './period.js';
-import { afterTermination } from './period.js';
+import { afterTermination, type PeriodState } from './period.js';
 import { type TaskRow, taskFrom } from './tasks/row.js';
 
 /** All of a run's memory, as plain data of bounded size: continue-as-new carries it whole. */

@@ -3,17 +3,18 @@ import type { Ending } from '../../domain/tasks.js';
 import { runFor } from '../../runner/commands/supervisor.js';
 import type { CommandWatcher, Shell } from '../../runner/commands/watcher.js';
 import type { RunStore } from '../../store/run-store.js';
-import { getToolInput } from '../../store/transcript.js';
+import { readToolInput } from '../../tools/stored-calls.js';
+import { writeStdinTool } from '../../tools/write-stdin.js';
 import type { Handlers } from '../harness.js';
 
-type ShellActivity =
+type CommandActivity =
   'runCommand' | 'startCommand' | 'backgroundCommand' | 'killCommand' | 'stopCommands' | 'readOutput' | 'writeStdin';
 
-export function shellActivities(
+export function commandActivities(
   { home, prepare, outputs }: Shell,
   watcher: CommandWatcher,
   shutdown: AbortSignal,
-): Handlers<ShellActivity> {
+): Handlers<CommandActivity> {
   async function kill(data: RunStore, key: string): Promise<Ending> {
     const ending = await outputs.attachTo(data, key, await home.of(data.run).task(key).stop());
     await watcher.check(data.run, key);
@@ -54,7 +55,7 @@ export function shellActivities(
     readOutput: (data, { key, offset }) => outputs.page(data, key, offset),
 
     async writeStdin(data, { key, call, turn }) {
-      const { text, close = false } = await getToolInput<'write_stdin'>(data, call);
+      const { text, close = false } = await readToolInput(data, call, writeStdinTool);
       const name = [turn, call.index].map((count) => String(count).padStart(9, '0')).join('-');
       home.of(data.run).task(key).writeInput(name, text, close);
       return { parts: [`Sent ${Buffer.byteLength(text)} bytes${close ? ', and closed stdin' : ''}.`] };

@@ -8,12 +8,11 @@ import { contextWindowOf, type Prices, usageOf } from '../../model/catalogue.js'
 import { compact } from '../../model/compaction.js';
 import { append, ContextCache, type ModelContext } from '../../model/context.js';
 import { planCalls } from '../../model/plan-calls.js';
-import { buildRequest, loadPrefix, type Prefix, type SentMessage, toMessages } from '../../model/request.js';
+import { buildRequest, loadPrefix, type SentMessage, toMessages } from '../../model/request.js';
 import { connectToModel, type ServiceSettings } from '../../model/service.js';
 import { buildUserEntry } from '../../model/user-entry.js';
-import type { Feed } from '../../store/feed.js';
-import { describeStall } from '../../store/feed.js';
-import type { RunSpec, RunStore } from '../../store/run-store.js';
+import { describeStall, type Feed } from '../../store/feed.js';
+import type { Prefix, RunSpec, RunStore } from '../../store/run-store.js';
 import { type Entry, textOf } from '../../store/transcript.js';
 import { isDiskFull } from '../../support/errors.js';
 import { NO_PREVIEW, preview } from '../../support/text.js';
@@ -105,7 +104,9 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
         stopReason,
         usage,
         contextFull: isFull || undefined,
-        calls: planCalls(reply).map((plan) => ('preview' in plan ? { ...plan, preview: shown(plan.preview) } : plan)),
+        calls: planCalls(reply, prefix).map((plan) =>
+          'preview' in plan ? { ...plan, preview: shown(plan.preview) } : plan,
+        ),
       };
     },
 

@@ -1,6 +1,6 @@
 import type { CommandInput } from '../../domain/activities.js';
+import type { TaskSource } from '../../domain/tasks.js';
 import type { RunStore } from '../../store/run-store.js';
-import { getCommand } from '../../store/transcript.js';
 import type { Vault } from '../../store/vault.js';
 import { maskedForms } from '../../support/mask.js';
 import type { RunFolder } from '../run-folder.js';
@@ -23,16 +23,22 @@ export interface PreparedCommand {
 
 export type PrepareCommand = (data: RunStore, folder: RunFolder, input: CommandInput) => Promise<PreparedCommand>;
 
-export function commandLauncher(
-  perl: string,
-  sandbox: Sandbox,
-  vault: Vault,
-  baseEnv: Record<string, string>,
-): PrepareCommand {
+export interface LaunchOptions {
+  perl: string;
+  sandbox: Sandbox;
+  vault: Vault;
+  baseEnv: Record<string, string>;
+  readCommand(
+    data: RunStore,
+    source: TaskSource,
+  ): Promise<{ command: string; service?: boolean; notify_on?: string; stdin?: boolean }>;
+}
+
+export function commandLauncher({ perl, sandbox, vault, baseEnv, readCommand }: LaunchOptions): PrepareCommand {
   return async (data, folder, { key, source, timeoutSeconds }) => {
     const [spec, { command, service, notify_on, stdin }] = await Promise.all([
       data.read('spec'),
-      getCommand(data, source),
+      readCommand(data, source),
     ]);
     const { secrets } = vault.open(data, spec);
     const task = folder.task(key);

@@ -1,7 +1,6 @@
 import { existsSync, type FSWatcher, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { RunKey } from '../../domain/ids.js';
-import { slugOf } from '../../domain/ids.js';
+import { type RunKey, slugOf } from '../../domain/ids.js';
 import { describeStall } from '../../store/feed.js';
 import { RunStore } from '../../store/run-store.js';
 import type { Services } from '../../store/services.js';

@@ -100,6 +100,19 @@ export async function openRegularFile(workspace: string, inside: string): Promis
   throw new FileError(stats.isDirectory() ? 'It is a folder.' : 'It is not a regular file.');
 }
 
+export async function withRegularFile<T>(
+  workspace: string,
+  inside: string,
+  use: (file: FileHandle) => Promise<T>,
+): Promise<T> {
+  const file = await openRegularFile(workspace, inside);
+  try {
+    return await use(file);
+  } finally {
+    await file.close();
+  }
+}
+
 const REASONS: Record<string, string> = {
   ENOENT: 'There is no such file.',
   ENOTDIR: 'A part of its path is not a folder.',

@@ -1,8 +1,13 @@
 import { isUtf8 } from 'node:buffer';
-import type { ToolInput } from '../../contract/tools.js';
 import { FileError } from './confined-path.js';
 
 export const MAX_EDIT_BYTES = 64 * 1024 * 1024;
+
+export interface Replacement {
+  old_text: string;
+  new_text: string;
+  replace_all?: boolean;
+}
 
 /** One character for each byte, so that whatever is not replaced keeps its bytes in any encoding. */
 const asBytes = (text: string): string => Buffer.from(text).toString('latin1');
@@ -21,7 +26,7 @@ function* occurrences(content: string, wanted: string): Generator<[number, numbe
   }
 }
 
-export function replaceText(original: Buffer, input: ToolInput<'edit_file'>): { bytes: Buffer; count: number } {
+export function replaceText(original: Buffer, input: Replacement): { bytes: Buffer; count: number } {
   const { old_text, new_text, replace_all } = input;
   if (original.includes(0))
     throw new FileError('It has NUL bytes: it is binary, or UTF-16 text. Use bash to change it.');

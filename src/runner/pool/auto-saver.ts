@@ -1,5 +1,4 @@
-import type { RunKey } from '../../domain/ids.js';
-import { slugOf } from '../../domain/ids.js';
+import { type RunKey, slugOf } from '../../domain/ids.js';
 import { RunStore } from '../../store/run-store.js';
 import type { Services } from '../../store/services.js';
 import type { Workspaces } from '../workspace/workspaces.js';

@@ -1,7 +1,6 @@
 // A runner's side of the pool: which runs it holds, and letting go of those that it no longer does.
 
-import type { RunKey } from '../../domain/ids.js';
-import { slugOf } from '../../domain/ids.js';
+import { type RunKey, slugOf } from '../../domain/ids.js';
 import type { Batch } from '../../domain/journal.js';
 import { Catalog } from '../../store/catalog.js';
 import { isSettled, latestBatch } from '../../store/journal.js';

@@ -1,21 +1,20 @@
 import type { CallRef } from '../../domain/ids.js';
-import type { CallPlan } from '../../domain/plans.js';
-import type { ToolResult } from '../../domain/results.js';
-import { failure } from '../../domain/results.js';
+import type { Effect } from '../../domain/plans.js';
+import { failure, type ToolResult } from '../../domain/results.js';
 import type { RunConfig } from '../../domain/run-config.js';
 import type { RunContext } from '../run-context.js';
 import { notifyWebhook } from '../webhook.js';
 
-const COMMAND_TOOLS: CallPlan['tool'][] = ['bash', 'write_stdin'];
-const GUARDED: Record<RunConfig['approvals'], CallPlan['tool'][]> = {
-  none: [],
-  commands: COMMAND_TOOLS,
-  all: [...COMMAND_TOOLS, 'read_file', 'write_file', 'edit_file'],
+/** Whatever is not listed is asked about. */
+const UNGUARDED: Record<RunConfig['approvals'], Effect[]> = {
+  none: ['none', 'read', 'write', 'execute'],
+  commands: ['none', 'read', 'write'],
+  all: ['none'],
 };
 
 /** Waits for a person where the run asks for that. Returns the result of a denial. Only a signal decides. */
-export async function askApproval(run: RunContext, plan: CallPlan, call: CallRef): Promise<ToolResult | undefined> {
-  if (!GUARDED[run.config.approvals].includes(plan.tool)) return undefined;
+export async function askApproval(run: RunContext, effect: Effect, call: CallRef): Promise<ToolResult | undefined> {
+  if (UNGUARDED[run.config.approvals].includes(effect)) return undefined;
   const { snapshot, period, state } = run;
   const id = `ap_${snapshot.turn}_${call.index + 1}`;
   const askedAt = Date.now();

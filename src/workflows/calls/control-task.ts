@@ -1,9 +1,8 @@
-// The tools with which the model looks at, waits for, feeds and kills its tasks.
+// The calls with which the model looks at, waits for, feeds and kills its tasks.
 import { isLive } from '../../contract/status.js';
 import type { CallRef } from '../../domain/ids.js';
-import type { CallPlan } from '../../domain/plans.js';
-import type { ToolResult } from '../../domain/results.js';
-import { CUT_SHORT, failure, success } from '../../domain/results.js';
+import type { ControlPlan } from '../../domain/plans.js';
+import { CUT_SHORT, failure, success, type ToolResult } from '../../domain/results.js';
 import { withdrawNotices } from '../inbox.js';
 import type { RunContext } from '../run-context.js';
 import { killTask } from '../tasks/command.js';
@@ -11,7 +10,20 @@ import { nameOf, type TaskRow, taskLine } from '../tasks/row.js';
 import { holdsRunOpen } from '../tasks/scheduler.js';
 import { withTask, withTasks } from './find-tasks.js';
 
-type Plan<Tool extends CallPlan['tool']> = Extract<CallPlan, { tool: Tool }>;
+type Control<Shape extends ControlPlan['shape']> = Extract<ControlPlan, { shape: Shape }>;
+
+export function controlTask(run: RunContext, plan: ControlPlan, call: CallRef): Promise<ToolResult> {
+  switch (plan.shape) {
+    case 'check':
+      return check(run, plan);
+    case 'wait':
+      return wait(run, plan);
+    case 'kill':
+      return kill(run, plan);
+    case 'feed':
+      return feed(run, plan, call);
+  }
+}
 
 /** The task's state now. If that is its ending, this is its one delivery. */
 function readStatus(run: RunContext, task: TaskRow): string[] {
@@ -20,7 +32,7 @@ function readStatus(run: RunContext, task: TaskRow): string[] {
   return [taskLine(task), ...edited];
 }
 
-export async function checkBackground(run: RunContext, plan: Plan<'check_background'>): Promise<ToolResult> {
+async function check(run: RunContext, plan: Control<'check'>): Promise<ToolResult> {
   if (plan.task === undefined) {
     const listed = run.tasks.all.filter(({ id }) => id);
     const older = run.snapshot.taskCount - listed.length;
@@ -36,7 +48,7 @@ export async function checkBackground(run: RunContext, plan: Plan<'check_backgro
   });
 }
 
-export async function waitBackground(run: RunContext, plan: Plan<'wait_background'>): Promise<ToolResult> {
+async function wait(run: RunContext, plan: Control<'wait'>): Promise<ToolResult> {
   const { inbox } = run.state;
   return withTasks(run, plan.tasks ?? [], async (named) => {
     const watched = named.length > 0 ? named : run.tasks.all.filter(({ id }) => id);
@@ -63,7 +75,7 @@ export async function waitBackground(run: RunContext, plan: Plan<'wait_backgroun
   });
 }
 
-export async function killBackground(run: RunContext, plan: Plan<'kill_background'>): Promise<ToolResult> {
+async function kill(run: RunContext, plan: Control<'kill'>): Promise<ToolResult> {
   return withTask(run, plan.task, async (task) => {
     killTask(run, task);
     await run.until(() => !isLive(task) || run.isDisturbed);
@@ -71,7 +83,7 @@ export async function killBackground(run: RunContext, plan: Plan<'kill_backgroun
   });
 }
 
-export async function writeStdin(run: RunContext, plan: Plan<'write_stdin'>, call: CallRef): Promise<ToolResult> {
+async function feed(run: RunContext, plan: Control<'feed'>, call: CallRef): Promise<ToolResult> {
   return withTask(run, plan.task, async (task) => {
     if (!isLive(task)) return failure(`${nameOf(task)} has ended.`);
     if (!task.stdin) return failure(`${nameOf(task)} was not started with stdin: true.`);

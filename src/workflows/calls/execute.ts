@@ -1,13 +1,12 @@
 import type { CallRef } from '../../domain/ids.js';
-import type { FileTool } from '../../domain/plans.js';
-import type { ToolResult } from '../../domain/results.js';
-import { CUT_SHORT } from '../../domain/results.js';
+import type { CallPlan } from '../../domain/plans.js';
+import { CUT_SHORT, type ToolResult } from '../../domain/results.js';
 import type { RunContext } from '../run-context.js';
 import type { TaskRow } from '../tasks/row.js';
 
-export async function useFile(
+export async function executeOnRunner(
   run: RunContext,
-  { tool, preview }: { tool: FileTool; preview: string },
+  { tool, preview }: CallPlan & { tool: string },
   call: CallRef,
 ): Promise<ToolResult> {
   const running = (): TaskRow[] => run.tasks.all.filter(({ status }) => status === 'running');

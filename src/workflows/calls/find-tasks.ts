@@ -1,5 +1,4 @@
-import type { ToolResult } from '../../domain/results.js';
-import { failure } from '../../domain/results.js';
+import { failure, type ToolResult } from '../../domain/results.js';
 import type { RunContext } from '../run-context.js';
 import { type TaskRow, taskFrom } from '../tasks/row.js';
 

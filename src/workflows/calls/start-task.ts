@@ -1,16 +1,15 @@
 import { isLive } from '../../contract/status.js';
 import type { CallRef } from '../../domain/ids.js';
-import type { BashPlan } from '../../domain/plans.js';
-import type { ToolResult } from '../../domain/results.js';
-import { failure, success } from '../../domain/results.js';
+import type { StartPlan } from '../../domain/plans.js';
+import { failure, success, type ToolResult } from '../../domain/results.js';
 import type { RunContext } from '../run-context.js';
 import { nameOf, newTask, outcomeOf, type TaskRow } from '../tasks/row.js';
 import { MAX_LIVE_TASKS } from '../tasks/table.js';
 import { withTasks } from './find-tasks.js';
 
-/** What the earlier `bash` calls of one reply mean for the later ones. */
+/** What the earlier tasks of one reply mean for the later ones. */
 export interface ReplyOrder {
-  /** The last command that went to the background unasked. The model expects the next to follow it. */
+  /** The last task that went to the background unasked. The model expects the next to follow it. */
   moved?: TaskRow;
   /** Names of calls that were denied or invalid. They must not resolve to an older task of that name. */
   unstartedNames: Set<string>;
@@ -18,7 +17,12 @@ export interface ReplyOrder {
 
 const WILL_NOTIFY = 'You will be notified when it ends; do not poll.';
 
-export async function runBash(run: RunContext, plan: BashPlan, call: CallRef, order: ReplyOrder): Promise<ToolResult> {
+export async function startTask(
+  run: RunContext,
+  plan: StartPlan,
+  call: CallRef,
+  order: ReplyOrder,
+): Promise<ToolResult> {
   const unstarted = plan.after?.find((name) => name !== plan.name && order.unstartedNames.has(name));
   if (unstarted) return failure(`Not run: it comes after "${unstarted}", which was not started.`);
   if (run.tasks.live.length >= MAX_LIVE_TASKS) return failure(`Not run: ${MAX_LIVE_TASKS} tasks are live already.`);
@@ -35,7 +39,7 @@ export async function runBash(run: RunContext, plan: BashPlan, call: CallRef, or
 
     if (task.awaited) {
       await waitInForeground(run, task, plan.mode === 'foreground');
-      if (!isLive(task)) return resultOfCommand(task);
+      if (!isLive(task)) return resultOfTask(task);
       run.tasks.moveToBackground(task);
     }
     if (plan.mode !== 'background') order.moved = task;
@@ -52,13 +56,13 @@ async function waitInForeground(run: RunContext, task: TaskRow, toTheEnd: boolea
   }
 }
 
-function resultOfCommand(task: TaskRow): ToolResult {
+function resultOfTask(task: TaskRow): ToolResult {
   const output = task.output ? [{ ref: task.output }] : [];
   if (task.status === 'completed') return success(...(task.output ? output : ['(no output)']));
   return failure(...output, `[${outcomeOf(task)}]`);
 }
 
-function announcement(task: TaskRow, { mode }: BashPlan): string {
+function announcement(task: TaskRow, { mode }: StartPlan): string {
   if (!isLive(task)) return `${nameOf(task)} was not started. Its notification follows.`;
   if (task.dispatched) return `Still running, now in the background as ${nameOf(task)}. ${WILL_NOTIFY}`;
   const where = task.waitingFor.length > 0 ? `is queued after ${task.after?.join(', ')}` : 'goes to the background';

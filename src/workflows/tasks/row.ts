@@ -1,6 +1,6 @@
 import { isLive } from '../../contract/status.js';
 import type { Ref } from '../../domain/ids.js';
-import type { BashPlan } from '../../domain/plans.js';
+import type { TaskPlan } from '../../domain/plans.js';
 import type { TaskRecord, TaskSource } from '../../domain/tasks.js';
 
 /** A row of the task table. Every command has one; it gets an `id` when it leaves the foreground. */
@@ -22,8 +22,6 @@ export interface TaskRow extends TaskRecord {
   edited?: string[];
   output?: Ref;
 }
-
-export type TaskPlan = Omit<BashPlan, 'tool' | 'mode' | 'after'>;
 
 export function newTask(key: string, source: TaskSource, plan: TaskPlan): TaskRow {
   const { name, preview, timeoutSeconds, lock, priority, service } = plan;

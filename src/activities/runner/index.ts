@@ -1,0 +1,61 @@
+// All that a workflow can ask of a runner.
+
+import type { Envelope, InputOf, RunnerActivities } from '../../domain/activities.js';
+import type { RunKey } from '../../domain/ids.js';
+import type { CommandWatcher, Shell } from '../../runner/commands/watcher.js';
+import type { Admit, Workspaces } from '../../runner/workspace/workspaces.js';
+import { findTool } from '../../tools/index.js';
+import { finalFailure, type Handler, type Handlers } from '../harness.js';
+import { commandActivities } from './commands.js';
+import { toolActivities } from './tools.js';
+import { workspaceActivities } from './workspace.js';
+
+export interface RunnerParts {
+  shell: Shell;
+  watcher: CommandWatcher;
+  workspaces: Workspaces;
+  shutdown: AbortSignal;
+}
+
+/** How runs come to be this runner's: as the only one, or as one of a pool. */
+export interface RunHolder {
+  admit: Admit;
+  holds(run: RunKey, epoch: number | undefined): boolean;
+  /** From the workflow's first use of the workspace until it releases it. */
+  markInUse?(run: RunKey, isInUse: boolean): void;
+  markChanged?(run: RunKey): void;
+}
+
+type Name = keyof RunnerActivities;
+
+const NEED_NO_WORKSPACE: Name[] = ['prepareWorkspace', 'releaseWorkspace'];
+const CHANGE_NOTHING: Name[] = ['readOutput', 'backgroundCommand', 'saveWorkspace', 'releaseWorkspace'];
+
+function mayChangeWorkspace(name: Name, input: object): boolean {
+  if (name === 'useFile') return findTool((input as InputOf<'useFile'>).tool)?.effect !== 'read';
+  return !CHANGE_NOTHING.includes(name);
+}
+
+export function runnerActivities(
+  { shell, watcher, workspaces, shutdown }: RunnerParts,
+  holder: RunHolder,
+): Record<string, Handler> {
+  const handlers: Handlers<Name> = {
+    ...commandActivities(shell, watcher, shutdown),
+    ...toolActivities(workspaces.home, workspaces.tools.vault),
+    ...workspaceActivities(workspaces, holder.admit),
+  };
+  const guarded =
+    (name: Name): Handler =>
+    async (data, input: Envelope) => {
+      const isHere = (): boolean => holder.holds(data.run, input.epoch) && !!workspaces.home.of(data.run).prepared;
+      if (!NEED_NO_WORKSPACE.includes(name) && !isHere())
+        throw finalFailure('runner_lost', 'This runner no longer holds the run.');
+      const result = await handlers[name](data, input as never);
+      if (mayChangeWorkspace(name, input)) holder.markChanged?.(data.run);
+      if (name === 'releaseWorkspace') holder.markInUse?.(data.run, false);
+      else if (name === 'useFile' || name.endsWith('Command')) holder.markInUse?.(data.run, true);
+      return result;
+    };
+  return Object.fromEntries((Object.keys(handlers) as Name[]).map((name) => [name, guarded(name)]));
+}

@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import type { Change } from '../runner/files/change.js';
+import { FileError, type Place, resolveInside, withRegularFile } from '../runner/files/confined-path.js';
+import { MAX_EDIT_BYTES, type Replacement, replaceText } from '../runner/files/replace-text.js';
+import { preview } from '../support/text.js';
+import { aboutFile, shownPath } from './about-file.js';
+import { filePath } from './fields.js';
+import { defineTool } from './tool.js';
+
+async function planEdit(place: Place, path: string, replacement: Replacement): Promise<Change> {
+  const inside = await resolveInside(place, path);
+  const original = await withRegularFile(place.workspace, inside, async (file) => {
+    if ((await file.stat()).size > MAX_EDIT_BYTES)
+      throw new FileError(`It is larger than ${MAX_EDIT_BYTES} bytes. Use bash.`);
+    return file.readFile();
+  });
+  const { bytes, count } = replaceText(original, replacement);
+  return {
+    inside,
+    bytes,
+    message: `Made ${count} ${count === 1 ? 'replacement' : 'replacements'} in ${shownPath(path)}.`,
+  };
+}
+
+export const editFileTool = defineTool({
+  name: 'edit_file',
+  description: "Replace text in a file. Both texts are literal. The file's line endings and mode are kept.",
+  input: z.strictObject({
+    path: filePath,
+    old_text: z.string().min(1).describe('The exact text to replace, with enough context to occur only once.'),
+    new_text: z.string(),
+    replace_all: z.boolean().optional().describe('Replace every occurrence.'),
+  }),
+  effect: 'write',
+  plan: ({ path }) => ({ shape: 'call', preview: preview(path) }),
+  execute: ({ path, ...replacement }, { place, changeFile }) =>
+    aboutFile(path, async () => [{ type: 'remark', text: await changeFile(() => planEdit(place, path, replacement)) }]),
+});

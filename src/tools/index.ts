@@ -1,0 +1,25 @@
+import { bashTool } from './bash.js';
+import { checkBackgroundTool } from './check-background.js';
+import { editFileTool } from './edit-file.js';
+import { killBackgroundTool } from './kill-background.js';
+import { readFileTool } from './read-file.js';
+import type { Tool } from './tool.js';
+import { waitBackgroundTool } from './wait-background.js';
+import { writeFileTool } from './write-file.js';
+import { writeStdinTool } from './write-stdin.js';
+
+/** In the order in which the model is shown them. A name is never taken away: runs that exist were given it. */
+export const TOOLS: Tool[] = [
+  bashTool,
+  checkBackgroundTool,
+  waitBackgroundTool,
+  killBackgroundTool,
+  writeStdinTool,
+  readFileTool,
+  writeFileTool,
+  editFileTool,
+];
+
+export function findTool(name: string): Tool | undefined {
+  return TOOLS.find((tool) => tool.name === name);
+}

@@ -1,0 +1,12 @@
+import { z } from 'zod';
+import { taskId } from './fields.js';
+import { defineTool } from './tool.js';
+
+export const killBackgroundTool = defineTool({
+  name: 'kill_background',
+  description:
+    'Stop a task and everything it started, or take a queued one off the queue. Returns its last output; no notification follows. Kill work that your later edits have made pointless.',
+  input: z.strictObject({ task_id: taskId }),
+  effect: 'none',
+  plan: ({ task_id }) => ({ shape: 'kill', task: task_id }),
+});

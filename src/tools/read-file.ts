@@ -1,0 +1,26 @@
+import { z } from 'zod';
+import { resolveInside, withRegularFile } from '../runner/files/confined-path.js';
+import { readPage } from '../runner/files/read.js';
+import { preview } from '../support/text.js';
+import { aboutFile } from './about-file.js';
+import { filePath } from './fields.js';
+import { defineTool } from './tool.js';
+
+export const readFileTool = defineTool({
+  name: 'read_file',
+  description: 'Read a text file of the workspace. A long file comes in pages. It never waits for background tasks.',
+  input: z.strictObject({
+    path: filePath,
+    offset: z.int().nonnegative().optional().describe('The first line to read, counting from 1.'),
+    limit: z.int().positive().optional().describe('How many lines to read. Default 2000.'),
+  }),
+  effect: 'read',
+  plan: ({ path }) => ({ shape: 'call', preview: preview(path) }),
+  execute: ({ path, offset, limit }, { place }) =>
+    aboutFile(path, async () => {
+      const inside = await resolveInside(place, path);
+      return [
+        { type: 'text', text: await withRegularFile(place.workspace, inside, (file) => readPage(file, offset, limit)) },
+      ];
+    }),
+});

@@ -1,0 +1,28 @@
+// Plans are small, so whoever needs all of a call reads it back from the transcript.
+
+import type { CallRef } from '../domain/ids.js';
+import type { TaskSource } from '../domain/tasks.js';
+import type { RunStore } from '../store/run-store.js';
+import { getToolUse } from '../store/transcript.js';
+import { type BashInput, bashTool } from './bash.js';
+import { findTool } from './index.js';
+import type { Tool } from './tool.js';
+
+/** The input of a call that was validated when its reply arrived. */
+export async function readToolInput<Input>(data: RunStore, call: CallRef, tool: Tool<Input>): Promise<Input> {
+  return tool.input.parse((await getToolUse(data, call)).input);
+}
+
+export async function readCommand(data: RunStore, source: TaskSource): Promise<BashInput> {
+  if (typeof source === 'object') return readToolInput(data, source, bashTool);
+  const { setup, verify } = await data.read('spec');
+  return { command: (source === 'setup' ? setup : verify?.command) ?? '' };
+}
+
+/** What a task of any kind does, in words: its `command` in notifications and in the API. */
+export async function readTaskTitle(data: RunStore, source: TaskSource): Promise<string> {
+  if (typeof source !== 'object') return (await readCommand(data, source)).command;
+  const { name, input } = await getToolUse(data, source);
+  const tool = findTool(name);
+  return tool?.taskTitle?.(tool.input.parse(input)) ?? `${name} ${JSON.stringify(input)}`;
+}

@@ -1,0 +1,22 @@
+import { z } from 'zod';
+import { resolveInside } from '../runner/files/confined-path.js';
+import { preview } from '../support/text.js';
+import { aboutFile, shownPath } from './about-file.js';
+import { filePath } from './fields.js';
+import { defineTool } from './tool.js';
+
+export const writeFileTool = defineTool({
+  name: 'write_file',
+  description:
+    'Create a file, with its folders, or replace it whole. For a change to an existing file prefer edit_file.',
+  input: z.strictObject({ path: filePath, content: z.string() }),
+  effect: 'write',
+  plan: ({ path }) => ({ shape: 'call', preview: preview(path) }),
+  execute: ({ path, content }, { place, changeFile }) =>
+    aboutFile(path, async () => {
+      const bytes = Buffer.from(content);
+      const message = `Wrote ${bytes.length} bytes to ${shownPath(path)}.`;
+      const text = await changeFile(async () => ({ inside: await resolveInside(place, path), bytes, message }));
+      return [{ type: 'remark', text }];
+    }),
+});

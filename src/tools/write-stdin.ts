@@ -1,0 +1,15 @@
+import { z } from 'zod';
+import { taskId } from './fields.js';
+import { defineTool } from './tool.js';
+
+export const writeStdinTool = defineTool({
+  name: 'write_stdin',
+  description: 'Send text to a task that was started with stdin: true.',
+  input: z.strictObject({
+    task_id: taskId,
+    text: z.string().describe('Sent as is: end it with a newline to finish a line.'),
+    close: z.boolean().optional().describe('Close stdin after the text.'),
+  }),
+  effect: 'execute',
+  plan: ({ task_id, close }) => ({ shape: 'feed', task: task_id, close }),
+});
