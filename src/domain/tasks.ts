@@ -5,9 +5,11 @@ export type TaskSource = CallRef | 'setup' | 'verify';
 
 /** A task as the journal records it. */
 export interface TaskRecord {
-  /** Names the command's folder on the runner. */
+  /** Unique in the run. It names a command's folder on the runner. */
   key: string;
   id: string | null;
+  /** Left out for a command. */
+  kind?: string;
   name?: string;
   source: TaskSource;
   preview: string;

@@ -13,7 +13,7 @@ import { leaveRunner } from './placement.js';
 import { RunContext } from './run-context.js';
 import { handleSignals } from './signals.js';
 import { type RunState, stateFrom } from './state.js';
-import { reattachCommands } from './tasks/command.js';
+import { attachTask, needsRunner, reattachTasks } from './tasks/dispatch.js';
 import { RECENT_TASKS } from './tasks/table.js';
 import { notifyWebhook } from './webhook.js';
 
@@ -28,9 +28,9 @@ export async function openRun(
   carried: RunState | undefined,
   cancelRequested: Promise<never>,
 ): Promise<RunContext> {
-  const run = new RunContext(config, carried ?? (await loadState(config)));
+  const run = new RunContext(config, carried ?? (await loadState(config)), { needsRunner, attachTask });
   setCurrentDetails(renderDetails(config, run.state));
-  if (carried) reattachCommands(run);
+  reattachTasks(run, (task) => run.tasks.canRun(task));
   handleSignals(run);
   cancelRequested.catch(() => run.stop('cancelled'));
   run.detach(run.publishJournal());

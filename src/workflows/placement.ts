@@ -4,7 +4,7 @@ import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { RunKey } from '../domain/ids.js';
 import { ACTIVITY_DEFAULTS } from './activity-caller.js';
 import type { RunContext } from './run-context.js';
-import { reattachCommands, stopAllCommands } from './tasks/command.js';
+import { needsRunner, reattachTasks, stopAllTasks } from './tasks/dispatch.js';
 import { newTask } from './tasks/row.js';
 
 /** Any runner with room takes the run, and makes its workspace from the source or from the last save. */
@@ -16,7 +16,7 @@ export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!r
   if (!prepared) return;
   const { placement, note } = prepared;
   if (!period.gainRunner(placement)) return;
-  reattachCommands(run);
+  reattachTasks(run, needsRunner);
   if (note) run.state.inbox.notes.push(note);
   if (config.setup && (note || !snapshot.setupStarted || placement.epoch) && !period.stop)
     startSetup(run, config.setup.preview);
@@ -38,8 +38,8 @@ function startSetup(run: RunContext, preview: string): void {
 
 export async function leaveRunner(run: RunContext): Promise<void> {
   // Only where an execution was terminated: its commands may still be running somewhere.
-  if (!run.period.placement && run.tasks.live.length > 0) await placeOnRunner(run, () => false);
-  await stopAllCommands(run);
+  if (!run.period.placement && run.tasks.live.some(needsRunner)) await placeOnRunner(run, () => false);
+  await stopAllTasks(run);
   const epoch = run.period.placement?.epoch;
   if (epoch) await run.runner.call('releaseWorkspace', { epoch }, 'save workspace');
 }

@@ -10,7 +10,7 @@ import { countEvent } from './metrics.js';
 import { ActivePeriod, type Stop } from './period.js';
 import { RunnerLink } from './runner-link.js';
 import type { RunState } from './state.js';
-import { dispatchCommand } from './tasks/command.js';
+import type { TaskRow } from './tasks/row.js';
 import { TaskTable } from './tasks/table.js';
 
 /** One run's state, with the few operations that every part of the loop needs. */
@@ -27,6 +27,7 @@ export class RunContext {
   constructor(
     readonly config: RunConfig,
     readonly state: RunState,
+    kinds: { needsRunner(task: TaskRow): boolean; attachTask(run: RunContext, task: TaskRow): void },
   ) {
     this.journal = new Journal(state);
     this.period = new ActivePeriod(state);
@@ -37,7 +38,8 @@ export class RunContext {
     });
     this.tasks = new TaskTable(state, this.period, {
       record: (event) => this.record(event),
-      dispatch: (task) => dispatchCommand(this, task),
+      needsRunner: kinds.needsRunner,
+      dispatch: (task) => kinds.attachTask(this, task),
     });
     this.carriedTasks = this.tasks.live.length;
   }

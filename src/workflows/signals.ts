@@ -2,7 +2,7 @@
 import { CancellationScope, defineSignal, setHandler } from '@temporalio/workflow';
 import type { Signals } from '../domain/signals.js';
 import type { RunContext } from './run-context.js';
-import { killTask } from './tasks/command.js';
+import { killTask } from './tasks/dispatch.js';
 
 function on<Name extends keyof Signals>(name: Name, handler: (payload: Signals[Name]) => void): void {
   // Handlers run in the root scope, where a cancel from Temporal UI would cut off whatever they start.

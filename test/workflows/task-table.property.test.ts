@@ -62,7 +62,11 @@ class World {
       if (task.status === 'completed' || (service && (type === 'task.matched' || (type === 'task.started' && !watch))))
         this.ready.add(task.key);
     };
-    this.table = new TaskTable(state, new ActivePeriod(state), { record, dispatch: (task) => this.dispatch(task) });
+    this.table = new TaskTable(state, new ActivePeriod(state), {
+      record,
+      needsRunner: () => true,
+      dispatch: (task) => this.dispatch(task),
+    });
   }
 
   dispatch({ key }) {

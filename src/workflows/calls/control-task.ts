@@ -2,11 +2,12 @@
 import { isLive } from '../../contract/status.js';
 import type { CallRef } from '../../domain/ids.js';
 import type { ControlPlan } from '../../domain/plans.js';
-import { CUT_SHORT, failure, success, type ToolResult } from '../../domain/results.js';
+import { failure, success, type ToolResult } from '../../domain/results.js';
 import { withdrawNotices } from '../inbox.js';
 import type { RunContext } from '../run-context.js';
-import { killTask } from '../tasks/command.js';
-import { nameOf, type TaskRow, taskLine } from '../tasks/row.js';
+import { killTask } from '../tasks/dispatch.js';
+import { kindOf } from '../tasks/kinds.js';
+import { nameOf, outputOf, type TaskRow, taskLine } from '../tasks/row.js';
 import { holdsRunOpen } from '../tasks/scheduler.js';
 import { withTask, withTasks } from './find-tasks.js';
 
@@ -42,9 +43,8 @@ async function check(run: RunContext, plan: Control<'check'>): Promise<ToolResul
   return withTask(run, plan.task, async (task) => {
     // Status before output: a task that reads as ended then has all of its output.
     const status = readStatus(run, task);
-    const input = { key: task.key, offset: plan.offset ?? 0 };
-    const page = await run.runner.callUnlessStopped('readOutput', input, `read output of ${task.id}`);
-    return success(...status, ...(page ?? CUT_SHORT).parts);
+    const page = await kindOf(task).readOutput?.(run, task, plan.offset ?? 0);
+    return success(...status, ...(page?.parts ?? outputOf(task)));
   });
 }
 
@@ -79,17 +79,17 @@ async function kill(run: RunContext, plan: Control<'kill'>): Promise<ToolResult>
   return withTask(run, plan.task, async (task) => {
     killTask(run, task);
     await run.until(() => !isLive(task) || run.isDisturbed);
-    return success(...readStatus(run, task), ...(task.output ? [{ ref: task.output }] : []));
+    return success(...readStatus(run, task), ...outputOf(task));
   });
 }
 
 async function feed(run: RunContext, plan: Control<'feed'>, call: CallRef): Promise<ToolResult> {
   return withTask(run, plan.task, async (task) => {
     if (!isLive(task)) return failure(`${nameOf(task)} has ended.`);
-    if (!task.stdin) return failure(`${nameOf(task)} was not started with stdin: true.`);
+    const kind = kindOf(task);
+    if (!task.stdin || !kind.feed) return failure(`${nameOf(task)} was not started with stdin: true.`);
     if (task.stdin === 'closed') return failure(`The stdin of ${nameOf(task)} is closed.`);
     if (plan.close) task.stdin = 'closed';
-    const input = { key: task.key, call, turn: run.snapshot.turn };
-    return (await run.runner.callUnlessStopped('writeStdin', input, `write to ${task.id}`)) ?? CUT_SHORT;
+    return kind.feed(run, task, call);
   });
 }

@@ -3,7 +3,9 @@ import type { CallRef } from '../../domain/ids.js';
 import type { StartPlan } from '../../domain/plans.js';
 import { failure, success, type ToolResult } from '../../domain/results.js';
 import type { RunContext } from '../run-context.js';
-import { nameOf, newTask, outcomeOf, type TaskRow } from '../tasks/row.js';
+import { needsRunner } from '../tasks/dispatch.js';
+import { kindOf } from '../tasks/kinds.js';
+import { nameOf, newTask, outcomeOf, outputOf, type TaskRow } from '../tasks/row.js';
 import { MAX_LIVE_TASKS } from '../tasks/table.js';
 import { withTasks } from './find-tasks.js';
 
@@ -30,7 +32,7 @@ export async function startTask(
   return withTasks(run, plan.after ?? [], async (named) => {
     if (plan.name) order.unstartedNames.delete(plan.name);
     const previous = plan.mode === 'background' ? undefined : order.moved;
-    const setup = run.tasks.live.filter(({ source }) => source === 'setup');
+    const setup = needsRunner(plan) ? run.tasks.live.filter(({ source }) => source === 'setup') : [];
     const dependencies = [...new Set([...named, ...setup, ...(previous ? [previous] : [])])];
 
     const task = newTask(`${run.snapshot.turn}-${call.index + 1}`, call, plan);
@@ -49,15 +51,16 @@ export async function startTask(
 
 async function waitInForeground(run: RunContext, task: TaskRow, toTheEnd: boolean): Promise<void> {
   const isOver = (): boolean => !isLive(task) || run.isDisturbed;
+  const { foregroundSeconds } = run.config.tuning;
   run.tasks.schedule();
   if (toTheEnd) await run.until(isOver);
-  else if (await run.until(() => isOver() || !!task.dispatched, run.config.tuning.foregroundSeconds)) {
-    await run.until(() => isOver() || !!task.outlasted);
+  else if (await run.until(() => isOver() || !!task.dispatched, foregroundSeconds)) {
+    await run.until(() => isOver() || !!task.outlasted, kindOf(task).timesForeground ? undefined : foregroundSeconds);
   }
 }
 
 function resultOfTask(task: TaskRow): ToolResult {
-  const output = task.output ? [{ ref: task.output }] : [];
+  const output = outputOf(task);
   if (task.status === 'completed') return success(...(task.output ? output : ['(no output)']));
   return failure(...output, `[${outcomeOf(task)}]`);
 }

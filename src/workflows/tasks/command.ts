@@ -1,18 +1,15 @@
-// Carries out the task table's decisions on the runner.
+// A shell command on the run's runner.
 import { condition } from '@temporalio/workflow';
 import { isLive } from '../../contract/status.js';
 import type { CommandInput } from '../../domain/activities.js';
+import { CUT_SHORT } from '../../domain/results.js';
 import { activityErrorOf } from '../failures.js';
 import type { RunContext } from '../run-context.js';
+import type { TaskKind } from './kind.js';
 import { labelOf, type TaskRow } from './row.js';
 
 function inputOf(task: TaskRow): CommandInput {
   return { key: task.key, source: task.source, label: labelOf(task), timeoutSeconds: task.timeoutSeconds };
-}
-
-export function dispatchCommand(run: RunContext, task: TaskRow): void {
-  run.period.startProcess();
-  run.detach(task.awaited && task.source !== 'verify' ? runInForeground(run, task) : runInBackground(run, task));
 }
 
 /** A quick command costs one activity. One that outlasts the wait carries on, and reports by signal. */
@@ -52,35 +49,32 @@ async function awaitReadiness(run: RunContext, task: TaskRow): Promise<void> {
   }
 }
 
-export function killTask(run: RunContext, task: TaskRow, reason?: string): void {
-  if (!isLive(task) || task.killRequested) return;
-  task.killRequested = true;
-  task.reason = reason;
-  if (task.dispatched) run.detach(killOnRunner(run, task));
-  else run.tasks.end(task.key, { status: 'killed', endedAt: Date.now() });
-}
+export const commandKind: TaskKind = {
+  needsRunner: true,
+  timesForeground: true,
 
-async function killOnRunner(run: RunContext, task: TaskRow): Promise<void> {
-  const ending = await run.runner.callWithoutJournal('killCommand', { key: task.key }, `kill ${task.id}`);
-  if (ending) run.tasks.end(task.key, ending);
-}
+  attach(run, task) {
+    run.period.startProcess();
+    return task.awaited && task.source !== 'verify' ? runInForeground(run, task) : runInBackground(run, task);
+  },
 
-/** Commands outlive an execution, its activities do not: a new execution takes each one up again. */
-export function reattachCommands(run: RunContext): void {
-  for (const task of run.tasks.live.filter(({ dispatched }) => dispatched)) {
-    run.detach(task.killRequested ? killOnRunner(run, task) : runInBackground(run, task));
-  }
-}
+  async stop(run, task) {
+    const ending = await run.runner.callWithoutJournal('killCommand', { key: task.key }, `kill ${task.id}`);
+    if (ending) run.tasks.end(task.key, ending);
+  },
 
-/** Ends every task, and every process that one left behind. */
-export async function stopAllCommands(run: RunContext): Promise<void> {
-  const { live } = run.tasks;
-  // A setup that is cut short must run again if the run is continued.
-  if (live.some(({ source }) => source === 'setup')) run.snapshot.setupStarted = undefined;
-  for (const task of live) task.reason ??= 'the run ended';
-  for (const task of live.filter(({ dispatched }) => !dispatched).reverse()) killTask(run, task, task.reason);
-  if (!run.period.mayHaveProcesses) return;
-  const keys = run.tasks.live.map(({ key }) => key);
-  const endings = await run.runner.call('stopCommands', { keys }, 'stop all processes');
-  for (const [key, ending] of Object.entries(endings ?? {})) run.tasks.end(key, ending);
-}
+  async stopAll(run, tasks) {
+    if (!run.period.mayHaveProcesses) return;
+    const endings = await run.runner.call('stopCommands', { keys: tasks.map(({ key }) => key) }, 'stop all processes');
+    for (const [key, ending] of Object.entries(endings ?? {})) run.tasks.end(key, ending);
+  },
+
+  async readOutput(run, { key, id }, offset) {
+    return (await run.runner.callUnlessStopped('readOutput', { key, offset }, `read output of ${id}`)) ?? CUT_SHORT;
+  },
+
+  async feed(run, { key, id }, call) {
+    const input = { key, call, turn: run.snapshot.turn };
+    return (await run.runner.callUnlessStopped('writeStdin', input, `write to ${id}`)) ?? CUT_SHORT;
+  },
+};

@@ -1,16 +1,17 @@
 import { isLive } from '../../contract/status.js';
 import type { Ref } from '../../domain/ids.js';
 import type { TaskPlan } from '../../domain/plans.js';
+import type { StoredPart } from '../../domain/results.js';
 import type { TaskRecord, TaskSource } from '../../domain/tasks.js';
 
-/** A row of the task table. Every command has one; it gets an `id` when it leaves the foreground. */
+/** A row of the task table. A task gets an `id` when it leaves the foreground. */
 export interface TaskRow extends TaskRecord {
   timeoutSeconds: number | null;
   priority?: number;
   stdin?: 'open' | 'closed';
   /** The keys of the tasks that it still waits for. */
   waitingFor: string[];
-  /** It has been sent to the runner, and so holds its lock and its place under the limit. */
+  /** It has been started, and so holds its lock and its place under the limit. */
   dispatched?: boolean;
   /** The loop is waiting to read its ending, so no notification is due. */
   awaited?: boolean;
@@ -24,12 +25,13 @@ export interface TaskRow extends TaskRecord {
 }
 
 export function newTask(key: string, source: TaskSource, plan: TaskPlan): TaskRow {
-  const { name, preview, timeoutSeconds, lock, priority, service } = plan;
+  const { kind, name, preview, timeoutSeconds, lock, priority, service } = plan;
   const watch = plan.watchesOutput ? 'waiting' : undefined;
   const stdin = plan.stdin ? 'open' : undefined;
   return {
     key,
     id: null,
+    kind,
     name,
     source,
     preview,
@@ -45,8 +47,9 @@ export function newTask(key: string, source: TaskSource, plan: TaskPlan): TaskRo
 }
 
 export function recordOf(task: TaskRow): TaskRecord {
-  const { key, id, name, source, preview, status, exitCode, reason, after, lock, service, startedAt, endedAt } = task;
-  return { key, id, name, source, preview, status, exitCode, reason, after, lock, service, startedAt, endedAt };
+  const { key, id, kind, name, source, preview, status, exitCode, reason, after, lock, service, startedAt, endedAt } =
+    task;
+  return { key, id, kind, name, source, preview, status, exitCode, reason, after, lock, service, startedAt, endedAt };
 }
 
 /** A record is live only where its execution was terminated. Its plan is unknown then, so it is stopped. */
@@ -69,4 +72,8 @@ export function outcomeOf({ status, exitCode, reason }: TaskRecord): string {
 
 export function taskLine(task: TaskRecord): string {
   return `${nameOf(task)}: ${outcomeOf(task)}${task.service ? ', service' : ''}: ${task.preview}`;
+}
+
+export function outputOf({ output }: TaskRow): StoredPart[] {
+  return output ? [{ ref: output }] : [];
 }

@@ -17,7 +17,8 @@ type TaskEventType = Extract<JournalEvent, { task: unknown }>['type'];
 
 export interface TaskEffects {
   record(event: JournalEvent): void;
-  /** Sends the command to the runner. */
+  needsRunner(task: TaskRow): boolean;
+  /** Starts the task. */
   dispatch(task: TaskRow): void;
 }
 
@@ -43,6 +44,10 @@ export class TaskTable {
   /** Whether no signal is to be expected from any task. */
   get cannotProgress(): boolean {
     return !this.all.some((task) => task.dispatched && holdsRunOpen(task));
+  }
+
+  canRun(task: TaskRow): boolean {
+    return this.period.placement !== undefined || !this.effects.needsRunner(task);
   }
 
   byKey(key: string): TaskRow | undefined {
@@ -72,9 +77,14 @@ export class TaskTable {
   }
 
   schedule(): void {
-    if (this.period.stop || !this.period.placement) return;
+    if (this.period.stop) return;
     const limit = this.state.snapshot.limits.maxParallelTasks ?? Number.POSITIVE_INFINITY;
-    for (let ready = startable(this.all, limit); ready.length > 0; ready = startable(this.all, limit)) {
+    const next = (): TaskRow[] =>
+      startable(
+        this.all.filter((task) => this.canRun(task)),
+        limit,
+      );
+    for (let ready = next(); ready.length > 0; ready = next()) {
       for (const task of ready) {
         task.dispatched = true;
         this.#markRunning(task);
@@ -129,7 +139,7 @@ export class TaskTable {
 
   /** What had started has an unknown outcome. What had not was planned for a workspace that is gone. */
   loseRunner(): void {
-    for (const { key, dispatched, startedAt } of this.live) {
+    for (const { key, dispatched, startedAt } of this.live.filter(this.effects.needsRunner)) {
       const reason = dispatched
         ? 'its runner was lost, so its outcome is unknown; it will not be run again'
         : 'its runner was lost before it started';

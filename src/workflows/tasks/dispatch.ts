@@ -1,0 +1,41 @@
+// Carries out the table's decisions, through each task's kind.
+
+import { isLive } from '../../contract/status.js';
+import type { RunContext } from '../run-context.js';
+import { kindOf, TASK_KINDS } from './kinds.js';
+import type { TaskRow } from './row.js';
+
+export function needsRunner(task: { kind?: string }): boolean {
+  return kindOf(task).needsRunner;
+}
+
+export function attachTask(run: RunContext, task: TaskRow): void {
+  const kind = kindOf(task);
+  run.detach(task.killRequested ? kind.stop(run, task) : kind.attach(run, task));
+}
+
+/** Tasks outlive an execution, its activities and timers do not: a new execution takes each one up again. */
+export function reattachTasks(run: RunContext, which: (task: TaskRow) => boolean): void {
+  for (const task of run.tasks.live) if (task.dispatched && which(task)) attachTask(run, task);
+}
+
+export function killTask(run: RunContext, task: TaskRow, reason?: string): void {
+  if (!isLive(task) || task.killRequested) return;
+  task.killRequested = true;
+  task.reason = reason;
+  if (task.dispatched) run.detach(kindOf(task).stop(run, task));
+  else run.tasks.end(task.key, { status: 'killed', endedAt: Date.now() });
+}
+
+/** Ends every task, and whatever one left behind. */
+export async function stopAllTasks(run: RunContext): Promise<void> {
+  const { live } = run.tasks;
+  // A setup that is cut short must run again if the run is continued.
+  if (live.some(({ source }) => source === 'setup')) run.snapshot.setupStarted = undefined;
+  for (const task of live) task.reason ??= 'the run ended';
+  for (const task of live.filter(({ dispatched }) => !dispatched).reverse()) killTask(run, task, task.reason);
+  for (const kind of Object.values(TASK_KINDS)) {
+    const own = run.tasks.live.filter((task) => kindOf(task) === kind);
+    await (kind.stopAll?.(run, own) ?? Promise.all(own.map((task) => kind.stop(run, task))));
+  }
+}

@@ -1,0 +1,14 @@
+import { commandKind } from './command.js';
+import type { TaskKind } from './kind.js';
+
+/** By the `kind` of a task's plan. A name is never taken away: histories hold it. */
+export const TASK_KINDS: Record<string, TaskKind> = {
+  command: commandKind,
+};
+
+export function kindOf({ kind = 'command' }: { kind?: string }): TaskKind {
+  const found = TASK_KINDS[kind];
+  // Fails only the workflow task, so the run goes on once a worker of the right release takes it.
+  if (!found) throw new Error(`This release has no task of the kind "${kind}".`);
+  return found;
+}
