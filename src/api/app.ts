@@ -2,23 +2,21 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import { createRoute, OpenAPIHono } from '@hono/zod-openapi';
 import type { MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
+import { HTTPException } from 'hono/http-exception';
+import type { Logger } from 'pino';
 import { z } from 'zod';
 import { describeIssues } from '../contract/issues.js';
 import { MAX_BODY_BYTES } from '../contract/requests.js';
-import type { ApiDependencies } from '../runs/dependencies.js';
-import { RunService } from '../runs/run-service.js';
-import { repeat } from '../support/repeat.js';
+import { RequestError, toRequestError } from '../runs/errors.js';
+import type { RunService } from '../runs/run-service.js';
 import { clip } from '../support/text.js';
 import { VERSION } from '../support/version.js';
-import { RequestError, STATUS_OF, toRequestError } from './errors.js';
 import { addConversationRoutes } from './routes/conversation.js';
 import { errorResponses, json } from './routes/describe.js';
 import { addRunRoutes } from './routes/runs.js';
 import { addTaskRoutes } from './routes/tasks.js';
 import { addWorkspaceRoutes } from './routes/workspace.js';
-
-const OUTBOX_SWEEP_MS = 2000;
-const HEALTH_DEADLINE_MS = 2000;
+import { STATUS_OF } from './statuses.js';
 
 const health = createRoute({
   method: 'get',
@@ -55,15 +53,17 @@ const limitBody = bodyLimit({
   },
 });
 
-export function createApp(deps: ApiDependencies): OpenAPIHono {
-  const { temporal, log } = deps;
+export function createApp(runs: RunService, token: string, log: Logger): OpenAPIHono {
   const app = new OpenAPIHono({
     defaultHook(result) {
       if (!result.success) throw new RequestError('invalid_request', describeIssues(result.error));
     },
   });
   app.onError((err, c) => {
-    const { code, message } = toRequestError(err);
+    const { code, message } =
+      err instanceof HTTPException && err.status < 500
+        ? new RequestError('invalid_request', err.message)
+        : toRequestError(err);
     if (STATUS_OF[code] >= 500) log.error({ err, path: c.req.path }, 'a request failed');
     if (code === 'too_many_requests') c.header('retry-after', '5');
     return c.json({ error: { code, message } }, STATUS_OF[code]);
@@ -74,26 +74,13 @@ export function createApp(deps: ApiDependencies): OpenAPIHono {
       404,
     ),
   );
-  app.use('/v1/*', requireToken(deps.token), limitBody, bodiesAreJson);
+  app.use('/v1/*', requireToken(token), limitBody, bodiesAreJson);
 
-  const runs = new RunService(deps);
   for (const addRoutes of [addRunRoutes, addConversationRoutes, addTaskRoutes, addWorkspaceRoutes])
-    addRoutes(app, runs);
-  void repeat(
-    { name: 'the sweep of the outbox', everyMs: OUTBOX_SWEEP_MS, run: () => runs.outbox.sweep() },
-    deps.shutdown,
-    log,
-  );
+    addRoutes(app, runs, log);
 
   app.openapi(health, async (c) => {
-    const ask = (): Promise<unknown> =>
-      temporal.workflowService.describeNamespace({ namespace: temporal.options.namespace });
-    await temporal.withDeadline(Date.now() + HEALTH_DEADLINE_MS, ask).catch(() => {
-      throw new RequestError(
-        'unavailable',
-        `Temporal does not answer for the namespace ${temporal.options.namespace}.`,
-      );
-    });
+    await runs.checkHealth();
     return c.json({ status: 'ok' as const }, 200);
   });
 

@@ -1,9 +1,9 @@
-import { RequestError } from '../api/errors.js';
 import { type RunKey, runKeyOf, slugOf } from '../domain/ids.js';
 import { isSettled, latestBatch } from '../store/journal.js';
 import { RunStore } from '../store/run-store.js';
 import { getJson, type Store } from '../store/store.js';
 import { KeyedMutex } from '../support/keyed-mutex.js';
+import { RequestError } from './errors.js';
 
 /** By then a run that was let in has been stored, or never will be. */
 const CREATION_MS = 60_000;

@@ -1,22 +1,22 @@
 import { randomBytes } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
-import { RequestError } from '../api/errors.js';
 import type { CreateRun, Limits } from '../contract/requests.js';
 import { hasPrice } from '../model/catalogue.js';
-import type { Settings } from '../server/settings.js';
-import type { RunRecord } from '../store/catalog.js';
+import type { Catalog, RunRecord } from '../store/catalog.js';
 import { hashOf } from '../store/run-store.js';
 import { namesPrivateAddress } from '../support/addresses.js';
 import { type Mask, maskFor } from '../support/mask.js';
 import { NO_PREVIEW, preview } from '../support/text.js';
+import type { Capacity } from './capacity.js';
 import { splitCredentials } from './credentials.js';
-import type { ApiDependencies } from './dependencies.js';
-import type { RunService } from './run-service.js';
+import type { RunDependencies, RunPolicy } from './dependencies.js';
+import { RequestError } from './errors.js';
+import type { Outbox } from './outbox.js';
 
 const DEFAULT_VERIFY_ATTEMPTS = 3;
 
-export function checkCostLimit(limits: Limits | undefined, model: string, settings: Settings): void {
-  if (limits?.maxCostUsd === undefined || hasPrice(model, settings.MEANWHILE_PRICES)) return;
+export function checkCostLimit(limits: Limits | undefined, model: string, policy: RunPolicy): void {
+  if (limits?.maxCostUsd === undefined || hasPrice(model, policy.prices)) return;
   throw new RequestError(
     'invalid_request',
     `limits.maxCostUsd: no price is known for the model ${model}. The operator can give one in MEANWHILE_PRICES.`,
@@ -24,34 +24,29 @@ export function checkCostLimit(limits: Limits | undefined, model: string, settin
 }
 
 /** `request` has no credentials, which a caller may have renewed between two tries. */
-function recordFor(request: CreateRun, mask: Mask, { settings, placementQueue }: ApiDependencies): RunRecord {
+function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): RunRecord {
   const { setup, verify, id = `run_${randomBytes(8).toString('hex')}` } = request;
-  const previews = settings.MEANWHILE_PREVIEWS;
+  const previews = policy.previews;
   const shown = (text: string): string => (previews ? preview(mask(text)) : NO_PREVIEW);
   return {
     config: {
       prompt: shown(request.prompt),
       run: { id, incarnation: randomBytes(8).toString('hex') },
-      placementQueue,
+      placementQueue: policy.placementQueue,
       limits: request.limits ?? {},
       approvals: request.approvals ?? 'none',
       setup: setup ? { preview: shown(setup) } : undefined,
       verify: verify && { preview: shown(verify.command), maxAttempts: verify.maxAttempts ?? DEFAULT_VERIFY_ATTEMPTS },
       hasWebhook: request.webhook !== undefined,
-      tuning: {
-        foregroundSeconds: settings.MEANWHILE_FOREGROUND_SECONDS,
-        readySeconds: settings.MEANWHILE_READY_SECONDS,
-        outageSeconds: settings.MEANWHILE_MODEL_OUTAGE_SECONDS,
-        maxHistoryEvents: settings.MEANWHILE_MAX_HISTORY_EVENTS,
-      },
+      tuning: policy.tuning,
     },
     fingerprint: hashOf(stringify({ ...request, id }) ?? ''),
     createdAt: Date.now(),
     summary: preview(mask(request.prompt)),
     previews,
-    model: request.model ?? settings.MEANWHILE_MODEL,
+    model: request.model ?? policy.defaultModel,
     metadata: request.metadata ?? {},
-    workflowId: `${settings.MEANWHILE_TASK_QUEUE}-${id}`,
+    workflowId: `${policy.taskQueue}-${id}`,
   };
 }
 
@@ -59,11 +54,11 @@ async function checkRequest(
   request: CreateRun,
   model: string,
   mask: Mask,
-  { settings, workspaces }: ApiDependencies,
+  { policy, workspaces }: RunDependencies,
 ): Promise<void> {
   const { limits, webhook, setup = '', verify, env = {}, metadata = {} } = request;
-  checkCostLimit(limits, model, settings);
-  if (webhook && !settings.MEANWHILE_WEBHOOK_ALLOW_PRIVATE && namesPrivateAddress(new URL(webhook.url))) {
+  checkCostLimit(limits, model, policy);
+  if (webhook && !policy.allowsPrivateWebhooks && namesPrivateAddress(new URL(webhook.url))) {
     throw new RequestError(
       'invalid_request',
       'webhook.url: private and loopback addresses need MEANWHILE_WEBHOOK_ALLOW_PRIVATE=true',
@@ -84,11 +79,12 @@ async function checkRequest(
 
 export async function createRun(
   given: CreateRun,
-  { catalog, outbox, capacity, deps }: RunService,
+  { catalog, outbox, capacity }: { catalog: Catalog; outbox: Outbox; capacity: Capacity },
+  deps: RunDependencies,
 ): Promise<{ record: RunRecord; isNew: boolean }> {
   const { plain: request, credentials } = splitCredentials(given);
   const mask = maskFor(credentials?.secrets);
-  const record = recordFor(request, mask, deps);
+  const record = recordFor(request, mask, deps.policy);
   const { run } = record.config;
   const repeated = (existing: RunRecord | undefined): { record: RunRecord; isNew: boolean } => {
     if (existing?.fingerprint !== record.fingerprint)

@@ -1,7 +1,7 @@
 import { unescape as unescapeUrl } from 'node:querystring';
-import { RequestError } from '../api/errors.js';
 import type { CreateRun } from '../contract/requests.js';
 import type { Credentials } from '../store/vault.js';
+import { RequestError } from './errors.js';
 
 /** The request with no credential in it, for storing and comparing, and what was taken out. */
 export function splitCredentials(request: CreateRun): { plain: CreateRun; credentials?: Credentials } {

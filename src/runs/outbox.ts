@@ -1,6 +1,5 @@
-// Gets what the API has accepted into the store on to the workflow, whatever crashes in between.
+// Gets what has been accepted into the store on to the workflow, whatever crashes in between.
 import { randomUUID } from 'node:crypto';
-import { RequestError } from '../api/errors.js';
 import { hasEnded } from '../contract/status.js';
 import { WORKFLOW_TYPE } from '../domain/run-config.js';
 import type { Signals } from '../domain/signals.js';
@@ -8,7 +7,8 @@ import { Catalog, type RunRecord } from '../store/catalog.js';
 import { latestBatch } from '../store/journal.js';
 import { messageOf } from '../support/errors.js';
 import { escapeMarkdown, NO_PREVIEW, preview } from '../support/text.js';
-import type { ApiDependencies } from './dependencies.js';
+import type { RunDependencies } from './dependencies.js';
+import { RequestError } from './errors.js';
 
 const SIGNAL_DEADLINE_MS = 5000;
 /** Until then a marker may belong to a request that is still writing. */
@@ -21,7 +21,7 @@ export class Outbox {
   readonly #catalog: Catalog;
   readonly #ownMarkers = new Set<string>();
 
-  constructor(private readonly deps: ApiDependencies) {
+  constructor(private readonly deps: RunDependencies) {
     this.#catalog = new Catalog(deps.store);
   }
 
@@ -86,12 +86,12 @@ export class Outbox {
 
   /** Starts an execution where none is open. It loads the run from the store, and closes if there is nothing to do. */
   async signal<Name extends keyof Signals>(record: RunRecord, signal: Name, payload: Signals[Name]): Promise<void> {
-    const { temporal, settings } = this.deps;
+    const { temporal, policy } = this.deps;
     if (await this.#catalog.dataOf(record.config.run).find('deleting')) return;
     const start = (): Promise<unknown> =>
       temporal.workflow.signalWithStart(WORKFLOW_TYPE, {
         workflowId: record.workflowId,
-        taskQueue: settings.MEANWHILE_TASK_QUEUE,
+        taskQueue: policy.taskQueue,
         args: [record.config],
         signal,
         signalArgs: [payload],

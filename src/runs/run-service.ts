@@ -1,82 +1,55 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { RequestError } from '../api/errors.js';
-import { type Decision, MAX_UNREAD_MESSAGES, RunId, type SendMessage } from '../contract/requests.js';
-import type { Run } from '../contract/responses.js';
-import { hasEnded } from '../contract/status.js';
-import type { Batch } from '../domain/journal.js';
-import { workflowUrl } from '../server/temporal.js';
-import { Catalog, type RunRecord } from '../store/catalog.js';
-import { changesOf } from '../store/feed.js';
+import { type CreateRun, type Decision, MAX_UNREAD_MESSAGES, type SendMessage } from '../contract/requests.js';
+import type { Task } from '../contract/responses.js';
+import { isLive } from '../contract/status.js';
+import { Catalog } from '../store/catalog.js';
 import { isSettled, latestBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { messageOf } from '../support/errors.js';
 import { type Mask, maskFor } from '../support/mask.js';
-import { withTimeout } from '../support/repeat.js';
 import { clip } from '../support/text.js';
 import { Capacity } from './capacity.js';
-import { checkCostLimit } from './create.js';
-import type { ApiDependencies } from './dependencies.js';
+import { checkCostLimit, createRun } from './create.js';
+import type { RunDependencies } from './dependencies.js';
+import { RequestError } from './errors.js';
 import { deleteHistories } from './histories.js';
 import { Outbox } from './outbox.js';
-import { viewOfRun, withPendingInput } from './views.js';
+import { type OpenRun, RunReader } from './run-reader.js';
 
 const ORDERLY_STOP_SECONDS = 10;
+const HEALTH_DEADLINE_MS = 2000;
 
-export interface OpenRun {
-  record: RunRecord;
-  data: RunStore;
-}
-
-/** What the API does to a run that exists. */
+/** Creates, steers and ends runs, for the API and for whatever else acts on them. */
 export class RunService {
-  readonly catalog: Catalog;
-  readonly outbox: Outbox;
-  readonly capacity: Capacity;
+  readonly read: RunReader;
+  readonly #catalog: Catalog;
+  readonly #outbox: Outbox;
+  readonly #capacity: Capacity;
 
-  constructor(readonly deps: ApiDependencies) {
-    this.catalog = new Catalog(deps.store);
-    this.outbox = new Outbox(deps);
-    this.capacity = new Capacity(deps.store, deps.settings.MEANWHILE_MAX_ACTIVE_RUNS);
+  constructor(private readonly deps: RunDependencies) {
+    this.read = new RunReader(deps);
+    this.#catalog = new Catalog(deps.store);
+    this.#outbox = new Outbox(deps);
+    this.#capacity = new Capacity(deps.store, deps.policy.maxActiveRuns);
   }
 
-  of(record: RunRecord): OpenRun {
-    return { record, data: this.catalog.dataOf(record.config.run) };
-  }
-
-  async open(id: string): Promise<OpenRun> {
-    const record = RunId.safeParse(id).success ? await this.catalog.find(id) : undefined;
-    if (!record) throw new RequestError('not_found', `There is no run ${clip(id, 128)}.`);
-    return this.of(record);
-  }
-
-  async describe({ record, data }: OpenRun, known?: Batch): Promise<Run> {
-    const batch = await withPendingInput(data, await latestBatch(data, known));
-    return viewOfRun(data, record, batch, workflowUrl(this.deps.settings, record.workflowId));
-  }
-
-  /** The run once it has ended or, if that counts, needs approval; or as it is when the time is up. */
-  async waitFor(run: OpenRun, seconds: number, signal: AbortSignal, approvalCounts = true): Promise<Run> {
-    let batch: Batch | undefined;
-    await withTimeout(seconds * 1000, signal, async (over) => {
-      for await (const _ of changesOf(this.deps.feed, run.data.run, over)) {
-        batch = await latestBatch(run.data, batch);
-        const snapshot = (await withPendingInput(run.data, batch))?.snapshot;
-        if (snapshot && (hasEnded(snapshot) || (approvalCounts && snapshot.approval))) return;
-      }
-    });
-    return this.describe(run, batch);
+  /** `isNew` is false where the same request was made before. */
+  async create(request: CreateRun): Promise<{ run: OpenRun; isNew: boolean }> {
+    const parts = { catalog: this.#catalog, outbox: this.#outbox, capacity: this.#capacity };
+    const { record, isNew } = await createRun(request, parts, this.deps);
+    return { run: this.read.of(record), isNew };
   }
 
   /** Messages are numbered by conditional writes, so concurrent senders agree on their order and on repeats. */
   async sendMessage({ record, data }: OpenRun, request: SendMessage): Promise<string> {
-    checkCostLimit(request.limits, record.model, this.deps.settings);
+    checkCostLimit(request.limits, record.model, this.deps.policy);
     if (await data.find('deleting')) throw new RequestError('conflict', 'The run is being deleted.');
     const mask = await this.#maskOf(data);
     const message = { ...request, text: mask(request.text), id: request.id ?? `msg_${randomUUID()}` };
     const snapshot = (await latestBatch(data))?.snapshot;
     const dealtWith = Math.max(snapshot?.messagesInTranscript ?? 0, snapshot?.messagesSettled ?? 0);
-    await this.outbox.accept(data.run.id, async () => {
+    await this.#outbox.accept(data.run.id, async () => {
       for (let seq = request.id ? 1 : dealtWith + 1; ; ) {
         const stored = await data.find(`messages/${seq}`);
         if (stored?.id === message.id) break;
@@ -87,7 +60,7 @@ export class RunService {
       }
       return { record };
     });
-    await this.capacity.count(data.run);
+    await this.#capacity.count(data.run);
     return message.id;
   }
 
@@ -96,7 +69,7 @@ export class RunService {
     const decision = { approve, reason: reason && (await this.#maskOf(data))(reason) };
     const isPending = (await latestBatch(data))?.snapshot.approval?.id === id;
     if (isPending)
-      await this.outbox.accept(data.run.id, async () => ({
+      await this.#outbox.accept(data.run.id, async () => ({
         record,
         isFirst: await data.create(`decisions/${id}`, decision),
       }));
@@ -106,9 +79,15 @@ export class RunService {
       throw new RequestError('conflict', `${id} has already been ${standing.approve ? 'approved' : 'denied'}.`);
   }
 
+  async killTask(run: OpenRun, idOrName: string): Promise<Task> {
+    const task = await this.read.task(run, idOrName);
+    if (isLive(task)) await this.#outbox.signal(run.record, 'killTask', { id: task.id });
+    return task;
+  }
+
   async cancel({ record, data }: OpenRun): Promise<void> {
     if (await isSettled(data, await latestBatch(data))) return;
-    await this.outbox.signal(record, 'cancel', { throughMessage: await this.outbox.deliver(record) });
+    await this.#outbox.signal(record, 'cancel', { throughMessage: await this.#outbox.deliver(record) });
   }
 
   /** An orderly stop comes first, so that no activity is left to write after the removal. */
@@ -119,7 +98,7 @@ export class RunService {
     const forbidRestarts = (): Promise<void> => data.write('deleting', true).catch(() => {});
     await this.cancel(run)
       .finally(forbidRestarts)
-      .then(() => this.waitFor(run, ORDERLY_STOP_SECONDS, shutdown, false))
+      .then(() => this.read.waitFor(run, ORDERLY_STOP_SECONDS, shutdown, false))
       // A run whose store is damaged can still be deleted.
       .catch((error: unknown) => error instanceof RequestError && Promise.reject(error));
     await temporal.workflow
@@ -133,10 +112,25 @@ export class RunService {
       log.warn({ runId: data.run.id, err }, "could not delete the run's histories"),
     );
     await workspaces.remove(data);
-    await this.capacity.release(data.run);
-    await this.catalog.remove(record);
+    await this.#capacity.release(data.run);
+    await this.#catalog.remove(record);
     feed.setLive(data.run, {});
     log.info({ runId: data.run.id }, 'run deleted');
+  }
+
+  /** Delivers what was accepted before a crash, or while Temporal was away. */
+  sweepOutbox(): Promise<void> {
+    return this.#outbox.sweep();
+  }
+
+  /** Throws where a new run could not be carried out. */
+  async checkHealth(): Promise<void> {
+    const { temporal } = this.deps;
+    const { namespace } = temporal.options;
+    const ask = (): Promise<unknown> => temporal.workflowService.describeNamespace({ namespace });
+    await temporal.withDeadline(Date.now() + HEALTH_DEADLINE_MS, ask).catch(() => {
+      throw new RequestError('unavailable', `Temporal does not answer for the namespace ${namespace}.`);
+    });
   }
 
   async #maskOf(data: RunStore): Promise<Mask> {

@@ -1,5 +1,4 @@
 import { Readable } from 'node:stream';
-import { RequestError } from '../api/errors.js';
 import { FileError, resolvePath } from '../runner/files/confined-path.js';
 import type { RunStore } from '../store/run-store.js';
 import {
@@ -12,6 +11,7 @@ import {
   type SavedEntry,
   WORKSPACE,
 } from '../store/saved-workspace.js';
+import { RequestError } from './errors.js';
 
 export interface Content {
   body: ReadableStream | Uint8Array;

@@ -1,5 +1,5 @@
 // Turns what is stored into the run and the tasks of the public contract.
-import type { Approval, Run, Task } from '../contract/responses.js';
+import type { Approval, Run, Task, TranscriptMessage } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import type { CallRef, Ref } from '../domain/ids.js';
 import type { Batch } from '../domain/journal.js';
@@ -9,7 +9,7 @@ import { NO_USAGE } from '../domain/usage.js';
 import type { RunRecord } from '../store/catalog.js';
 import { isSettled } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
-import { getEntry, getToolUse, textOf } from '../store/transcript.js';
+import { type Entry, getEntry, getToolUse, textOf } from '../store/transcript.js';
 import { readTaskTitle } from '../tools/stored-calls.js';
 
 const iso = (time: number): string => new Date(time).toISOString();
@@ -76,4 +76,8 @@ export async function viewOfTask(data: RunStore, task: TaskRecord): Promise<Task
     startedAt: task.startedAt ? iso(task.startedAt) : null,
     endedAt: task.endedAt ? iso(task.endedAt) : null,
   };
+}
+
+export function viewOfEntry({ role, content, compaction }: Entry): TranscriptMessage {
+  return { role, content: content.map((block) => ({ ...block })), compaction };
 }

@@ -1,6 +1,6 @@
-// What the API reads of a run's workspace and output: from the lone runner's disk, or else from the store.
+// What callers read of a run's workspace and output: from the lone runner's disk, or else from the store.
 import { Readable } from 'node:stream';
-import { RequestError } from '../api/errors.js';
+import type { Client } from '@temporalio/client';
 import type { CreateRun } from '../contract/requests.js';
 import { slugOf } from '../domain/ids.js';
 import { SAVE_WORKFLOW_TYPE } from '../domain/run-config.js';
@@ -10,10 +10,11 @@ import { fileErrorReason, OutsideWorkspace, openRegularFile, resolveInside } fro
 import { allowedFolder, checkBelowRoots, PathNotAllowed } from '../runner/workspace/allowed-paths.js';
 import { GitFailure } from '../runner/workspace/git.js';
 import type { Workspaces } from '../runner/workspace/workspaces.js';
-import type { Host } from '../server/host.js';
 import { Placements, runnerQueue } from '../store/placements.js';
 import type { RunStore } from '../store/run-store.js';
 import { latestSave } from '../store/saved-workspace.js';
+import type { Services } from '../store/services.js';
+import { RequestError } from './errors.js';
 import { type Content, savedDiff, savedFile } from './saved-content.js';
 
 const FRESH_SAVE_SECONDS = 10;
@@ -82,7 +83,11 @@ export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
   };
 }
 
-export function pooledWorkspaceAccess({ settings, store, temporal, log }: Host): WorkspaceAccess {
+export function pooledWorkspaceAccess(
+  { store, log }: Services,
+  temporal: Client,
+  { taskQueue, workspaceRoots }: { taskQueue: string; workspaceRoots: string[] },
+): WorkspaceAccess {
   const placements = new Placements(store);
 
   /** Asks the runner that holds the run, if one does, to save now. If it does not answer, the last save must do. */
@@ -96,8 +101,8 @@ export function pooledWorkspaceAccess({ settings, store, temporal, log }: Host):
       return;
     const ask = (): Promise<unknown> =>
       temporal.workflow.execute(SAVE_WORKFLOW_TYPE, {
-        workflowId: `${settings.MEANWHILE_TASK_QUEUE}-${slugOf(data.run)}/save-${crypto.randomUUID()}`,
-        taskQueue: runnerQueue(settings.MEANWHILE_TASK_QUEUE, assignment.runner),
+        workflowId: `${taskQueue}-${slugOf(data.run)}/save-${crypto.randomUUID()}`,
+        taskQueue: runnerQueue(taskQueue, assignment.runner),
         args: [data.run, assignment.epoch],
         workflowExecutionTimeout: FRESH_SAVE_SECONDS * 1000,
       });
@@ -109,7 +114,7 @@ export function pooledWorkspaceAccess({ settings, store, temporal, log }: Host):
   return {
     async check({ workspace }) {
       // The runner looks at the real folder; here its name is all there is.
-      if (workspace?.path) await checkBelowRoots(workspace.path, settings.MEANWHILE_WORKSPACE_ROOTS).catch(rejectPath);
+      if (workspace?.path) await checkBelowRoots(workspace.path, workspaceRoots).catch(rejectPath);
     },
     file: (data, path) => freshen(data).then(() => savedFile(data, path).catch(rejectFile(path))),
     diff: (data) => freshen(data).then(() => savedDiff(data)),

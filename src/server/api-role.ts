@@ -5,9 +5,9 @@ import { createApp } from '../api/app.js';
 import { Reporter } from '../runner/commands/reporter.js';
 import { moveRunsOfLostRunners } from '../runner/pool/lost-runners.js';
 import type { Workspaces } from '../runner/workspace/workspaces.js';
-import { loneWorkspaceAccess, pooledWorkspaceAccess } from '../runs/workspace-access.js';
-import { type Host, keepDoing, type Lifetime, placementQueue } from './host.js';
+import { type Host, keepDoing, type Lifetime } from './host.js';
 import { listen } from './listen.js';
+import { startRunService } from './run-service.js';
 import { httpUrl, type Settings } from './settings.js';
 
 const stillStarting: RequestListener = (_, response) => {
@@ -54,12 +54,7 @@ export async function takeApiPort(settings: Settings, lifetime: Lifetime): Promi
   return {
     url: httpUrl(settings.MEANWHILE_HOST, port),
     open(host, { token, metrics, workspaces }) {
-      const placement = workspaces
-        ? { placementQueue: settings.MEANWHILE_TASK_QUEUE, workspaces: loneWorkspaceAccess(workspaces) }
-        : { placementQueue: placementQueue(settings), workspaces: pooledWorkspaceAccess(host) };
-      handle = getRequestListener(
-        createApp({ ...host, ...placement, token, metrics, shutdown: lifetime.signal() }).fetch,
-      );
+      handle = getRequestListener(createApp(startRunService(host, metrics, workspaces), token, host.log).fetch);
       if (!workspaces) watchLeases(host);
       lifetime.defer(close);
     },

@@ -1,16 +1,12 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { streamSSE } from 'hono/streaming';
+import type { Logger } from 'pino';
 import { z } from 'zod';
 import { RunEvent } from '../../contract/events.js';
 import { SendMessage } from '../../contract/requests.js';
 import { Accepted, pageSchema, TranscriptMessage } from '../../contract/responses.js';
-import { hasEnded } from '../../contract/status.js';
-import { eventsOf } from '../../runs/event-stream.js';
+import { toRequestError } from '../../runs/errors.js';
 import type { RunService } from '../../runs/run-service.js';
-import { latestBatch } from '../../store/journal.js';
-import type { RunStore } from '../../store/run-store.js';
-import { readChain } from '../../store/transcript.js';
-import { toRequestError } from '../errors.js';
 import { body, errorResponses, json, runParams } from './describe.js';
 
 const KEEP_ALIVE_MS = 15_000;
@@ -46,33 +42,19 @@ const events = createRoute({
   },
 });
 
-/** With the user message of a model call that is under way. */
-async function readTranscript(data: RunStore): Promise<TranscriptMessage[]> {
-  const snapshot = (await latestBatch(data))?.snapshot;
-  const draft = snapshot && !hasEnded(snapshot) ? await data.find(`drafts/${snapshot.turn}`) : undefined;
-  const entries = await readChain(data, draft && draft.parent === snapshot?.head ? draft.entry : snapshot?.head);
-  return entries.map(({ role, content, compaction }) => ({
-    role,
-    content: content.map((block) => ({ ...block })),
-    compaction,
-  }));
-}
-
-export function addConversationRoutes(app: OpenAPIHono, runs: RunService): void {
+export function addConversationRoutes(app: OpenAPIHono, runs: RunService, log: Logger): void {
   app.openapi(send, async (c) => {
-    const id = await runs.sendMessage(await runs.open(c.req.param('id')), c.req.valid('json'));
+    const id = await runs.sendMessage(await runs.read.open(c.req.param('id')), c.req.valid('json'));
     return c.json({ id }, 202);
   });
 
   app.openapi(transcript, async (c) => {
-    const all = await readTranscript((await runs.open(c.req.param('id'))).data);
-    const { cursor, limit = all.length } = c.req.valid('query');
-    const end = cursor + limit;
-    return c.json({ data: all.slice(cursor, end), nextCursor: end < all.length ? String(end) : null }, 200);
+    const run = await runs.read.open(c.req.param('id'));
+    return c.json(await runs.read.transcript(run, c.req.valid('query')), 200);
   });
 
   app.openapi(events, async (c) => {
-    const { data } = await runs.open(c.req.param('id'));
+    const run = await runs.read.open(c.req.param('id'));
     const afterId = c.req.valid('header')['last-event-id'] ?? 0;
     return streamSSE(c, async (stream) => {
       const gone = new AbortController();
@@ -89,13 +71,13 @@ export function addConversationRoutes(app: OpenAPIHono, runs: RunService): void 
         KEEP_ALIVE_MS,
       );
       try {
-        for await (const event of eventsOf(data, runs.deps.feed, afterId, gone.signal)) {
+        for await (const event of runs.read.events(run, afterId, gone.signal)) {
           if (gone.signal.aborted) break;
           await emit(event);
         }
       } catch (err) {
         const { code, message } = toRequestError(err);
-        runs.deps.log.warn({ runId: data.run.id, err }, 'an event stream failed');
+        log.warn({ runId: c.req.param('id'), err }, 'an event stream failed');
         await emit({ type: 'stream.error', code, message });
       } finally {
         clearTimeout(keepAlive);

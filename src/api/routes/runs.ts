@@ -2,11 +2,7 @@ import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
 import { CreateRun, Decision } from '../../contract/requests.js';
 import { Accepted, pageSchema, Run, RunStatus } from '../../contract/responses.js';
-import { createRun } from '../../runs/create.js';
-import { exportHistories } from '../../runs/histories.js';
-import type { OpenRun, RunService } from '../../runs/run-service.js';
-import { viewOfRun } from '../../runs/views.js';
-import { MissingEntryError } from '../../store/store.js';
+import type { RunService } from '../../runs/run-service.js';
 import { body, errorResponses, json, runParams, waitSeconds } from './describe.js';
 
 const create = createRoute({
@@ -89,58 +85,38 @@ const histories = createRoute({
 });
 
 export function addRunRoutes(app: OpenAPIHono, runs: RunService): void {
-  /** One damaged run must not hide the others. */
-  const describeOrFlag = (run: OpenRun): Promise<Run> =>
-    runs.describe(run).catch(async (error: unknown) => {
-      if (!(error instanceof MissingEntryError)) throw error;
-      const bare = await viewOfRun(run.data, run.record, undefined, null);
-      return { ...bare, status: 'failed', error: { code: 'store_entry_missing', message: error.message } };
-    });
-
   app.openapi(create, async (c) => {
-    const { record, isNew } = await createRun(c.req.valid('json'), runs);
-    return c.json(await runs.describe(runs.of(record)), isNew ? 201 : 200);
+    const { run, isNew } = await runs.create(c.req.valid('json'));
+    return c.json(await runs.read.view(run), isNew ? 201 : 200);
   });
 
-  app.openapi(list, async (c) => {
-    const { status, limit, cursor } = c.req.valid('query');
-    const data: Run[] = [];
-    let last = '';
-    for await (const each of runs.catalog.newestFirst(cursor)) {
-      const run = await describeOrFlag(runs.of(each.record));
-      if (status && run.status !== status) continue;
-      if (data.length === limit) return c.json({ data, nextCursor: last }, 200);
-      data.push(run);
-      last = each.cursor;
-    }
-    return c.json({ data, nextCursor: null }, 200);
-  });
+  app.openapi(list, async (c) => c.json(await runs.read.list(c.req.valid('query')), 200));
 
   app.openapi(get, async (c) => {
-    const run = await runs.open(c.req.param('id'));
+    const run = await runs.read.open(c.req.param('id'));
     const { wait } = c.req.valid('query');
-    return c.json(await (wait ? runs.waitFor(run, wait, c.req.raw.signal) : runs.describe(run)), 200);
+    return c.json(await (wait ? runs.read.waitFor(run, wait, c.req.raw.signal) : runs.read.view(run)), 200);
   });
 
   app.openapi(decide, async (c) => {
     const { id, approvalId } = c.req.valid('param');
-    await runs.decide(await runs.open(id), approvalId, c.req.valid('json'));
+    await runs.decide(await runs.read.open(id), approvalId, c.req.valid('json'));
     return c.json({ id: approvalId }, 202);
   });
 
   app.openapi(cancel, async (c) => {
-    const run = await runs.open(c.req.param('id'));
+    const run = await runs.read.open(c.req.param('id'));
     await runs.cancel(run);
-    return c.json(await runs.describe(run), 202);
+    return c.json(await runs.read.view(run), 202);
   });
 
   app.openapi(remove, async (c) => {
-    await runs.delete(await runs.open(c.req.param('id')));
+    await runs.delete(await runs.read.open(c.req.param('id')));
     return c.body(null, 204);
   });
 
   app.openapi(histories, async (c) => {
-    const { record } = await runs.open(c.req.param('id'));
-    return c.json({ data: await exportHistories(runs.deps.temporal, record), nextCursor: null } as never, 200);
+    const run = await runs.read.open(c.req.param('id'));
+    return c.json({ data: await runs.read.histories(run), nextCursor: null } as never, 200);
   });
 }

@@ -2,7 +2,6 @@ import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
 import type { RunService } from '../../runs/run-service.js';
 import type { Content } from '../../runs/saved-content.js';
-import { RequestError } from '../errors.js';
 import { errorResponses, runParams } from './describe.js';
 
 const bytes = { schema: { type: 'string', format: 'binary' } } as const;
@@ -41,19 +40,15 @@ function respond({ body, savedAt }: Content, type: string): Response {
 }
 
 export function addWorkspaceRoutes(app: OpenAPIHono, runs: RunService): void {
-  const { workspaces } = runs.deps;
-
   // Routed apart from its description: OpenAPI has no parameter that spans slashes.
   app.openAPIRegistry.registerPath(file);
   app.get('/v1/runs/:id/files/:path{.+}', async (c) => {
     const { id, path } = c.req.param();
-    const { data } = await runs.open(id);
-    if (path.includes('\0')) throw new RequestError('invalid_request', 'path: must not contain a NUL character');
-    return respond(await workspaces.file(data, path), 'application/octet-stream');
+    return respond(await runs.read.file(await runs.read.open(id), path), 'application/octet-stream');
   });
 
   app.openapi(diff, async (c) => {
-    const patch = await workspaces.diff((await runs.open(c.req.param('id'))).data);
+    const patch = await runs.read.diff(await runs.read.open(c.req.param('id')));
     return respond(patch, 'text/x-diff') as never;
   });
 }

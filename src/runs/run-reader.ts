@@ -1,0 +1,153 @@
+import type { RunEvent } from '../contract/events.js';
+import { RunId } from '../contract/requests.js';
+import type { Page, Run, RunStatus, Task, TaskStatus, TranscriptMessage } from '../contract/responses.js';
+import { hasEnded, isLive } from '../contract/status.js';
+import type { Batch } from '../domain/journal.js';
+import type { TaskRecord } from '../domain/tasks.js';
+import { type LogPage, readLogPage } from '../runner/commands/log.js';
+import { Catalog, type RunRecord } from '../store/catalog.js';
+import { changesOf } from '../store/feed.js';
+import { latestBatch, readTasks } from '../store/journal.js';
+import type { RunStore } from '../store/run-store.js';
+import { MissingEntryError } from '../store/store.js';
+import { readChain } from '../store/transcript.js';
+import { pause, withTimeout } from '../support/repeat.js';
+import { clip } from '../support/text.js';
+import type { RunDependencies } from './dependencies.js';
+import { RequestError } from './errors.js';
+import { eventsOf } from './event-stream.js';
+import { exportHistories } from './histories.js';
+import type { Content } from './saved-content.js';
+import { viewOfEntry, viewOfRun, viewOfTask, withPendingInput } from './views.js';
+
+/** Logs are written by the supervisor, which tells no one: a follower looks again after this long. */
+const FOLLOW_MS = 150;
+const OUTPUT_PAGE_BYTES = 8 * 1024 * 1024;
+
+export interface OpenRun {
+  record: RunRecord;
+  data: RunStore;
+}
+
+async function findTask(data: RunStore, idOrName: string): Promise<TaskRecord> {
+  const task = (await readTasks(data, await latestBatch(data))).findLast(
+    ({ id, name }) => id === idOrName || name === idOrName,
+  );
+  if (!task) throw new RequestError('not_found', `The run has no task ${clip(idOrName, 64)}.`);
+  return task;
+}
+
+/** Everything that can be read of runs. None of it needs a worker. */
+export class RunReader {
+  readonly #catalog: Catalog;
+
+  constructor(private readonly deps: RunDependencies) {
+    this.#catalog = new Catalog(deps.store);
+  }
+
+  of(record: RunRecord): OpenRun {
+    return { record, data: this.#catalog.dataOf(record.config.run) };
+  }
+
+  async open(id: string): Promise<OpenRun> {
+    const record = RunId.safeParse(id).success ? await this.#catalog.find(id) : undefined;
+    if (!record) throw new RequestError('not_found', `There is no run ${clip(id, 128)}.`);
+    return this.of(record);
+  }
+
+  async view({ record, data }: OpenRun, known?: Batch): Promise<Run> {
+    const batch = await withPendingInput(data, await latestBatch(data, known));
+    return viewOfRun(data, record, batch, this.deps.temporalUrl(record.workflowId));
+  }
+
+  /** The run once it has ended or, if that counts, needs approval; or as it is when the time is up. */
+  async waitFor(run: OpenRun, seconds: number, signal: AbortSignal, approvalCounts = true): Promise<Run> {
+    let batch: Batch | undefined;
+    await withTimeout(seconds * 1000, signal, async (over) => {
+      for await (const _ of changesOf(this.deps.feed, run.data.run, over)) {
+        batch = await latestBatch(run.data, batch);
+        const snapshot = (await withPendingInput(run.data, batch))?.snapshot;
+        if (snapshot && (hasEnded(snapshot) || (approvalCounts && snapshot.approval))) return;
+      }
+    });
+    return this.view(run, batch);
+  }
+
+  async list({ status, limit, cursor }: { status?: RunStatus; limit: number; cursor?: string }): Promise<Page<Run>> {
+    const data: Run[] = [];
+    let last = '';
+    for await (const each of this.#catalog.newestFirst(cursor)) {
+      const run = await this.#viewOrFlag(this.of(each.record));
+      if (status && run.status !== status) continue;
+      if (data.length === limit) return { data, nextCursor: last };
+      data.push(run);
+      last = each.cursor;
+    }
+    return { data, nextCursor: null };
+  }
+
+  /** With the user message of a model call that is under way. */
+  async transcript(
+    { data }: OpenRun,
+    { cursor, limit }: { cursor: number; limit?: number },
+  ): Promise<Page<TranscriptMessage>> {
+    const snapshot = (await latestBatch(data))?.snapshot;
+    const draft = snapshot && !hasEnded(snapshot) ? await data.find(`drafts/${snapshot.turn}`) : undefined;
+    const entries = await readChain(data, draft && draft.parent === snapshot?.head ? draft.entry : snapshot?.head);
+    const end = cursor + (limit ?? entries.length);
+    return { data: entries.slice(cursor, end).map(viewOfEntry), nextCursor: end < entries.length ? String(end) : null };
+  }
+
+  events({ data }: OpenRun, afterId: number, signal: AbortSignal): AsyncGenerator<RunEvent> {
+    return eventsOf(data, this.deps.feed, afterId, signal);
+  }
+
+  async tasks({ data }: OpenRun): Promise<Task[]> {
+    const tasks: Task[] = [];
+    for (const task of await readTasks(data, await latestBatch(data))) tasks.push(await viewOfTask(data, task));
+    return tasks;
+  }
+
+  async task({ data }: OpenRun, idOrName: string): Promise<Task> {
+    return viewOfTask(data, await findTask(data, idOrName));
+  }
+
+  /** Waits up to `wait` seconds for there to be any. */
+  async taskOutput(
+    { data }: OpenRun,
+    idOrName: string,
+    { offset, wait = 0 }: { offset: number; wait?: number },
+    signal: AbortSignal,
+  ): Promise<LogPage & { status: TaskStatus }> {
+    for (const deadline = Date.now() + wait * 1000; ; await pause(FOLLOW_MS, signal)) {
+      // Status first: a task that reads as ended has all of its output.
+      const task = await findTask(data, idOrName);
+      const log = await this.deps.workspaces.log(data, task.key);
+      const page = await readLogPage(log, offset, OUTPUT_PAGE_BYTES, !isLive(task));
+      if (page.text || !isLive(task) || Date.now() >= deadline || signal.aborted)
+        return { ...page, status: task.status };
+    }
+  }
+
+  file({ data }: OpenRun, path: string): Promise<Content> {
+    if (path.includes('\0')) throw new RequestError('invalid_request', 'path: must not contain a NUL character');
+    return this.deps.workspaces.file(data, path);
+  }
+
+  diff({ data }: OpenRun): Promise<Content> {
+    return this.deps.workspaces.diff(data);
+  }
+
+  histories({ record }: OpenRun): Promise<unknown[]> {
+    return exportHistories(this.deps.temporal, record);
+  }
+
+  /** One damaged run must not hide the others. */
+  #viewOrFlag(run: OpenRun): Promise<Run> {
+    return this.view(run).catch(async (error: unknown) => {
+      if (!(error instanceof MissingEntryError)) throw error;
+      const bare = await viewOfRun(run.data, run.record, undefined, null);
+      return { ...bare, status: 'failed', error: { code: 'store_entry_missing', message: error.message } };
+    });
+  }
+}

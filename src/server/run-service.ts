@@ -1,0 +1,44 @@
+import type { MetricMeter } from '@temporalio/common';
+import type { Workspaces } from '../runner/workspace/workspaces.js';
+import type { RunPolicy } from '../runs/dependencies.js';
+import { RunService } from '../runs/run-service.js';
+import { loneWorkspaceAccess, pooledWorkspaceAccess } from '../runs/workspace-access.js';
+import { type Host, keepDoing, placementQueue } from './host.js';
+import type { Settings } from './settings.js';
+import { workflowUrl } from './temporal.js';
+
+const OUTBOX_SWEEP_MS = 2000;
+
+function policyOf(settings: Settings, hasLoneRunner: boolean): RunPolicy {
+  return {
+    taskQueue: settings.MEANWHILE_TASK_QUEUE,
+    placementQueue: hasLoneRunner ? settings.MEANWHILE_TASK_QUEUE : placementQueue(settings),
+    defaultModel: settings.MEANWHILE_MODEL,
+    prices: settings.MEANWHILE_PRICES,
+    previews: settings.MEANWHILE_PREVIEWS,
+    maxActiveRuns: settings.MEANWHILE_MAX_ACTIVE_RUNS,
+    allowsPrivateWebhooks: settings.MEANWHILE_WEBHOOK_ALLOW_PRIVATE,
+    tuning: {
+      foregroundSeconds: settings.MEANWHILE_FOREGROUND_SECONDS,
+      readySeconds: settings.MEANWHILE_READY_SECONDS,
+      outageSeconds: settings.MEANWHILE_MODEL_OUTAGE_SECONDS,
+      maxHistoryEvents: settings.MEANWHILE_MAX_HISTORY_EVENTS,
+    },
+  };
+}
+
+/** `lone` are the workspaces of the only runner, in this process. Without them, runners are a pool. */
+export function startRunService(host: Host, metrics: MetricMeter, lone?: Workspaces): RunService {
+  const { settings, temporal, lifetime } = host;
+  const pool = { taskQueue: settings.MEANWHILE_TASK_QUEUE, workspaceRoots: settings.MEANWHILE_WORKSPACE_ROOTS };
+  const runs = new RunService({
+    ...host,
+    metrics,
+    policy: policyOf(settings, lone !== undefined),
+    temporalUrl: (workflowId) => workflowUrl(settings, workflowId),
+    workspaces: lone ? loneWorkspaceAccess(lone) : pooledWorkspaceAccess(host, temporal, pool),
+    shutdown: lifetime.signal(),
+  });
+  keepDoing(host, { name: 'the sweep of the outbox', everyMs: OUTBOX_SWEEP_MS, run: () => runs.sweepOutbox() });
+  return runs;
+}
