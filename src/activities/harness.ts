@@ -2,6 +2,7 @@
 import { ApplicationFailure, CancelledFailure, CompleteAsyncError, Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
 import type { Activities, Envelope, FailureType, InputOf, OutputOf } from '../domain/activities.js';
+import { ModelError } from '../model/errors.js';
 import { describeStall } from '../store/feed.js';
 import { writeBatches } from '../store/journal.js';
 import { RunStore } from '../store/run-store.js';
@@ -56,6 +57,7 @@ export function toActivities(handlers: Record<string, Handler>, { store, feed, l
         return result;
       } catch (error) {
         if (error instanceof MissingEntryError) throw finalFailure('store_entry_missing', error.message);
+        if (error instanceof ModelError) throw finalFailure(error.type, error.message, error.retryAfterSeconds);
         if (error instanceof VaultError) throw finalFailure('secret_key_invalid', error.message);
         if ([ApplicationFailure, CancelledFailure, CompleteAsyncError].some((kind) => error instanceof kind))
           throw error;

@@ -1,12 +1,12 @@
 // Replaces the rounds so far by a summary. They go to the summariser as plain text, so no thinking
 // block is ever sent under another prefix.
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import { ApplicationFailure } from '@temporalio/activity';
 import type { Usage } from '../contract/responses.js';
 import { NO_USAGE } from '../domain/usage.js';
 import type { Prefix } from '../store/run-store.js';
 import { type Entry, textOf } from '../store/transcript.js';
 import { clipMiddle } from '../support/text.js';
+import { ModelError } from './errors.js';
 
 const SHRINKS = 4;
 
@@ -49,7 +49,7 @@ async function summarise(entries: Entry[], characters: number, ask: AskModel): P
     try {
       return await ask(SUMMARISER, [{ role: 'user', content: [{ type: 'text', text }] }]);
     } catch (error) {
-      if (!(error instanceof ApplicationFailure && error.type === 'prompt_too_long')) throw error;
+      if (!(error instanceof ModelError && error.type === 'prompt_too_long')) throw error;
     }
   }
   return undefined;

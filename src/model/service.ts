@@ -1,9 +1,8 @@
 // Talks to the Messages API, and sorts its failures into those that pass and those that will not.
 import Anthropic, { AnthropicError, APIError } from '@anthropic-ai/sdk';
 import type { Message, MessageCreateParamsNonStreaming } from '@anthropic-ai/sdk/resources/messages';
-import { type ApplicationFailure, Context } from '@temporalio/activity';
-import { finalFailure } from '../activities/harness.js';
 import { messageOf } from '../support/errors.js';
+import { ModelError } from './errors.js';
 
 export interface ServiceSettings {
   apiKey?: string;
@@ -13,6 +12,7 @@ export interface ServiceSettings {
 
 export type SendRequest = (
   request: MessageCreateParamsNonStreaming,
+  cancellationSignal: AbortSignal,
   onText?: (soFar: string) => void,
 ) => Promise<Message>;
 
@@ -36,21 +36,21 @@ function rootCause(error: unknown): unknown {
   return error instanceof Error && error.cause ? rootCause(error.cause) : error;
 }
 
-function classify(error: AnthropicError): ApplicationFailure {
+function classify(error: AnthropicError): ModelError {
   if (!(error instanceof APIError) || (!error.status && !error.type)) {
-    return finalFailure('model_unavailable', `The connection to the model failed: ${messageOf(rootCause(error))}`);
+    return new ModelError('model_unavailable', `The connection to the model failed: ${messageOf(rootCause(error))}`);
   }
   const status = error.status ?? STATUS_OF_TYPE[error.type ?? ''] ?? 500;
   const message = `The model service answered ${[error.status, error.type].filter(Boolean).join(' ')}: ${error.apiMessage ?? error.message}`;
-  if (status === 401 || status === 403) return finalFailure('model_auth', `${message} (check ANTHROPIC_API_KEY)`);
+  if (status === 401 || status === 403) return new ModelError('model_auth', `${message} (check ANTHROPIC_API_KEY)`);
   if (
     status === 413 ||
     (status === 400 && /prompt is too long|exceeds? (the )?context (limit|window)/i.test(message))
   ) {
-    return finalFailure('prompt_too_long', message);
+    return new ModelError('prompt_too_long', message);
   }
-  if (status < 500 && ![408, 409, 429].includes(status)) return finalFailure('model_rejected', message);
-  return finalFailure('model_unavailable', message, retryAfterSeconds(error.headers?.get('retry-after')));
+  if (status < 500 && ![408, 409, 429].includes(status)) return new ModelError('model_rejected', message);
+  return new ModelError('model_unavailable', message, retryAfterSeconds(error.headers?.get('retry-after')));
 }
 
 export function connectToModel({ apiKey, baseUrl, idleSeconds }: ServiceSettings): SendRequest {
@@ -59,14 +59,13 @@ export function connectToModel({ apiKey, baseUrl, idleSeconds }: ServiceSettings
     ? new Anthropic({ apiKey, authToken: null, baseURL: baseUrl ?? null, maxRetries: 0 })
     : undefined;
 
-  return async (request, onText) => {
+  return async (request, cancellationSignal, onText) => {
     if (!client) {
-      throw finalFailure(
+      throw new ModelError(
         'model_key_missing',
         'There is no model key. Set ANTHROPIC_API_KEY and restart; a message then continues this run.',
       );
     }
-    const { cancellationSignal } = Context.current();
     const stream = client.messages.stream(request, { signal: cancellationSignal });
     // The SDK's own idle timeout counts pings as signs of life.
     const watchdog = setTimeout(() => stream.abort(), idleSeconds * 1000);
@@ -80,7 +79,7 @@ export function connectToModel({ apiKey, baseUrl, idleSeconds }: ServiceSettings
       return await stream.finalMessage();
     } catch (error) {
       cancellationSignal.throwIfAborted();
-      if (stream.aborted) throw finalFailure('model_unavailable', `The model sent nothing for ${idleSeconds} s.`);
+      if (stream.aborted) throw new ModelError('model_unavailable', `The model sent nothing for ${idleSeconds} s.`);
       throw error instanceof AnthropicError ? classify(error) : error;
     } finally {
       clearTimeout(watchdog);

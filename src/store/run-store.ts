@@ -3,7 +3,6 @@ import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/message
 import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
 import { type Ref, type RunKey, slugOf } from '../domain/ids.js';
 import type { LiveState } from './feed.js';
-import type { Save } from './saved-workspace.js';
 import { getJson, MissingEntryError, requireJson, type Store } from './store.js';
 
 /** The parts of the request that activities read. None of them enters Temporal's history. */
@@ -21,6 +20,17 @@ export interface RunSpec extends Pick<CreateRun, 'system' | 'effort' | 'env' | '
 export interface Prefix {
   system: string;
   tools: ToolDefinition[];
+}
+
+/** A workspace as saved-workspace.ts stores it. */
+export interface Save {
+  layers: Ref[];
+  baseTree: string;
+  /** The absolute paths under which commands knew the workspace. */
+  roots: string[];
+  savedAt: number;
+  /** It was made after the run's last change on that runner. */
+  isFinal: boolean;
 }
 
 export type StoredMessage = SendMessage & { id: string };

@@ -3,7 +3,7 @@
 import { gunzipSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import type { Ref } from '../domain/ids.js';
-import type { RunStore } from './run-store.js';
+import type { RunStore, Save } from './run-store.js';
 
 export type Chunk = [hash: string, pack: Ref, offset: number, length: number];
 
@@ -18,16 +18,6 @@ export interface SavedEntry {
 /** Paths and targets are bytes, held as Latin-1. `null`: removed. */
 export type Layer = [path: string, entry: SavedEntry | null][];
 export type Manifest = Map<string, SavedEntry>;
-
-export interface Save {
-  layers: Ref[];
-  baseTree: string;
-  /** The absolute paths under which commands knew the workspace. */
-  roots: string[];
-  savedAt: number;
-  /** It was made after the run's last change on that runner. */
-  isFinal: boolean;
-}
 
 /** Where a manifest keeps the files, the starting state's git objects, and the diff between them. */
 export const [WORKSPACE, BASELINE, DIFF] = ['workspace', 'baseline.git/objects', 'diff'];

@@ -49,7 +49,11 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
     messages: SentMessage[],
     onText?: (soFar: string) => void,
   ): Promise<Entry> {
-    const message = await send(buildRequest(spec, prefix, messages, settings.maxOutputTokens), onText);
+    const message = await send(
+      buildRequest(spec, prefix, messages, settings.maxOutputTokens),
+      Context.current().cancellationSignal,
+      onText,
+    );
     return {
       role: 'assistant',
       content: (message.content as ContentBlockParam[]).map(wellFormed),
