@@ -1,6 +1,6 @@
 // A tool call, validated and reduced to what the workflow decides on. Plans enter Temporal's history, so they are small.
 
-/** What a call can do. `none`: it only looks after the run's own tasks. */
+/** What a call can do. `none`: it touches nothing but the run's own tasks. */
 export type Effect = 'none' | 'read' | 'write' | 'execute';
 
 /** The runner calls the tool's `execute`. */

@@ -1,13 +1,12 @@
 import { Readable } from 'node:stream';
 import { FileError, resolvePath } from '../runner/files/confined-path.js';
-import type { RunStore } from '../store/run-store.js';
+import type { RunStore, Save } from '../store/run-store.js';
 import {
   contentReader,
   DIFF,
   latestSave,
   type Manifest,
   readManifest,
-  type Save,
   type SavedEntry,
   WORKSPACE,
 } from '../store/saved-workspace.js';

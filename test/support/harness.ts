@@ -125,16 +125,16 @@ export class App {
     return this;
   }
 
-  async boot(changes = {}) {
+  async boot(changes = {}, program) {
     Object.assign(this.env, changes);
-    this.server = spawnRole(['serve'], this.env);
+    this.server = spawnRole(['serve'], this.env, program);
     this.url = await this.server.ready;
     this.client = new MeanwhileClient({ url: this.url, token: TOKEN });
   }
 
-  async restart(signal, changes) {
+  async restart(signal, changes, program) {
     await this.server.kill(signal);
-    await this.boot(changes);
+    await this.boot(changes, program);
   }
 
   async close() {

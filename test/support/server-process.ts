@@ -15,8 +15,13 @@ export function cleanEnv(extra = {}) {
   return { ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !isOwn(name))), ...extra };
 }
 
-export function meanwhile(args, env = {}, options = {}) {
-  return execa(process.execPath, [CLI, ...args], { env: cleanEnv(env), extendEnv: false, reject: false, ...options });
+export function meanwhile(args, env = {}, { program = CLI, ...options } = {}) {
+  return execa(process.execPath, [program, ...args], {
+    env: cleanEnv(env),
+    extendEnv: false,
+    reject: false,
+    ...options,
+  });
 }
 
 /** What a server that was killed, or stopped with runs live, has left running from this data folder. */
@@ -25,8 +30,8 @@ export async function stopLeftovers(dataDir) {
   await Promise.all((await new RunnerHome(dataDir).all()).map((folder) => folder.stopProcesses()));
 }
 
-export function spawnRole(args, env) {
-  const child = meanwhile(args, env, { buffer: false, forceKillAfterDelay: 60_000 });
+export function spawnRole(args, env, program) {
+  const child = meanwhile(args, env, { program, buffer: false, forceKillAfterDelay: 60_000 });
   const log = [];
   createInterface({ input: child.stderr }).on('line', (line) => log.push(line));
   const ready = new Promise((resolve, reject) => {

@@ -2,8 +2,8 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import type { WorkspaceSource } from '../../contract/requests.js';
-import type { RunStore } from '../../store/run-store.js';
-import { BASELINE, latestSave, readManifest, type Save, WORKSPACE } from '../../store/saved-workspace.js';
+import type { RunStore, Save } from '../../store/run-store.js';
+import { BASELINE, latestSave, readManifest, WORKSPACE } from '../../store/saved-workspace.js';
 import type { Vault } from '../../store/vault.js';
 import { maskFor } from '../../support/mask.js';
 import { clip } from '../../support/text.js';
