@@ -3,6 +3,8 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    // It needs the git history, and has a script of its own.
+    exclude: ['test/upgrade/**'],
     globalSetup: 'test/support/global-setup.ts',
     // Generous: they only end a test that hangs. Nothing here measures speed.
     testTimeout: 120_000,
