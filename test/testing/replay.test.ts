@@ -1,10 +1,10 @@
 import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, test } from 'vitest';
-import { replayFiles } from '../src/testing/replay.js';
-import { scratchFolder } from './support/harness.js';
-import { SCENARIOS } from './support/history-scenarios.js';
-import { meanwhile } from './support/server-process.js';
+import { replayFiles } from '../../src/testing/replay.js';
+import { scratchFolder } from '../support/harness.js';
+import { SCENARIOS } from '../support/history-scenarios.js';
+import { meanwhile } from '../support/server-process.js';
 
 const recorded = (name) => resolve('test/histories', `${name}.json`);
 
