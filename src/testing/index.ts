@@ -1,6 +1,6 @@
 export type { ModelRequest, SeenNotification, SeenResult } from './model-request.js';
 export { type ReplayOptions, type ReplayResult, replayFiles, replayHistories } from './replay.js';
-export { bash, type ReplyBlock, type ScriptedReply, say, thinking, toolCall } from './replies.js';
+export { type BashOptions, bash, type ReplyBlock, type ScriptedReply, say, thinking, toolCall } from './replies.js';
 export {
   inOrder,
   type Script,

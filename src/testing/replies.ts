@@ -1,3 +1,5 @@
+import type { BashInput } from '../tools/bash.js';
+
 export type ReplyBlock =
   | { type: 'text'; text: string }
   | { type: 'thinking'; thinking: string }
@@ -37,4 +39,8 @@ export const toolCall = (name: string, input: unknown = {}, id?: string): ReplyB
   input,
   id,
 });
-export const bash = (command: string, options: object = {}): ReplyBlock => toolCall('bash', { command, ...options });
+
+export type BashOptions = Omit<BashInput, 'command'>;
+
+export const bash = (command: string, options: BashOptions = {}): ReplyBlock =>
+  toolCall('bash', { command, ...options });
