@@ -8,3 +8,4 @@ export {
   type ScriptedModelOptions,
   startScriptedModel,
 } from './scripted-model.js';
+export { startTestServer, type TestServer, type TestServerOptions } from './test-server.js';
