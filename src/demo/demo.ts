@@ -1,17 +1,11 @@
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { EXIT } from '../cli/exit-codes.js';
 import { columns, formatSeconds } from '../cli/format.js';
 import { runUntilStopped, showProgress } from '../cli/stopping.js';
 import { watchRun } from '../cli/watch.js';
-import { MeanwhileClient } from '../client/client.js';
+import type { MeanwhileClient } from '../client/client.js';
 import type { Run } from '../contract/responses.js';
-import { freeTemporalPort } from '../server/embedded-temporal.js';
-import { serve } from '../server/serve.js';
-import { readSettings } from '../server/settings.js';
 import { UsageError } from '../support/errors.js';
-import { startScriptedModel } from '../testing/scripted-model.js';
+import { startTestServer } from '../testing/test-server.js';
 import { SAMPLE_PROJECT } from './sample-project.js';
 import { demoScript, PROMPT, THINKING_MS } from './script.js';
 
@@ -44,27 +38,9 @@ export function demoCommand(): Promise<never> {
   );
   return runUntilStopped(async (lifetime, stopping) => {
     let isBlocking = false;
-    const model = await startScriptedModel(demoScript(() => isBlocking));
-    const dataDir = await mkdtemp(join(tmpdir(), 'meanwhile-demo-'));
-    lifetime.defer(model.close, () => rm(dataDir, { recursive: true, force: true }));
-    // Nothing of the user's own set-up is used: not their key, their data or their Temporal.
-    const neutral = Object.entries(process.env).filter(
-      ([name]) => !/^(ANTHROPIC|TEMPORAL|MEANWHILE)_/.test(name) || name === 'MEANWHILE_TEMPORAL_CLI',
-    );
-    const settings = readSettings({
-      ...Object.fromEntries(neutral),
-      ...model.env,
-      MEANWHILE_DATA_DIR: dataDir,
-      MEANWHILE_PORT: '0',
-      MEANWHILE_TEMPORAL_PORT: String(await freeTemporalPort()),
-      MEANWHILE_LOG_LEVEL: 'error',
-      // Its only command is the sample project's test, which must run wherever Node is installed.
-      MEANWHILE_SANDBOX: 'none',
-    });
-    const client = new MeanwhileClient(await serve(settings, lifetime, showProgress));
-    lifetime.defer(async () => {
-      for (const { id } of (await client.listRuns()).data) await client.deleteRun(id);
-    });
+    const script = demoScript(() => isBlocking);
+    const { client, close } = await startTestServer(script, { onProgress: showProgress });
+    lifetime.defer(close);
     const comparing = compare(client, () => {
       isBlocking = true;
     });

@@ -1,13 +1,13 @@
-// A whole Meanwhile with its own Temporal and scripted model, for the programs that are not tests.
+// Like `startTestServer`, but a real `meanwhile serve` on fixed ports, which can be crashed and started again.
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { MeanwhileClient } from '../../src/client/index.js';
-import { removeTree } from '../../src/runner/run-folder.js';
 import { freeTemporalPort, temporalMarker } from '../../src/server/embedded-temporal.js';
 import { processesMarked, signalProcess } from '../../src/support/processes.js';
+import { discardDataFolder } from '../../src/testing/isolation.js';
 import { startScriptedModel } from '../../src/testing/scripted-model.js';
-import { spawnRole, stopLeftovers, TOKEN } from './server-process.js';
+import { spawnRole, TOKEN } from './server-process.js';
 
 /** Returns whether there was one to kill. */
 export function crashTemporalOf(dataDir) {
@@ -44,9 +44,8 @@ export async function startStack(script, settings = {}, modelOptions = {}) {
     client: new MeanwhileClient({ url: `http://127.0.0.1:${env.MEANWHILE_PORT}`, token: TOKEN }),
     async close() {
       await stack.server.kill();
-      await stopLeftovers(dataDir);
+      await discardDataFolder(dataDir);
       await model.close();
-      await removeTree(dataDir);
     },
   };
   await stack.server.ready.catch((error) => stack.close().then(() => Promise.reject(error)));
