@@ -1,9 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { historyFromJSON } from '@temporalio/common/proto-utils';
-import { Worker } from '@temporalio/worker';
+import { execaNode } from 'execa';
 import { z } from 'zod';
 import { messageOf, UsageError } from '../support/errors.js';
-import { WORKFLOW_BUNDLE_PATH } from '../support/workflow-bundle.js';
+import { builtPath } from './built-path.js';
+import { neutralEnvironment } from './isolation.js';
+import type { Mismatch } from './mismatch.js';
 
 export interface ReplayOptions {
   /** Workflow code to bundle and replay against. Default: this package's. */
@@ -13,9 +15,17 @@ export interface ReplayOptions {
 export interface ReplayResult {
   name: string;
   events: number;
-  /** Why the history does not replay. */
+  /** Why the history does not replay: a line in plain words, and then Temporal's own text. */
   error?: string;
+  /** The step that differed, where it is an activity, a timer, a child workflow, a signal or the ending. */
+  mismatch?: Mismatch;
 }
+
+export interface ReplayJob extends ReplayOptions {
+  histories: { name: string; workflowId: string; history: unknown }[];
+}
+
+export type ReplayAnswer = { results: ReplayResult[] } | { failure: string };
 
 const OneHistory = z.object({
   events: z.tuple(
@@ -29,12 +39,12 @@ export async function replayHistories(
   named: { name: string; history: unknown }[],
   { workflowsPath }: ReplayOptions = {},
 ): Promise<ReplayResult[]> {
-  const code = workflowsPath ? { workflowsPath } : { workflowBundle: { codePath: WORKFLOW_BUNDLE_PATH } };
-  const loaded = named.map(({ name, history }) => {
+  const histories = named.map(({ name, history }) => {
     try {
       const { events } = OneHistory.parse(history);
       const workflowId = events[0].workflowExecutionStartedEventAttributes.workflowId ?? name;
-      return { name, events: events.length, workflowId, history: historyFromJSON(history) };
+      historyFromJSON(history);
+      return { name, workflowId, history };
     } catch (error) {
       const cause =
         error instanceof z.ZodError
@@ -43,12 +53,23 @@ export async function replayHistories(
       throw new UsageError(`${name} is not a Temporal history: ${cause}`);
     }
   });
-  const results: ReplayResult[] = [];
-  for await (const { error } of Worker.runReplayHistories(code, loaded)) {
-    const { name, events } = loaded[results.length] ?? { name: '', events: 0 };
-    results.push({ name, events, error: error?.message });
-  }
-  return results;
+  return replayApart({ histories, workflowsPath });
+}
+
+/** Temporal's runtime, and with it its log, is one for a process. The caller's is neither used nor taken. */
+async function replayApart(job: ReplayJob): Promise<ReplayResult[]> {
+  const { ipcOutput, message } = await execaNode(builtPath('replay-main.js'), {
+    ipcInput: job,
+    env: neutralEnvironment(),
+    extendEnv: false,
+    nodeOptions: [],
+    stdin: 'ignore',
+    stdout: 'ignore',
+    reject: false,
+  });
+  const [answer = { failure: String(message) }] = ipcOutput as ReplayAnswer[];
+  if ('failure' in answer) throw new UsageError(`The replay could not run: ${answer.failure}`);
+  return answer.results;
 }
 
 /**
