@@ -9,8 +9,16 @@ export interface SeenResult {
 /** The elements of a `<task_notification>`, unescaped. */
 export type SeenNotification = Record<string, string>;
 
+/** A user message, taken apart. */
+export interface UserTurn {
+  results: SeenResult[];
+  notifications: SeenNotification[];
+  /** The other text blocks: the user's messages, and the agent's notes. */
+  texts: string[];
+}
+
 /** A request, with its last user message taken apart. */
-export interface ModelRequest {
+export interface ModelRequest extends UserTurn {
   body: MessageCreateParams;
   /** The first text of the conversation. */
   prompt: string;
@@ -18,10 +26,6 @@ export interface ModelRequest {
   turn: number;
   /** It asks for a summary, and so offers no tools. */
   isCompaction: boolean;
-  results: SeenResult[];
-  notifications: SeenNotification[];
-  /** The other text blocks: the user's messages, and the agent's notes. */
-  texts: string[];
   /** When its first byte arrived, by `performance.now()`. */
   receivedAt: number;
   /** Aborts when the caller hangs up. */
@@ -44,6 +48,18 @@ function parseNotification(xml: string): SeenNotification {
   );
 }
 
+export function readUserTurn(blocks: ContentBlockParam[]): UserTurn {
+  return {
+    results: blocks.flatMap((block) =>
+      block.type === 'tool_result'
+        ? [{ id: block.tool_use_id, text: String(block.content), isError: !!block.is_error }]
+        : [],
+    ),
+    notifications: textsOf(blocks).filter(isNotification).map(parseNotification),
+    texts: textsOf(blocks).filter((text) => !isNotification(text)),
+  };
+}
+
 export function describeRequest(body: MessageCreateParams, receivedAt: number, signal: AbortSignal): ModelRequest {
   const last = body.messages.at(-1);
   const blocks = last?.role === 'user' ? blocksOf(last) : [];
@@ -52,13 +68,7 @@ export function describeRequest(body: MessageCreateParams, receivedAt: number, s
     prompt: textsOf(blocksOf(body.messages[0])).findLast((text) => !text.startsWith('<agent_note>')) ?? '',
     turn: body.messages.filter(({ role }) => role === 'assistant').length,
     isCompaction: !body.tools,
-    results: blocks.flatMap((block) =>
-      block.type === 'tool_result'
-        ? [{ id: block.tool_use_id, text: String(block.content), isError: !!block.is_error }]
-        : [],
-    ),
-    notifications: textsOf(blocks).filter(isNotification).map(parseNotification),
-    texts: textsOf(blocks).filter((text) => !isNotification(text)),
+    ...readUserTurn(blocks),
     receivedAt,
     signal,
   };
