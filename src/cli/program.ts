@@ -57,7 +57,7 @@ function addServerCommands(program: Command): void {
   program
     .command('demo')
     .description('watch a scripted model fix a sample project; needs no key')
-    .action(async () => (await import('../demo/demo.js')).demoCommand());
+    .action(async () => (await import('./demo/demo.js')).demoCommand());
 }
 
 function addRunCommands(program: Command): void {

@@ -7,8 +7,8 @@ import { moveRunsOfLostRunners } from '../runner/pool/lost-runners.js';
 import type { Workspaces } from '../runner/workspace/workspaces.js';
 import { type Host, keepDoing, type Lifetime } from './host.js';
 import { listen } from './listen.js';
-import { startRunService } from './run-service.js';
 import { httpUrl, type Settings } from './settings.js';
+import { startRunService } from './start-run-service.js';
 
 const stillStarting: RequestListener = (_, response) => {
   response.writeHead(503, { 'content-type': 'application/json', 'retry-after': '1' });

@@ -1,7 +1,7 @@
-import { pause } from '../support/repeat.js';
-import { blocksOf, type ModelRequest } from '../testing/model-request.js';
-import { bash, type ReplyBlock, say, toolCall } from '../testing/replies.js';
-import type { Script } from '../testing/scripted-model.js';
+import { pause } from '../../support/repeat.js';
+import { blocksOf, type ModelRequest } from '../../testing/model-request.js';
+import { bash, type ReplyBlock, say, toolCall } from '../../testing/replies.js';
+import type { Script } from '../../testing/scripted-model.js';
 
 export const PROMPT = 'Make the tests pass, and write the README.';
 /** Stands for a real model's time to answer. */

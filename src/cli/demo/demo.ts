@@ -1,11 +1,11 @@
-import { EXIT } from '../cli/exit-codes.js';
-import { columns, formatSeconds } from '../cli/format.js';
-import { runUntilStopped, showProgress } from '../cli/stopping.js';
-import { watchRun } from '../cli/watch.js';
-import type { MeanwhileClient } from '../client/client.js';
-import type { Run } from '../contract/responses.js';
-import { UsageError } from '../support/errors.js';
-import { startTestServer } from '../testing/test-server.js';
+import type { MeanwhileClient } from '../../client/client.js';
+import type { Run } from '../../contract/responses.js';
+import { UsageError } from '../../support/errors.js';
+import { startTestServer } from '../../testing/test-server.js';
+import { EXIT } from '../exit-codes.js';
+import { columns, formatSeconds } from '../format.js';
+import { runUntilStopped, showProgress } from '../stopping.js';
+import { watchRun } from '../watch.js';
 import { SAMPLE_PROJECT } from './sample-project.js';
 import { demoScript, PROMPT, THINKING_MS } from './script.js';
 
