@@ -263,3 +263,13 @@ test('the model refused no request for its form', () => {
   const faults = [...patient.model.faults, ...hasty.model.faults];
   expect(faults.filter((fault) => !/recorded repl/i.test(fault))).toEqual([]);
 });
+
+test('a call that a person denied is not made on the rerun', async () => {
+  const recorded = await start(inOrder([bash('touch denied'), bash('ls > seen')], 'Done.'), { approvals: 'commands' });
+  for (const approve of [false, true]) {
+    const [{ id }] = (await recorded.client.wait(recorded.id)).pendingApprovals;
+    await recorded.client.decide(recorded.id, id, { approve });
+  }
+  const rerun = await start(repliesOf((await recorded.end()).transcript));
+  expect([(await rerun.end()).status, await rerun.file('seen')]).toEqual(['completed', 'seen\n']);
+});

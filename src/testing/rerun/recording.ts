@@ -5,7 +5,7 @@ import { describeIssues } from '../../contract/issues.js';
 import { TranscriptMessage } from '../../contract/responses.js';
 import { isLive } from '../../contract/status.js';
 import { UsageError } from '../../support/errors.js';
-import { readUserTurn } from '../model-request.js';
+import { readUserTurn, type UserTurn } from '../model-request.js';
 import { type ReplyBlock, say, thinking, toolCall } from '../replies.js';
 import { type Call, hear, type Knowledge, type KnownTask, noKnowledge } from './knowledge.js';
 
@@ -32,6 +32,7 @@ const FIELDS_OF_BLOCK: Record<string, z.ZodType> = {
   tool_use: z.object({ id: z.string(), name: z.string(), input: z.unknown() }),
 };
 const STOPPED_CALL = /^Not run: (?:the reply stopped with |this call was cut off \()(\w+)/;
+const CALL_NOT_MADE = /^(The user denied this call|Not run: the (user interrupted|run was stopped|runner was lost))/;
 /** An empty reply is left out of later requests, which then could not be told from a retry. */
 const IN_PLACE_OF_NOTHING = '(The recorded reply was empty.)';
 
@@ -70,6 +71,18 @@ export function callsOf(content: ReplyBlock[], keyPrefix: string): Call[] {
     .map(({ name, input }, index) => ({ key: `${keyPrefix}.${index}`, name, input: { ...(input as object) } }));
 }
 
+/** What a person denied or interrupted never happened, and must not happen now. A look at the tasks keeps its place. */
+function leaveOutCallsNotMade(step: Step, { results }: UserTurn): void {
+  const uses = step.content.filter((block) => block.type === 'tool_use');
+  const notMade = uses.filter((_, index) => results[index]?.isError && CALL_NOT_MADE.test(results[index].text));
+  step.content = step.content.map((block) =>
+    block.type === 'tool_use' && notMade.includes(block) ? toolCall('check_background', {}, block.id) : block,
+  );
+  step.calls = step.calls.map((call, index) =>
+    notMade.includes(uses[index] as (typeof uses)[number]) ? { ...call, name: 'check_background', input: {} } : call,
+  );
+}
+
 const stageOf = (task?: KnownTask): string => (task && !isLive(task) ? 'ended' : task?.hasNotified ? 'notified' : '');
 
 export function readRecording(transcript: unknown): Recording {
@@ -83,6 +96,7 @@ export function readRecording(transcript: unknown): Recording {
     if (message.role === 'user') {
       const turn = readUserTurn(blocks);
       hear(known, last?.calls ?? [], turn);
+      if (last) leaveOutCallsNotMade(last, turn);
       const lastResult = turn.results.at(-1);
       if (last && lastResult?.isError) last.stopReason = STOPPED_CALL.exec(lastResult.text)?.[1];
       continue;
