@@ -5,6 +5,8 @@ kind: Deployment
 metadata: {{- include "meanwhile.metadata" $role | nindent 2 }}
 spec:
   # No `replicas`: KEDA owns the number, and an upgrade would reset it.
+  # Two releases of the workflow must not take turns on one run.
+  strategy: {type: Recreate}
   selector:
     matchLabels: {{- include "meanwhile.labels" $role | nindent 6 }}
   template:
