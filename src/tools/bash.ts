@@ -57,6 +57,7 @@ Do not use "&", nohup or sleep to manage timing, and do not pipe to tail to shor
   effect: 'execute',
   plan: (call) => ({
     shape: 'start',
+    kind: 'command',
     preview: preview(call.command),
     mode: modeOf(call),
     timeoutSeconds: call.timeout_seconds ?? (call.service ? null : DEFAULT_TIMEOUT_SECONDS),

@@ -1,5 +1,5 @@
 import type { ZodType } from 'zod';
-import type { Effect, Plan } from '../domain/plans.js';
+import type { CallPlan, ControlPlan, Effect, StartPlan } from '../domain/plans.js';
 import type { Change } from '../runner/files/change.js';
 import type { Place } from '../runner/files/confined-path.js';
 
@@ -19,19 +19,33 @@ export interface ToolContext {
   changeFile(plan: () => Promise<Change>): Promise<string>;
 }
 
-export interface Tool<Input = unknown> {
+interface Described<Input> {
   name: string;
   description: string;
   input: ZodType<Input>;
   /** Decides which `approvals` guard it, and whether the workspace is saved after it. */
   effect: Effect;
-  /** Runs on the worker, as the reply arrives. */
-  plan(input: Input): Plan;
-  /** For a `call` plan. Runs on the runner, and may be tried again after a crash. */
-  execute?(input: Input, context: ToolContext): Promise<Part[]>;
-  /** For a `start` plan: the task's `command` in notifications and in the API. Default: the call itself. */
+}
+
+/** Works in the workspace, and so has an effect there. */
+interface RunnerTool<Input> extends Described<Input> {
+  effect: Exclude<Effect, 'none'>;
+  plan(input: Input): CallPlan;
+  /** Runs on the runner, and may be tried again after a crash. */
+  execute(input: Input, context: ToolContext): Promise<Part[]>;
+  taskTitle?: never;
+}
+
+/** Starts a task, or acts on those that are there. */
+interface TaskTool<Input> extends Described<Input> {
+  plan(input: Input): (StartPlan & { kind: string }) | ControlPlan;
+  execute?: never;
+  /** The task's `command` in notifications and in the API. Default: the call itself. */
   taskTitle?(input: Input): string;
 }
+
+/** `plan` runs on the worker, as the reply arrives. */
+export type Tool<Input = unknown> = RunnerTool<Input> | TaskTool<Input>;
 
 /** Infers the input's type from its schema. */
 export function defineTool<Input>(tool: Tool<Input>): Tool<Input> {

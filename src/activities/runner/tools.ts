@@ -33,8 +33,9 @@ async function executeTool(
   const context: ToolContext = {
     place: folder.place,
     async changeFile(plan) {
+      if (changed) throw new ToolError(`${name} may change only one file in a call.`);
       const { inside, message } = await changeOnce(folder, key, plan);
-      changed = shownPath(inside);
+      changed = shownPath(mask(inside));
       return message;
     },
   };
