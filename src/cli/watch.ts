@@ -20,7 +20,7 @@ function describeApproval({ id, tool, input }: Approval): string {
 }
 
 /** Asks until `settled` aborts, as it does when someone else decides first. */
-async function askApproval(
+async function askAtTerminal(
   client: MeanwhileClient,
   runId: string,
   approval: Approval,
@@ -79,7 +79,7 @@ export async function watchRun(
       view?.screen.pause();
       console.error(describeApproval(approval));
       question = new AbortController();
-      if (process.stdin.isTTY) void askApproval(client, id, approval, question.signal);
+      if (process.stdin.isTTY) void askAtTerminal(client, id, approval, question.signal);
       else
         console.error(
           `Waiting for a decision: run \`meanwhile attach ${id}\` in a terminal, or POST /v1/runs/${id}/approvals/${approval.id}`,

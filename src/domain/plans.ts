@@ -10,7 +10,7 @@ export interface CallPlan {
 }
 
 export interface TaskPlan {
-  /** Left out for a command. */
+  /** Default: a command. */
   kind?: string;
   preview: string;
   timeoutSeconds: number | null;
@@ -33,7 +33,7 @@ export type ControlPlan =
   | { shape: 'check'; task?: string; offset?: number }
   | { shape: 'wait'; tasks?: string[]; timeoutSeconds?: number }
   | { shape: 'kill'; task: string }
-  | { shape: 'feed'; task: string; close?: boolean };
+  | { shape: 'input'; task: string; close?: boolean };
 
 /** The call is not run. `name` is the one that it meant to give a task. */
 export interface RejectPlan {

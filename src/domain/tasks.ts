@@ -8,7 +8,7 @@ export interface TaskRecord {
   /** Unique in the run. It names a command's folder on the runner. */
   key: string;
   id: string | null;
-  /** Left out for a command. */
+  /** Default: a command. */
   kind?: string;
   name?: string;
   source: TaskSource;
@@ -21,6 +21,8 @@ export interface TaskRecord {
   service?: boolean;
   startedAt?: number;
   endedAt?: number;
+  /** What the model reads of its ending. */
+  output?: Ref;
 }
 
 export interface Ending {

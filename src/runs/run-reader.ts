@@ -4,7 +4,7 @@ import type { Page, Run, RunStatus, Task, TaskStatus, TranscriptMessage } from '
 import { hasEnded, isLive } from '../contract/status.js';
 import type { Batch } from '../domain/journal.js';
 import type { TaskRecord } from '../domain/tasks.js';
-import { type LogPage, readLogPage } from '../runner/commands/log.js';
+import { type LogPage, type LogSource, readLogPage } from '../runner/commands/log.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
 import { changesOf } from '../store/feed.js';
 import { latestBatch, readTasks } from '../store/journal.js';
@@ -122,7 +122,7 @@ export class RunReader {
     for (const deadline = Date.now() + wait * 1000; ; await pause(FOLLOW_MS, signal)) {
       // Status first: a task that reads as ended has all of its output.
       const task = await findTask(data, idOrName);
-      const log = await this.deps.workspaces.log(data, task.key);
+      const log = await this.#logOf(data, task);
       const page = await readLogPage(log, offset, OUTPUT_PAGE_BYTES, !isLive(task));
       if (page.text || !isLive(task) || Date.now() >= deadline || signal.aborted)
         return { ...page, status: task.status };
@@ -140,6 +140,13 @@ export class RunReader {
 
   histories({ record }: OpenRun): Promise<unknown[]> {
     return exportHistories(this.deps.temporal, record);
+  }
+
+  /** Only a task that ran a process has a log. Another's output is that of its ending. */
+  async #logOf(data: RunStore, { key, kind = 'command', output }: TaskRecord): Promise<LogSource> {
+    if (kind === 'command') return this.deps.workspaces.log(data, key);
+    const bytes = output ? await data.getBlob(output) : Buffer.of();
+    return { size: async () => bytes.length, read: async (offset, length) => bytes.subarray(offset, offset + length) };
   }
 
   /** One damaged run must not hide the others. */

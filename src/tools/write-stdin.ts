@@ -11,5 +11,5 @@ export const writeStdinTool = defineTool({
     close: z.boolean().optional().describe('Close stdin after the text.'),
   }),
   effect: 'execute',
-  plan: ({ task_id, close }) => ({ shape: 'feed', task: task_id, close }),
+  plan: ({ task_id, close }) => ({ shape: 'input', task: task_id, close }),
 });

@@ -3,7 +3,7 @@ import type { RunConfig } from '../domain/run-config.js';
 import { runCalls } from './calls/run-calls.js';
 import { failureOf } from './failures.js';
 import { wakesModel } from './inbox.js';
-import { begin, finish, hasWork, openRun, type RunOutcome, reportOutcome } from './lifecycle.js';
+import { begin, finish, hasWork, type RunOutcome, reportOutcome, startExecution } from './lifecycle.js';
 import { timeWake } from './metrics.js';
 import { takeModelTurn } from './model-turn.js';
 import { placeOnRunner } from './placement.js';
@@ -28,7 +28,7 @@ async function converse(run: RunContext): Promise<void> {
 }
 
 function needsModel({ state, period, tasks }: RunContext): boolean {
-  if (period.owesModelCall || wakesModel(state.inbox)) return true;
+  if (period.turns.owesModelCall || wakesModel(state.inbox)) return true;
   return state.inbox.notices.length > 0 && !tasks.all.some(holdsRunOpen);
 }
 
@@ -57,7 +57,7 @@ export async function agentRun(config: RunConfig, carried?: RunState): Promise<R
   const { cancelRequested } = CancellationScope.current();
   // A cancel from Temporal UI becomes an orderly stop, like one from the API.
   return CancellationScope.nonCancellable(async () => {
-    const run = await openRun(config, carried, cancelRequested);
+    const run = await startExecution(config, carried, cancelRequested);
     // Asked again after the last await, so a message that arrives as the run ends is answered.
     while (hasWork(run)) {
       try {

@@ -23,7 +23,7 @@ export interface RunOutcome {
   tasks: number;
 }
 
-export async function openRun(
+export async function startExecution(
   config: RunConfig,
   carried: RunState | undefined,
   cancelRequested: Promise<never>,

@@ -35,7 +35,7 @@ export async function takeModelTurn(run: RunContext): Promise<ModelReply | undef
   } catch (error) {
     const cause = activityErrorOf(error);
     if (cause.type === 'model_unavailable') await waitOutOutage(run, cause);
-    else if (cause.type === 'prompt_too_long' && run.snapshot.head && !run.period.isFreshlyCompacted)
+    else if (cause.type === 'prompt_too_long' && run.snapshot.head && !run.period.turns.isFreshlyCompacted)
       run.snapshot.contextFull = true;
     else run.stop('failed', failureOf(error), throughMessage);
   }
@@ -44,7 +44,7 @@ export async function takeModelTurn(run: RunContext): Promise<ModelReply | undef
 
 async function askModel(run: RunContext): Promise<ModelReply | undefined> {
   const { snapshot, period, state } = run;
-  if (!period.isInOutage || snapshot.turn === 0) snapshot.turn++;
+  if (!period.turns.isInOutage || snapshot.turn === 0) snapshot.turn++;
   const { turn } = snapshot;
   run.record({ type: 'model.started', turn });
   const input = peek(state.inbox);
@@ -56,7 +56,7 @@ async function askModel(run: RunContext): Promise<ModelReply | undefined> {
     options,
   );
   if (!reply) {
-    period.abandonTurn();
+    period.turns.abandonTurn();
     run.record({ type: 'model.interrupted', turn });
     return undefined;
   }
@@ -75,7 +75,7 @@ async function askModel(run: RunContext): Promise<ModelReply | undefined> {
 
 function heedStopReason(run: RunContext, { stopReason }: ModelReply): void {
   const note = UNUSABLE_REPLY_NOTES[stopReason];
-  const unusableReplies = run.period.acceptReply({ isPaused: stopReason === 'pause_turn', isUnusable: !!note });
+  const unusableReplies = run.period.turns.acceptReply({ isPaused: stopReason === 'pause_turn', isUnusable: !!note });
   const fail = (code: 'model_refusal' | 'model_output_invalid', message: string): void =>
     run.stop('failed', { code, message }, run.snapshot.messagesInTranscript);
 
@@ -104,13 +104,13 @@ async function compact(run: RunContext, head: Ref): Promise<void> {
     usage: addUsage(snapshot.usage, summary.usage),
     contextFull: undefined,
   });
-  period.acceptSummary();
+  period.turns.acceptSummary();
   run.record({ type: 'context.compacted' });
 }
 
 /** The wait is a workflow timer, not an activity retry, so that each attempt is a durable event. */
 async function waitOutOutage(run: RunContext, { message, retryAfterSeconds }: ActivityError): Promise<void> {
-  const outage = run.period.failAttempt();
+  const outage = run.period.turns.failAttempt();
   const { outageSeconds } = run.config.tuning;
   const secondsLeft = outageSeconds - (Date.now() - outage.since) / 1000;
   if (secondsLeft <= 0) {

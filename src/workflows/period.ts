@@ -1,6 +1,7 @@
 import type { Decision } from '../contract/requests.js';
 import type { RunError } from '../contract/responses.js';
 import type { Placement } from '../domain/run-config.js';
+import { type TurnState, Turns } from './turns.js';
 
 export interface Stop {
   status: 'completed' | 'failed' | 'cancelled';
@@ -9,22 +10,13 @@ export interface Stop {
   throughMessage: number;
 }
 
-export interface Outage {
-  since: number;
-  attempts: number;
-}
-
 /** Continue-as-new stores this, so its fields keep their names. */
-export interface PeriodState {
+export interface PeriodState extends TurnState {
   hasBegun?: boolean;
   placement?: Placement;
   lostEpoch?: number;
   usedShell?: boolean;
-  modelHasFloor?: boolean;
   interrupted?: boolean;
-  justCompacted?: boolean;
-  unusableReplies?: number;
-  outage?: Outage;
   decision?: Decision;
   stop?: Stop;
 }
@@ -36,6 +28,8 @@ export function afterTermination(): PeriodState {
 
 /** The time from a message that starts the run until the run ends. Its state changes only by these transitions. */
 export class ActivePeriod {
+  readonly turns: Turns = new Turns(() => this.#state);
+
   constructor(private readonly holder: { stint: PeriodState }) {}
 
   get #state(): PeriodState {
@@ -110,50 +104,8 @@ export class ActivePeriod {
     return true;
   }
 
-  startProcess(): void {
+  noteProcesses(): void {
     this.#state.usedShell = true;
-  }
-
-  // The model
-
-  /** Even if nothing new has arrived. */
-  get owesModelCall(): boolean {
-    return this.#state.modelHasFloor === true;
-  }
-
-  /** Nothing has been added to the transcript since it was compacted. */
-  get isFreshlyCompacted(): boolean {
-    return this.#state.justCompacted === true;
-  }
-
-  get isInOutage(): boolean {
-    return this.#state.outage !== undefined;
-  }
-
-  startTurn(): void {
-    this.#state.interrupted = false;
-  }
-
-  abandonTurn(): void {
-    this.#state.outage = undefined;
-  }
-
-  /** Returns how many replies in a row have been unusable. */
-  acceptReply({ isPaused, isUnusable }: { isPaused: boolean; isUnusable: boolean }): number {
-    const unusableReplies = isUnusable ? (this.#state.unusableReplies ?? 0) + 1 : 0;
-    this.#change({ modelHasFloor: isPaused, justCompacted: false, unusableReplies, outage: undefined });
-    return unusableReplies;
-  }
-
-  acceptSummary(): void {
-    this.#change({ modelHasFloor: true, justCompacted: true, outage: undefined });
-  }
-
-  /** Returns the outage, with this attempt counted. */
-  failAttempt(): Outage {
-    const { since = Date.now(), attempts = 0 } = this.#state.outage ?? {};
-    this.#state.outage = { since, attempts: attempts + 1 };
-    return this.#state.outage;
   }
 
   // The user
@@ -164,6 +116,11 @@ export class ActivePeriod {
 
   get hasDecision(): boolean {
     return this.#state.decision !== undefined;
+  }
+
+  /** A new turn is what an interrupt asked for. */
+  startTurn(): void {
+    this.#state.interrupted = false;
   }
 
   interrupt(): void {
@@ -179,9 +136,5 @@ export class ActivePeriod {
     const { decision } = this.#state;
     this.#state.decision = undefined;
     return decision;
-  }
-
-  #change(fields: PeriodState): void {
-    Object.assign(this.#state, fields);
   }
 }

@@ -38,8 +38,11 @@ function startSetup(run: RunContext, preview: string): void {
 
 export async function leaveRunner(run: RunContext): Promise<void> {
   // Only where an execution was terminated: its commands may still be running somewhere.
-  if (!run.period.placement && run.tasks.live.some(needsRunner)) await placeOnRunner(run, () => false);
-  await stopAllTasks(run);
+  try {
+    if (!run.period.placement && run.tasks.live.some(needsRunner)) await placeOnRunner(run, () => false);
+  } finally {
+    await stopAllTasks(run);
+  }
   const epoch = run.period.placement?.epoch;
   if (epoch) await run.runner.call('releaseWorkspace', { epoch }, 'save workspace');
 }

@@ -48,9 +48,13 @@ export class RunContext {
     return this.state.snapshot;
   }
 
+  get isStoppedOrInterrupted(): boolean {
+    return this.period.stop !== undefined || this.period.isInterrupted;
+  }
+
   /** Whether whatever the loop waits for should be given up. */
   get isDisturbed(): boolean {
-    return this.period.stop !== undefined || this.period.isInterrupted || !this.period.placement;
+    return this.isStoppedOrInterrupted || !this.period.placement;
   }
 
   record(event: JournalEvent): void {

@@ -69,6 +69,15 @@ test('a new kind of task is waited for, notifies and is killed like any other', 
   expect(run.notifications.map(({ command }) => command)).toEqual(['sleep 0.2 s', 'echo awake']);
 });
 
+test('a new kind of task is taken up again after continue-as-new, and takes no place under the limit', async () => {
+  const steps = [[sleep(8, 'nap'), bash('true', { run_in_background: true })], ...Array(6).fill([bash('true')])];
+  const run = await app.start(({ turn }) => steps[turn] ?? 'Waiting.', { limits: { maxParallelTasks: 1 } });
+  await run.completes();
+  const [nap, command] = await run.tasks();
+  expect([nap.status, command.startedAt < nap.endedAt]).toEqual(['completed', true]);
+  expect((await app.client.histories(run.id)).length).toBeGreaterThan(1);
+});
+
 test('a task that needs no runner outlives the loss of one and continue-as-new, and ends with the run', async () => {
   const slow = gate();
   const steps = [[sleep(3600), bash(slow.wait, { run_in_background: true })], ...Array(6).fill([bash('true')])];

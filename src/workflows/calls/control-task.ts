@@ -21,8 +21,8 @@ export function controlTask(run: RunContext, plan: ControlPlan, call: CallRef): 
       return wait(run, plan);
     case 'kill':
       return kill(run, plan);
-    case 'feed':
-      return feed(run, plan, call);
+    case 'input':
+      return writeInput(run, plan, call);
   }
 }
 
@@ -83,13 +83,13 @@ async function kill(run: RunContext, plan: Control<'kill'>): Promise<ToolResult>
   });
 }
 
-async function feed(run: RunContext, plan: Control<'feed'>, call: CallRef): Promise<ToolResult> {
+async function writeInput(run: RunContext, plan: Control<'input'>, call: CallRef): Promise<ToolResult> {
   return withTask(run, plan.task, async (task) => {
     if (!isLive(task)) return failure(`${nameOf(task)} has ended.`);
     const kind = kindOf(task);
-    if (!task.stdin || !kind.feed) return failure(`${nameOf(task)} was not started with stdin: true.`);
+    if (!task.stdin || !kind.writeInput) return failure(`${nameOf(task)} was not started with stdin: true.`);
     if (task.stdin === 'closed') return failure(`The stdin of ${nameOf(task)} is closed.`);
     if (plan.close) task.stdin = 'closed';
-    return kind.feed(run, task, call);
+    return kind.writeInput(run, task, call);
   });
 }

@@ -6,7 +6,7 @@ const FORMAT_1: Record<string, { shape: Plan['shape']; effect: Effect }> = {
   check_background: { shape: 'check', effect: 'none' },
   wait_background: { shape: 'wait', effect: 'none' },
   kill_background: { shape: 'kill', effect: 'none' },
-  write_stdin: { shape: 'feed', effect: 'execute' },
+  write_stdin: { shape: 'input', effect: 'execute' },
   read_file: { shape: 'call', effect: 'read' },
   write_file: { shape: 'call', effect: 'write' },
   edit_file: { shape: 'call', effect: 'write' },

@@ -4,7 +4,7 @@ import type { StartPlan } from '../../domain/plans.js';
 import { failure, success, type ToolResult } from '../../domain/results.js';
 import type { RunContext } from '../run-context.js';
 import { needsRunner } from '../tasks/dispatch.js';
-import { kindOf } from '../tasks/kinds.js';
+import { kindOf, TASK_KINDS } from '../tasks/kinds.js';
 import { nameOf, newTask, outcomeOf, outputOf, type TaskRow } from '../tasks/row.js';
 import { MAX_LIVE_TASKS } from '../tasks/table.js';
 import { withTasks } from './find-tasks.js';
@@ -25,6 +25,8 @@ export async function startTask(
   call: CallRef,
   order: ReplyOrder,
 ): Promise<ToolResult> {
+  if (plan.kind && !Object.hasOwn(TASK_KINDS, plan.kind))
+    return failure(`Not run: there is no task of the kind ${plan.kind}.`);
   const unstarted = plan.after?.find((name) => name !== plan.name && order.unstartedNames.has(name));
   if (unstarted) return failure(`Not run: it comes after "${unstarted}", which was not started.`);
   if (run.tasks.live.length >= MAX_LIVE_TASKS) return failure(`Not run: ${MAX_LIVE_TASKS} tasks are live already.`);
@@ -50,7 +52,7 @@ export async function startTask(
 }
 
 async function waitInForeground(run: RunContext, task: TaskRow, toTheEnd: boolean): Promise<void> {
-  const isOver = (): boolean => !isLive(task) || run.isDisturbed;
+  const isOver = (): boolean => !isLive(task) || (needsRunner(task) ? run.isDisturbed : run.isStoppedOrInterrupted);
   const { foregroundSeconds } = run.config.tuning;
   run.tasks.schedule();
   if (toTheEnd) await run.until(isOver);

@@ -54,7 +54,7 @@ export const commandKind: TaskKind = {
   timesForeground: true,
 
   attach(run, task) {
-    run.period.startProcess();
+    run.period.noteProcesses();
     return task.awaited && task.source !== 'verify' ? runInForeground(run, task) : runInBackground(run, task);
   },
 
@@ -73,7 +73,7 @@ export const commandKind: TaskKind = {
     return (await run.runner.callUnlessStopped('readOutput', { key, offset }, `read output of ${id}`)) ?? CUT_SHORT;
   },
 
-  async feed(run, { key, id }, call) {
+  async writeInput(run, { key, id }, call) {
     const input = { key, call, turn: run.snapshot.turn };
     return (await run.runner.callUnlessStopped('writeStdin', input, `write to ${id}`)) ?? CUT_SHORT;
   },

@@ -34,8 +34,11 @@ export async function stopAllTasks(run: RunContext): Promise<void> {
   if (live.some(({ source }) => source === 'setup')) run.snapshot.setupStarted = undefined;
   for (const task of live) task.reason ??= 'the run ended';
   for (const task of live.filter(({ dispatched }) => !dispatched).reverse()) killTask(run, task, task.reason);
-  for (const kind of Object.values(TASK_KINDS)) {
-    const own = run.tasks.live.filter((task) => kindOf(task) === kind);
-    await (kind.stopAll?.(run, own) ?? Promise.all(own.map((task) => kind.stop(run, task))));
-  }
+  // Side by side, so that one kind's failure leaves no other's tasks running.
+  await Promise.all(
+    Object.values(TASK_KINDS).map((kind) => {
+      const own = run.tasks.live.filter((task) => kindOf(task) === kind);
+      return kind.stopAll?.(run, own) ?? Promise.all(own.map((task) => kind.stop(run, task)));
+    }),
+  );
 }

@@ -5,18 +5,18 @@ import type { TaskRow } from './row.js';
 
 /** How one kind of task is carried out. It reports an ending with `run.tasks.end`, itself or through a signal. */
 export interface TaskKind {
-  /** It starts only while the run has a runner, and is lost with it. */
+  /** It starts only while the run has a runner, counts toward `maxParallelTasks`, and is lost with the runner. */
   needsRunner: boolean;
   /** It sets `outlasted` when its time in the foreground is up. Otherwise the loop keeps that time. */
   timesForeground?: boolean;
   /** Starts the task, or takes it up again after continue-as-new. Must be safe to repeat. */
   attach(run: RunContext, task: TaskRow): Promise<void>;
-  /** Ends a task that has been attached. */
+  /** Ends a task that has been attached, and resolves only once its row has ended. Must be safe to repeat. */
   stop(run: RunContext, task: TaskRow): Promise<void>;
   /** As the run ends, in place of `stop` for each. Called even with no tasks, for what ended ones have left. */
   stopAll?(run: RunContext, tasks: TaskRow[]): Promise<void>;
   /** For a task with more to read than the output of its ending. */
   readOutput?(run: RunContext, task: TaskRow, offset: number): Promise<ToolResult>;
   /** For a task that can be started with `stdin`. */
-  feed?(run: RunContext, task: TaskRow, call: CallRef): Promise<ToolResult>;
+  writeInput?(run: RunContext, task: TaskRow, call: CallRef): Promise<ToolResult>;
 }

@@ -1,5 +1,4 @@
 import { isLive } from '../../contract/status.js';
-import type { Ref } from '../../domain/ids.js';
 import type { TaskPlan } from '../../domain/plans.js';
 import type { StoredPart } from '../../domain/results.js';
 import type { TaskRecord, TaskSource } from '../../domain/tasks.js';
@@ -21,7 +20,6 @@ export interface TaskRow extends TaskRecord {
   watch?: 'waiting' | 'matched' | 'late';
   killRequested?: boolean;
   edited?: string[];
-  output?: Ref;
 }
 
 export function newTask(key: string, source: TaskSource, plan: TaskPlan): TaskRow {
@@ -47,9 +45,25 @@ export function newTask(key: string, source: TaskSource, plan: TaskPlan): TaskRo
 }
 
 export function recordOf(task: TaskRow): TaskRecord {
-  const { key, id, kind, name, source, preview, status, exitCode, reason, after, lock, service, startedAt, endedAt } =
-    task;
-  return { key, id, kind, name, source, preview, status, exitCode, reason, after, lock, service, startedAt, endedAt };
+  const { key, id, kind, name, source, preview, after, lock, service } = task;
+  const { status, exitCode, reason, startedAt, endedAt, output } = task;
+  return {
+    key,
+    id,
+    kind,
+    name,
+    source,
+    preview,
+    status,
+    exitCode,
+    reason,
+    after,
+    lock,
+    service,
+    startedAt,
+    endedAt,
+    output,
+  };
 }
 
 /** A record is live only where its execution was terminated. Its plan is unknown then, so it is stopped. */

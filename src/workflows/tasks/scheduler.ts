@@ -6,7 +6,7 @@ const holdsPlace = (task: TaskRow): boolean => isLive(task) && task.dispatched =
 const isQueued = (task: TaskRow): boolean => isLive(task) && !task.dispatched;
 
 /** Services never end, and a foreground command is the model's own hand: neither is held back. */
-const isLimited = (task: TaskRow): boolean => !task.service && !task.awaited;
+const canBeHeldBack = (task: TaskRow): boolean => !task.service && !task.awaited;
 
 /** `pending` until `dependency` lets its dependants start (`met`) or never will. */
 export function verdictOn(dependency: TaskRow): 'met' | 'pending' | { skip: string } {
@@ -23,8 +23,9 @@ export function dependantsOf(tasks: TaskRow[], dependency: TaskRow): TaskRow[] {
   return tasks.filter((task) => isLive(task) && task.waitingFor.includes(dependency.key));
 }
 
-/** The queued tasks that may start now: higher priority first, then oldest first. */
-export function startable(tasks: TaskRow[], maxParallel: number): TaskRow[] {
+/** The queued tasks that may start now: higher priority first, then oldest first. The limit is on a runner's work. */
+export function startable(tasks: TaskRow[], maxParallel: number, needsRunner: (task: TaskRow) => boolean): TaskRow[] {
+  const isLimited = (task: TaskRow): boolean => needsRunner(task) && canBeHeldBack(task);
   const active = tasks.filter(holdsPlace);
   const locks = new Set(active.map((task) => task.lock));
   let places = maxParallel - active.filter(isLimited).length;

@@ -83,6 +83,7 @@ export class TaskTable {
       startable(
         this.all.filter((task) => this.canRun(task)),
         limit,
+        this.effects.needsRunner,
       );
     for (let ready = next(); ready.length > 0; ready = next()) {
       for (const task of ready) {

@@ -1,0 +1,61 @@
+export interface Outage {
+  since: number;
+  attempts: number;
+}
+
+/** Continue-as-new stores this, so its fields keep their names. */
+export interface TurnState {
+  modelHasFloor?: boolean;
+  justCompacted?: boolean;
+  unusableReplies?: number;
+  outage?: Outage;
+}
+
+/** What the last model calls of an active period mean for the next. Each way in which a call can end is one transition. */
+export class Turns {
+  constructor(private readonly current: () => TurnState) {}
+
+  get #state(): TurnState {
+    return this.current();
+  }
+
+  /** Even if nothing new has arrived. */
+  get owesModelCall(): boolean {
+    return this.#state.modelHasFloor === true;
+  }
+
+  /** Nothing has been added to the transcript since it was compacted. */
+  get isFreshlyCompacted(): boolean {
+    return this.#state.justCompacted === true;
+  }
+
+  get isInOutage(): boolean {
+    return this.#state.outage !== undefined;
+  }
+
+  abandonTurn(): void {
+    this.#state.outage = undefined;
+  }
+
+  /** Returns how many replies in a row have been unusable. */
+  acceptReply({ isPaused, isUnusable }: { isPaused: boolean; isUnusable: boolean }): number {
+    const unusableReplies = isUnusable ? (this.#state.unusableReplies ?? 0) + 1 : 0;
+    this.#change({ modelHasFloor: isPaused, justCompacted: false, unusableReplies, outage: undefined });
+    return unusableReplies;
+  }
+
+  acceptSummary(): void {
+    this.#change({ modelHasFloor: true, justCompacted: true, outage: undefined });
+  }
+
+  /** Returns the outage, with this attempt counted. */
+  failAttempt(): Outage {
+    const { since = Date.now(), attempts = 0 } = this.#state.outage ?? {};
+    this.#state.outage = { since, attempts: attempts + 1 };
+    return this.#state.outage;
+  }
+
+  #change(fields: TurnState): void {
+    Object.assign(this.#state, fields);
+  }
+}
