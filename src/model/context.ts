@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { Ref } from '../domain/ids.js';
 import type { RunStore } from '../store/run-store.js';
 import { type Entry, putEntry, readChain } from '../store/transcript.js';
-import { type SentMessage, toMessages } from './request.js';
+import { type SentMessage, toMessages } from './messages.js';
 
 /** The entries that the model sees: those since the last summary. */
 export interface ModelContext {
