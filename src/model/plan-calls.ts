@@ -1,11 +1,11 @@
 // Validates a reply's tool calls, and reduces them to the small plans that the workflow decides on.
 import type { ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
-import { describeIssues } from '../contract/issues.js';
 import type { PlannedCall } from '../domain/plans.js';
 import type { Prefix } from '../store/run-store.js';
 import { type Entry, toolUsesOf } from '../store/transcript.js';
 import { clip } from '../support/text.js';
 import { findTool } from '../tools/index.js';
+import { readInput } from '../tools/read-input.js';
 
 /** Calls past this get no plan, and so are answered as not run. */
 export const MAX_CALLS_IN_REPLY = 500;
@@ -24,9 +24,9 @@ function rejected({ input }: ToolUseBlockParam, error: string): PlannedCall {
 function planCall(use: ToolUseBlockParam, offered: string[]): PlannedCall {
   const tool = offered.includes(use.name) ? findTool(use.name) : undefined;
   if (!tool) return rejected(use, `There is no tool "${clip(use.name, 64)}". The tools are ${offered.join(', ')}.`);
-  const parsed = tool.input.safeParse(use.input);
-  if (!parsed.success) return rejected(use, `Invalid input for ${tool.name}: ${describeIssues(parsed.error)}`);
-  return { tool: tool.name, effect: tool.effect, ...tool.plan(parsed.data) };
+  const read = readInput(tool, use.input);
+  if ('error' in read) return rejected(use, `Invalid input for ${tool.name}: ${read.error}`);
+  return { tool: tool.name, effect: tool.effect, ...tool.plan(read.input) };
 }
 
 /** A run can call only the tools of its own prefix, whatever has been added since. */

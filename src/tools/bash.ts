@@ -4,7 +4,7 @@ import { shellCommand, withoutNul } from '../contract/requests.js';
 import type { StartPlan } from '../domain/plans.js';
 import { isKnownSlow } from '../runner/commands/slow-commands.js';
 import { preview } from '../support/text.js';
-import { seconds, taskName } from './fields.js';
+import { seconds, TIMEOUT_HINTS, taskName } from './fields.js';
 import { defineTool } from './tool.js';
 
 const input = z.strictObject({
@@ -54,6 +54,8 @@ A quick command returns its output. A slow one becomes a background task: you ge
 
 Do not use "&", nohup or sleep to manage timing, and do not pipe to tail to shorten output: the whole log is kept for check_background.`,
   input,
+  aliases: { cmd: 'command', background: 'run_in_background' },
+  hints: { ...TIMEOUT_HINTS, cwd: 'start the command with cd', workdir: 'start the command with cd' },
   effect: 'execute',
   plan: (call) => ({
     shape: 'start',

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { taskId } from './fields.js';
+import { TASK_ALIASES, taskId } from './fields.js';
 import { defineTool } from './tool.js';
 
 export const checkBackgroundTool = defineTool({
@@ -10,6 +10,7 @@ export const checkBackgroundTool = defineTool({
     task_id: taskId.optional(),
     offset: z.int().nonnegative().optional().describe('Where to start in the output, as given by the previous page.'),
   }),
+  aliases: TASK_ALIASES,
   effect: 'none',
   plan: ({ task_id, offset }) => ({ shape: 'check', task: task_id, offset }),
 });

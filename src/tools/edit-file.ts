@@ -4,7 +4,7 @@ import { FileError, type Place, resolveInside, withRegularFile } from '../runner
 import { MAX_EDIT_BYTES, type Replacement, replaceText } from '../runner/files/replace-text.js';
 import { preview } from '../support/text.js';
 import { aboutFile, shownPath } from './about-file.js';
-import { filePath } from './fields.js';
+import { filePath, PATH_ALIASES } from './fields.js';
 import { defineTool } from './tool.js';
 
 async function planEdit(place: Place, path: string, replacement: Replacement): Promise<Change> {
@@ -31,6 +31,13 @@ export const editFileTool = defineTool({
     new_text: z.string(),
     replace_all: z.boolean().optional().describe('Replace every occurrence.'),
   }),
+  aliases: {
+    ...PATH_ALIASES,
+    old_string: 'old_text',
+    new_string: 'new_text',
+    old_str: 'old_text',
+    new_str: 'new_text',
+  },
   effect: 'write',
   plan: ({ path }) => ({ shape: 'call', preview: preview(path) }),
   execute: ({ path, ...replacement }, { place, changeFile }) =>

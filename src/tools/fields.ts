@@ -7,3 +7,11 @@ export const taskName = z.string().min(1).max(64);
 export const taskId = taskName.describe('A task id such as bg_0001, or a task name.');
 export const seconds = z.number().positive().max(MAX_TIMEOUT_SECONDS);
 export const filePath = withoutNul.min(1).max(4096).describe('Relative to the workspace root.');
+
+export const PATH_ALIASES = { file_path: 'path', filePath: 'path', filename: 'path', file: 'path' };
+export const TASK_ALIASES = { id: 'task_id', taskId: 'task_id', task: 'task_id', name: 'task_id' };
+/** Other agents' tools count `timeout` in milliseconds. */
+export const TIMEOUT_HINTS = {
+  timeout: 'write timeout_seconds, in seconds',
+  timeout_ms: 'write timeout_seconds, in seconds',
+};

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { taskId } from './fields.js';
+import { TASK_ALIASES, taskId } from './fields.js';
 import { defineTool } from './tool.js';
 
 export const killBackgroundTool = defineTool({
@@ -7,6 +7,7 @@ export const killBackgroundTool = defineTool({
   description:
     'Stop a task and everything it started, or take a queued one off the queue. Returns its last output; no notification follows. Kill work that your later edits have made pointless.',
   input: z.strictObject({ task_id: taskId }),
+  aliases: TASK_ALIASES,
   effect: 'none',
   plan: ({ task_id }) => ({ shape: 'kill', task: task_id }),
 });

@@ -3,7 +3,7 @@ import { resolveInside, withRegularFile } from '../runner/files/confined-path.js
 import { readPage } from '../runner/files/read.js';
 import { preview } from '../support/text.js';
 import { aboutFile } from './about-file.js';
-import { filePath } from './fields.js';
+import { filePath, PATH_ALIASES } from './fields.js';
 import { defineTool } from './tool.js';
 
 export const readFileTool = defineTool({
@@ -14,6 +14,7 @@ export const readFileTool = defineTool({
     offset: z.int().nonnegative().optional().describe('The first line to read, counting from 1.'),
     limit: z.int().positive().optional().describe('How many lines to read. Default 2000.'),
   }),
+  aliases: PATH_ALIASES,
   effect: 'read',
   plan: ({ path }) => ({ shape: 'call', preview: preview(path) }),
   execute: ({ path, offset, limit }, { place }) =>

@@ -6,11 +6,18 @@ import type { RunStore } from '../store/run-store.js';
 import { getToolUse } from '../store/transcript.js';
 import { type BashInput, bashTool } from './bash.js';
 import { findTool } from './index.js';
+import { readInput } from './read-input.js';
 import type { Tool } from './tool.js';
 
-/** The input of a call that was validated when its reply arrived. */
+/** For a call that was validated when its reply arrived. */
+function validInput<Input>(tool: Tool<Input>, given: unknown): Input {
+  const read = readInput(tool, given);
+  if ('error' in read) throw new Error(`This release cannot read a stored call of ${tool.name}: ${read.error}`);
+  return read.input;
+}
+
 export async function readToolInput<Input>(data: RunStore, call: CallRef, tool: Tool<Input>): Promise<Input> {
-  return tool.input.parse((await getToolUse(data, call)).input);
+  return validInput(tool, (await getToolUse(data, call)).input);
 }
 
 export async function readCommand(data: RunStore, source: TaskSource): Promise<BashInput> {
@@ -24,5 +31,5 @@ export async function readTaskTitle(data: RunStore, source: TaskSource): Promise
   if (typeof source !== 'object') return (await readCommand(data, source)).command;
   const { name, input } = await getToolUse(data, source);
   const tool = findTool(name);
-  return tool?.taskTitle?.(tool.input.parse(input)) ?? `${name} ${JSON.stringify(input)}`;
+  return tool?.taskTitle?.(validInput(tool, input)) ?? `${name} ${JSON.stringify(input)}`;
 }

@@ -23,6 +23,10 @@ interface Described<Input> {
   name: string;
   description: string;
   input: ZodType<Input>;
+  /** Other names that models give a field, where the meaning is the same. */
+  aliases?: Record<string, string>;
+  /** For a field that it does not have, and whose meaning is in doubt: what to write. */
+  hints?: Record<string, string>;
   /** Decides which `approvals` guard it, and whether the workspace is saved after it. */
   effect: Effect;
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { resolveInside } from '../runner/files/confined-path.js';
 import { preview } from '../support/text.js';
 import { aboutFile, shownPath } from './about-file.js';
-import { filePath } from './fields.js';
+import { filePath, PATH_ALIASES } from './fields.js';
 import { defineTool } from './tool.js';
 
 export const writeFileTool = defineTool({
@@ -10,6 +10,7 @@ export const writeFileTool = defineTool({
   description:
     'Create a file, with its folders, or replace it whole. For a change to an existing file prefer edit_file.',
   input: z.strictObject({ path: filePath, content: z.string() }),
+  aliases: { ...PATH_ALIASES, contents: 'content', file_text: 'content' },
   effect: 'write',
   plan: ({ path }) => ({ shape: 'call', preview: preview(path) }),
   execute: ({ path, content }, { place, changeFile }) =>

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { taskId } from './fields.js';
+import { TASK_ALIASES, taskId } from './fields.js';
 import { defineTool } from './tool.js';
 
 export const writeStdinTool = defineTool({
@@ -10,6 +10,7 @@ export const writeStdinTool = defineTool({
     text: z.string().describe('Sent as is: end it with a newline to finish a line.'),
     close: z.boolean().optional().describe('Close stdin after the text.'),
   }),
+  aliases: { ...TASK_ALIASES, input: 'text', chars: 'text' },
   effect: 'execute',
   plan: ({ task_id, close }) => ({ shape: 'input', task: task_id, close }),
 });
