@@ -44,4 +44,9 @@ export interface RejectPlan {
 
 export type Plan = CallPlan | StartPlan | ControlPlan | RejectPlan;
 
-export type PlannedCall = Plan & { tool: string; effect: Effect };
+export type PlannedCall = Plan & {
+  tool: string;
+  effect: Effect;
+  /** Its input is not written as the schema says, but its meaning is plain. */
+  isMended?: boolean;
+};

@@ -13,7 +13,12 @@ export const DEFAULT_LIMITS = { maxTurns: 500, maxParallelTasks: 16 };
 export interface Placement {
   queue: string;
   epoch?: number;
+  /** What its runner can do. The first release's gives none. */
+  revision?: number;
 }
+
+/** Raised when a runner learns something that a workflow may ask only of those that can. */
+export const RUNNER_REVISION = 2;
 
 export interface RunConfig {
   /** Its start, for people: the input is the first thing that Temporal UI shows. */

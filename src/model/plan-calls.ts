@@ -26,7 +26,8 @@ function planCall(use: ToolUseBlockParam, offered: string[]): PlannedCall {
   if (!tool) return rejected(use, `There is no tool "${clip(use.name, 64)}". The tools are ${offered.join(', ')}.`);
   const read = readInput(tool, use.input);
   if ('error' in read) return rejected(use, `Invalid input for ${tool.name}: ${read.error}`);
-  return { tool: tool.name, effect: tool.effect, ...tool.plan(read.input) };
+  const isMended = !tool.input.safeParse(use.input).success || undefined;
+  return { tool: tool.name, effect: tool.effect, isMended, ...tool.plan(read.input) };
 }
 
 /** A run can call only the tools of its own prefix, whatever has been added since. */

@@ -9,11 +9,10 @@ import { findTool } from './index.js';
 import { readInput } from './read-input.js';
 import type { Tool } from './tool.js';
 
-/** For a call that was validated when its reply arrived. */
+/** The call was validated when its reply arrived, perhaps by a release with another schema. That verdict stands. */
 function validInput<Input>(tool: Tool<Input>, given: unknown): Input {
   const read = readInput(tool, given);
-  if ('error' in read) throw new Error(`This release cannot read a stored call of ${tool.name}: ${read.error}`);
-  return read.input;
+  return 'input' in read ? read.input : (given as Input);
 }
 
 export async function readToolInput<Input>(data: RunStore, call: CallRef, tool: Tool<Input>): Promise<Input> {

@@ -17,6 +17,11 @@ export class RunnerLink {
     private readonly onLoss: () => void,
   ) {}
 
+  /** An upgrade leaves busy runners as they are. Histories of the first release have only such runners, too. */
+  get isOfFirstRelease(): boolean {
+    return this.period.placement?.revision === undefined;
+  }
+
   call<Each extends Name>(name: Each, input: InputOf<Each>, summary: string): Promise<OutputOf<Each> | undefined> {
     return this.#unlessLost(({ taskQueue, epoch }) =>
       this.activities.call(name, { ...input, epoch }, { summary, taskQueue }),

@@ -1,4 +1,5 @@
 import { Context } from '@temporalio/activity';
+import { RUNNER_REVISION } from '../../domain/run-config.js';
 import { FileError } from '../../runner/files/confined-path.js';
 import { GitFailure } from '../../runner/workspace/git.js';
 import type { Admit, Workspaces } from '../../runner/workspace/workspaces.js';
@@ -31,7 +32,7 @@ export function workspaceActivities(
         const note = await failingForGood(
           workspaces.prepare(data, { epoch: placement.epoch, isFirst, activity, cancelSignal }),
         );
-        return { placement, note };
+        return { placement: { ...placement, revision: RUNNER_REVISION }, note };
       });
     },
 

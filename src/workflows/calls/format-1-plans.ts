@@ -16,3 +16,10 @@ const FORMAT_1: Record<string, { shape: Plan['shape']; effect: Effect }> = {
 export function withShape(plan: PlannedCall): PlannedCall {
   return { ...FORMAT_1[plan.tool], ...plan };
 }
+
+/** Why a runner of the first release cannot be given the call. It would take any other tool for an edit. */
+export function beyondFirstRunner(plan: PlannedCall): string | undefined {
+  if (plan.shape === 'call' && !Object.hasOwn(FORMAT_1, plan.tool))
+    return `${plan.tool} is not available here. Use bash.`;
+  return plan.isMended && plan.effect !== 'none' ? "Write the input exactly as the tool's schema says." : undefined;
+}

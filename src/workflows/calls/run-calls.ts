@@ -6,7 +6,7 @@ import type { RunContext } from '../run-context.js';
 import { askApproval } from './approval.js';
 import { controlTask } from './control-task.js';
 import { executeOnRunner } from './execute.js';
-import { withShape } from './format-1-plans.js';
+import { beyondFirstRunner, withShape } from './format-1-plans.js';
 import { type ReplyOrder, startTask } from './start-task.js';
 
 /** Results that the workflow writes itself, such as the task table, travel in Temporal's payloads. */
@@ -34,6 +34,8 @@ export async function runCalls(run: RunContext, reply: ModelReply | undefined): 
 }
 
 async function obstacleTo(run: RunContext, plan: PlannedCall, call: CallRef): Promise<ToolResult | undefined> {
+  const limitation = run.runner.isOfFirstRelease && !run.isDisturbed && beyondFirstRunner(plan);
+  if (limitation) return failure(`Not run: ${limitation}`);
   const denial = run.isDisturbed ? undefined : await askApproval(run, plan.effect, call);
   if (denial || !run.isDisturbed) return denial;
   if (run.period.stop) return failure('Not run: the run was stopped.');
