@@ -17,6 +17,12 @@ export function logOf(data: RunStore, task: TaskFolder, key: string): LogSource 
   return task.isClaimed ? task.log : storedLog(data, key);
 }
 
+function withRemarks(output: string, remarks: string[]): string {
+  return remarks.length === 0
+    ? output
+    : [output.trimEnd(), ...remarks.map((remark) => `[${remark}]`)].join('\n').trimStart();
+}
+
 /** Puts commands' output into the store, for the model and, in a pool of runners, for the API. */
 export class Outputs {
   constructor(
@@ -34,7 +40,7 @@ export class Outputs {
     const task = this.home.of(data.run).task(key);
     // Nothing supervises what is left of a lost command, so nothing would time it out.
     if (ending.status === 'lost') await task.stop();
-    const text = await excerptOf(task.log);
+    const text = withRemarks(await excerptOf(task.log), task.remarks);
     if (!text) return this.publish(data, key).then(() => ending);
     const [{ ref, lastOutput }] = await Promise.all([this.#keep(data, text), this.publish(data, key)]);
     return { ...ending, output: ref, lastOutput };

@@ -1,4 +1,14 @@
-import { type FSWatcher, lstatSync, mkdirSync, readlinkSync, symlinkSync, watch } from 'node:fs';
+import {
+  existsSync,
+  type FSWatcher,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  symlinkSync,
+  watch,
+} from 'node:fs';
 import { join } from 'node:path';
 import type { Ending } from '../../domain/tasks.js';
 import { createFile } from '../../support/atomic-file.js';
@@ -36,6 +46,17 @@ export class TaskFolder {
 
   writeCommand(command: string): void {
     createFile(join(this.path, 'command'), command);
+  }
+
+  /** Something about the command that its output does not show. The model reads it below that output. */
+  addRemark(name: string, text: string): void {
+    createFile(join(this.path, 'remarks', name), text);
+  }
+
+  get remarks(): string[] {
+    const folder = join(this.path, 'remarks');
+    const names = existsSync(folder) ? readdirSync(folder).filter((name) => !name.startsWith('.')) : [];
+    return names.map((name) => readFileSync(join(folder, name), 'utf8'));
   }
 
   /** Calls `listener` when the supervisor has news. Without a watch to spare, the caller's own checks must do. */
