@@ -1,5 +1,6 @@
 import type { TaskStatus } from '../contract/responses.js';
 import type { CallRef, Ref } from './ids.js';
+import type { StoredInstructions } from './results.js';
 
 export type TaskSource = CallRef | 'setup' | 'verify';
 
@@ -41,4 +42,5 @@ export interface Notification {
   output?: Ref;
   /** The files that the file tools changed while it ran. */
   edited?: string[];
+  instructions?: StoredInstructions[];
 }

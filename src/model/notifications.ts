@@ -1,5 +1,6 @@
 // The one place that renders what tasks tell the model.
 
+import { element } from '../domain/elements.js';
 import type { Notification } from '../domain/tasks.js';
 import type { RunStore } from '../store/run-store.js';
 import { clip, endOf } from '../support/text.js';
@@ -11,10 +12,6 @@ const COMMAND_CHARACTERS = 500;
 /** For all the summaries of one message, and for all its commands. */
 const SUMMARIES_BUDGET = 16_000;
 const COMMANDS_BUDGET = 8000;
-
-export function element(name: string, value: string): string {
-  return `<${name}>${value.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;')}</${name}>`;
-}
 
 function wantedSummary({ task, output }: Notification): number {
   if (!output) return 0;

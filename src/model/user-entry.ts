@@ -1,9 +1,11 @@
 import type { ContentBlockParam } from '@anthropic-ai/sdk/resources/messages';
+import { element } from '../domain/elements.js';
 import type { TurnInput } from '../domain/journal.js';
 import type { ToolResult } from '../domain/results.js';
 import type { RunStore } from '../store/run-store.js';
 import { type Entry, renderResult, toolUsesOf } from '../store/transcript.js';
-import { element, renderNotifications } from './notifications.js';
+import { renderInstructions, unseenInstructions } from './folder-instructions.js';
+import { renderNotifications } from './notifications.js';
 import { MAX_CALLS_IN_REPLY } from './plan-calls.js';
 
 function missingResult(index: number): ToolResult {
@@ -14,13 +16,11 @@ function missingResult(index: number): ToolResult {
   return { parts: [text], isError: true };
 }
 
-/** Answers every call of `previous`, then adds notifications, then what the user said. Nothing where all is empty. */
-export async function buildUserEntry(
-  data: RunStore,
-  previous: Entry | undefined,
-  input: TurnInput,
-): Promise<Entry | undefined> {
+/** Answers every call of the last entry, then adds notifications, then what the user said. Nothing where all is empty. */
+export async function buildUserEntry(data: RunStore, earlier: Entry[], input: TurnInput): Promise<Entry | undefined> {
   const content: ContentBlockParam[] = [];
+  const previous = earlier.at(-1);
+  const instructions = unseenInstructions(earlier, input);
   for (const [index, { id }] of (previous ? toolUsesOf(previous) : []).entries()) {
     // By position: some servers reuse ids.
     const result = input.results?.[index] ?? missingResult(index);
@@ -33,10 +33,12 @@ export async function buildUserEntry(
     });
   }
   const texts = [
+    ...(await Promise.all(instructions.map((each) => renderInstructions(data, each)))),
     ...(await renderNotifications(data, input.notifications ?? [])),
     ...(input.notes ?? []).map((note) => element('agent_note', note)),
     ...(await Promise.all((input.messages ?? []).map(async (seq) => (await data.read(`messages/${seq}`)).text))),
   ];
   for (const text of texts) content.push({ type: 'text', text: text.toWellFormed() });
-  return content.length > 0 ? { role: 'user', content, messages: input.messages } : undefined;
+  const shown = instructions.length > 0 ? instructions.map(({ path }) => path) : undefined;
+  return content.length > 0 ? { role: 'user', content, messages: input.messages, instructions: shown } : undefined;
 }

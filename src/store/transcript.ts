@@ -16,6 +16,8 @@ export interface Entry {
   requests?: string[];
   /** On a user entry: the numbers of the user's messages that it ends with. */
   messages?: number[];
+  /** On a user entry: the subfolders' instruction files that it shows. */
+  instructions?: string[];
   stopReason?: string;
   usage?: Usage;
 }

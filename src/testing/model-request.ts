@@ -1,4 +1,5 @@
 import type { ContentBlockParam, MessageCreateParams, MessageParam } from '@anthropic-ai/sdk/resources/messages';
+import { ELEMENTS, withTagsRestored } from '../domain/elements.js';
 
 export interface SeenResult {
   id: string;
@@ -40,11 +41,14 @@ const textsOf = (blocks: ContentBlockParam[]): string[] =>
   blocks.flatMap((block) => (block.type === 'text' ? [block.text] : []));
 const isNotification = (text: string): boolean => text.startsWith('<task_notification>');
 
+const INNER_ELEMENT = new RegExp(
+  `<(${ELEMENTS.filter((name) => name !== 'task_notification').join('|')})>(.*?)</\\1>`,
+  'gs',
+);
+
 function parseNotification(xml: string): SeenNotification {
-  const decode = (text: string): string =>
-    text.replaceAll('&lt;', '<').replaceAll('&gt;', '>').replaceAll('&amp;', '&');
   return Object.fromEntries(
-    [...xml.matchAll(/<(\w+)>([^<]*)<\/\1>/g)].map(([, name, value = '']) => [name, decode(value)]),
+    [...xml.matchAll(INNER_ELEMENT)].map(([, name, value = '']) => [name, withTagsRestored(value)]),
   );
 }
 

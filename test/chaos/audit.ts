@@ -18,7 +18,7 @@ function deliveriesOf({ token }, blocks) {
   const notified = blocks
     .filter(({ text }) => text?.includes(`<command>echo ${token} `))
     .map(({ text }) => ({
-      text: /<summary>([^<]*)/.exec(text)[1],
+      text: /<summary>(.*?)<\/summary>/s.exec(text)[1],
       status: /<status>(\w+)/.exec(text)[1],
       exitCode: /<exit_code>(\d+)/.exec(text)?.[1],
     }));

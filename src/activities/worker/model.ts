@@ -66,7 +66,7 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
 
   async function withInput(data: RunStore, head: Ref | undefined, input: TurnInput): Promise<ModelContext> {
     const context = await contexts.load(data, head);
-    const entry = await buildUserEntry(data, context.entries.at(-1), input);
+    const entry = await buildUserEntry(data, context.entries, input);
     return entry ? append(data, context, entry) : context;
   }
 

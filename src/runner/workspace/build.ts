@@ -6,24 +6,15 @@ import type { RunStore, Save } from '../../store/run-store.js';
 import { BASELINE, latestSave, readManifest, WORKSPACE } from '../../store/saved-workspace.js';
 import type { Vault } from '../../store/vault.js';
 import { maskFor } from '../../support/mask.js';
-import { clip } from '../../support/text.js';
-import {
-  FileError,
-  fileErrorReason,
-  isWithin,
-  openRegularFile,
-  type Place,
-  resolveInside,
-} from '../files/confined-path.js';
+import { FileError, isWithin, type Place } from '../files/confined-path.js';
 import { type RunFolder, removeTree } from '../run-folder.js';
 import { SANDBOX_WORKSPACE, type Sandbox } from '../sandbox/sandbox.js';
 import { allowedFolder, allowedRepository, type PathRules } from './allowed-paths.js';
 import { Baseline } from './baseline.js';
 import { clone } from './clone.js';
 import type { Git } from './git.js';
+import { instructionsIn } from './instructions.js';
 import { restoreTree } from './restore.js';
-
-const MAX_INSTRUCTIONS_CHARACTERS = 100_000;
 
 export interface WorkspaceTools {
   git: Git;
@@ -46,19 +37,6 @@ function noteOn(save: Save | undefined, source: WorkspaceSource): string {
     ? `restored from its save of ${new Date(save.savedAt).toISOString()}`
     : 'made again from its source';
   return `The runner that held the workspace was lost, and the workspace has been ${state}. Changes after that may be lost: check your latest edits, and the effects of your latest commands. ${gone}`;
-}
-
-async function readInstructions(place: Place): Promise<string | undefined> {
-  try {
-    const file = await openRegularFile(place.workspace, await resolveInside(place, 'AGENTS.md'));
-    const { buffer, bytesRead } = await file
-      .read(Buffer.allocUnsafe(4 * MAX_INSTRUCTIONS_CHARACTERS + 4))
-      .finally(() => file.close());
-    return clip(new TextDecoder().decode(buffer.subarray(0, bytesRead)), MAX_INSTRUCTIONS_CHARACTERS);
-  } catch (error) {
-    if (fileErrorReason(error)) return undefined;
-    throw error;
-  }
 }
 
 export async function buildWorkspace(
@@ -110,7 +88,7 @@ export async function buildWorkspace(
   const baseTree = await baseline.record(
     source.git ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing',
   );
-  const instructions = await readInstructions(place);
+  const instructions = (await instructionsIn(place, '.'))?.text;
   await data.create('origin', { commit, instructions: instructions && maskFor(credentials.secrets)(instructions) });
   return { ...place, baseTree, note };
 }

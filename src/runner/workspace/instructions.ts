@@ -1,0 +1,56 @@
+// A repository's own instructions for agents. Those of a folder hold for all that is below it.
+import { posix } from 'node:path';
+import type { StoredInstructions } from '../../domain/results.js';
+import type { RunStore } from '../../store/run-store.js';
+import type { Mask } from '../../support/mask.js';
+import { startOf } from '../../support/text.js';
+import { fileErrorReason, type Place, resolveInside, withRegularFile } from '../files/confined-path.js';
+
+const NAMES = ['AGENTS.md', 'CLAUDE.md'];
+const MAX_CHARACTERS = 100_000;
+
+export interface Instructions {
+  /** Relative to the workspace. */
+  path: string;
+  text: string;
+}
+
+async function readStart(place: Place, path: string): Promise<string | undefined> {
+  try {
+    return await withRegularFile(place.workspace, await resolveInside(place, path), async (file) => {
+      const { size } = await file.stat();
+      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(Math.min(size, 4 * MAX_CHARACTERS + 4)));
+      const text = new TextDecoder().decode(buffer.subarray(0, bytesRead)).replaceAll('\r\n', '\n');
+      if (text.length <= MAX_CHARACTERS) return text;
+      return `${startOf(text, MAX_CHARACTERS)}\n[cut here; the file has ${size} bytes, and read_file shows the rest]`;
+    });
+  } catch (error) {
+    if (fileErrorReason(error)) return undefined;
+    throw error;
+  }
+}
+
+export async function instructionsIn(place: Place, folder: string): Promise<Instructions | undefined> {
+  for (const path of NAMES.map((name) => posix.join(folder, name))) {
+    const text = await readStart(place, path);
+    if (text?.trim()) return { path, text };
+  }
+  return undefined;
+}
+
+/** Those of the subfolders that lead to `inside`, outermost first. The root's are in the prefix, and a dependency's are not the project's. */
+export async function instructionsOnWayTo(place: Place, inside: string): Promise<Instructions[]> {
+  const parts = inside.split('/').filter((part) => part !== '.');
+  const foreign = parts.findIndex((part) => ['node_modules', 'site-packages', '.git'].includes(part));
+  const folders = parts
+    .slice(0, foreign < 0 ? undefined : foreign)
+    .map((_, index) => parts.slice(0, index + 1).join('/'));
+  return (await Promise.all(folders.map((folder) => instructionsIn(place, folder)))).filter(
+    (found) => found !== undefined,
+  );
+}
+
+/** Masked, and by reference. The worker shows each once. */
+export function storeInstructions(data: RunStore, found: Instructions[], mask: Mask): Promise<StoredInstructions[]> {
+  return Promise.all(found.map(async ({ path, text }) => ({ path, ref: await data.putBlob(mask(text)) })));
+}
