@@ -18,7 +18,7 @@ export function unseenInstructions(
 
 export async function renderInstructions(data: RunStore, { path, ref }: StoredInstructions): Promise<string> {
   return element(
-    'folder_instructions',
-    `From ${path}, for work in ${posix.dirname(path)}/:\n${await data.getText(ref)}`,
+    'agent_note',
+    `The project's instructions for work in ${posix.dirname(path)}/, from ${path}:\n${await data.getText(ref)}`,
   );
 }
