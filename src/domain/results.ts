@@ -1,7 +1,20 @@
 import type { Ref } from './ids.js';
 
-/** Short words of ours, or text in the store. */
-export type StoredPart = string | { ref: Ref };
+/** An image in the store, as the model gets it. */
+export interface StoredImage {
+  type: 'image';
+  ref: Ref;
+  mediaType: 'image/png' | 'image/jpeg' | 'image/gif' | 'image/webp';
+  width: number;
+  height: number;
+  bytes: number;
+  scaledFrom?: { width: number; height: number };
+  /** Of an animation, whose first frame this is. */
+  frames?: number;
+}
+
+/** Short words of ours, text in the store, or an image. */
+export type StoredPart = string | { ref: Ref } | StoredImage;
 
 /** A subfolder's `AGENTS.md` or `CLAUDE.md`. */
 export interface StoredInstructions {

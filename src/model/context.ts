@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { Ref } from '../domain/ids.js';
 import type { RunStore } from '../store/run-store.js';
 import { type Entry, putEntry, readChain } from '../store/transcript.js';
+import { imagesAfterSummary } from './images.js';
 import { type SentMessage, toMessages } from './messages.js';
 
 /** The entries that the model sees: those since the last summary. */
@@ -51,7 +52,10 @@ export async function append(
   context: ModelContext,
   unlinked: Entry,
 ): Promise<ModelContext & { head: Ref }> {
-  const entry = { ...unlinked, parent: context.head };
+  const content = unlinked.compaction
+    ? [...unlinked.content, ...imagesAfterSummary(context.entries)]
+    : unlinked.content;
+  const entry = { ...unlinked, content, parent: context.head };
   const head = await putEntry(data, entry);
   return { ...extended(entry.compaction ? undefined : context, head, [entry]), head };
 }

@@ -3,7 +3,7 @@ import { element } from '../domain/elements.js';
 import type { TurnInput } from '../domain/journal.js';
 import type { ToolResult } from '../domain/results.js';
 import type { RunStore } from '../store/run-store.js';
-import { type Entry, renderResult, toolUsesOf } from '../store/transcript.js';
+import { type Entry, resultContent, toolUsesOf } from '../store/transcript.js';
 import { renderInstructions, unseenInstructions } from './folder-instructions.js';
 import { renderNotifications } from './notifications.js';
 import { MAX_CALLS_IN_REPLY } from './plan-calls.js';
@@ -24,11 +24,10 @@ export async function buildUserEntry(data: RunStore, earlier: Entry[], input: Tu
   for (const [index, { id }] of (previous ? toolUsesOf(previous) : []).entries()) {
     // By position: some servers reuse ids.
     const result = input.results?.[index] ?? missingResult(index);
-    const text = await renderResult(data, result);
     content.push({
       type: 'tool_result',
       tool_use_id: id,
-      content: text.trim() ? text : '(no output)',
+      content: await resultContent(data, result),
       is_error: result.isError,
     });
   }

@@ -1,9 +1,14 @@
 // The transcript is a chain of content-addressed entries. The workflow holds the head, so a late
 // duplicate of an activity can only add an entry that nothing points to.
-import type { ContentBlockParam, ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
+import type {
+  ContentBlockParam,
+  ImageBlockParam,
+  TextBlockParam,
+  ToolUseBlockParam,
+} from '@anthropic-ai/sdk/resources/messages';
 import type { Usage } from '../contract/responses.js';
 import type { CallRef, Ref } from '../domain/ids.js';
-import type { ToolResult } from '../domain/results.js';
+import type { StoredImage, StoredPart, ToolResult } from '../domain/results.js';
 import type { RunStore } from './run-store.js';
 
 export interface Entry {
@@ -18,6 +23,8 @@ export interface Entry {
   messages?: number[];
   /** On a user entry: the subfolders' instruction files that it shows. */
   instructions?: string[];
+  /** On a reply: why the images since the reply before it were not shown. */
+  imagesRefused?: string;
   stopReason?: string;
   usage?: Usage;
 }
@@ -59,9 +66,59 @@ export async function getToolUse(data: RunStore, { reply, index }: CallRef): Pro
   return use;
 }
 
-export async function renderResult(data: RunStore, { parts }: ToolResult): Promise<string> {
+/** An entry's image block is also the stored image that it stands for. */
+export function isImage(part: StoredPart | { type: string }): part is StoredImage {
+  return typeof part === 'object' && 'type' in part && part.type === 'image';
+}
+
+export function imagesOf({ content }: Entry): StoredImage[] {
+  return content
+    .flatMap((block): { type: string }[] =>
+      block.type === 'tool_result' && Array.isArray(block.content) ? block.content : [block],
+    )
+    .filter(isImage);
+}
+
+/** An entry holds no image's bytes. The URL is relative to the transcript's route. */
+export function imageBlock(image: StoredImage): ImageBlockParam {
+  return { ...image, source: { type: 'url', url: `images/${image.ref}` } };
+}
+
+/** Says how an image differs from what was given, where it does. */
+export function captionOf({ width, height, scaledFrom, frames }: StoredImage): string {
+  return [
+    scaledFrom && `The image is scaled down from ${scaledFrom.width}x${scaledFrom.height} to ${width}x${height}.`,
+    frames && `Only the first of the image's ${frames} frames is shown.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+async function joinParts(data: RunStore, parts: StoredPart[]): Promise<string> {
   const texts = await Promise.all(parts.map((part) => (typeof part === 'string' ? part : data.getText(part.ref))));
   return texts
     .reduce((all, text) => (all === '' || all.endsWith('\n') ? all + text : `${all}\n${text}`), '')
     .toWellFormed();
+}
+
+/** As text alone, with a line for each image. */
+export function renderResult(data: RunStore, { parts }: ToolResult): Promise<string> {
+  return joinParts(
+    data,
+    parts.map((part) => (isImage(part) ? `[${part.mediaType}, ${part.width}x${part.height}]` : part)),
+  );
+}
+
+/** As the content of a `tool_result`: a string, or with images the text and then those. */
+export async function resultContent(
+  data: RunStore,
+  { parts }: ToolResult,
+): Promise<string | (TextBlockParam | ImageBlockParam)[]> {
+  const images = parts.filter(isImage);
+  const text = await joinParts(data, [
+    ...parts.filter((part) => !isImage(part)),
+    ...images.map(captionOf).filter(Boolean),
+  ]);
+  if (images.length === 0) return text.trim() ? text : '(no output)';
+  return [...(text.trim() ? [{ type: 'text' as const, text }] : []), ...images.map(imageBlock)];
 }

@@ -7,6 +7,7 @@ import { NO_USAGE, totalTokens } from '../../domain/usage.js';
 import { contextWindowOf, type Prices, usageOf } from '../../model/catalogue.js';
 import { compact } from '../../model/compaction.js';
 import { append, ContextCache, type ModelContext } from '../../model/context.js';
+import { askWithImages } from '../../model/images.js';
 import { type SentMessage, toMessages } from '../../model/messages.js';
 import { planCalls } from '../../model/plan-calls.js';
 import { loadPrefix } from '../../model/prefix.js';
@@ -95,7 +96,8 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
 
       const stream = randomUUID();
       const showText = (soFar: string): void => feed.setLive(data.run, { text: { turn, stream, soFar } });
-      const reply = await ask(spec, prefix, context.messages, showText).catch(async (error: unknown) => {
+      const asking = askWithImages(data, context, (messages) => ask(spec, prefix, messages, showText));
+      const reply = await asking.catch(async (error: unknown) => {
         if ((await feed.getLive(data.run)).text?.stream === stream) feed.setLive(data.run, {});
         throw error;
       });
