@@ -2,7 +2,18 @@ import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/message
 import { z } from 'zod';
 import type { Prefix, RunSpec, RunStore } from '../store/run-store.js';
 import { TOOLS } from '../tools/index.js';
-import { systemPrompt } from './system-prompt.js';
+import { BASE_PROMPT } from './system-prompt.js';
+
+function systemPrompt(instructions: string | undefined, addition: string | undefined): string {
+  return [
+    BASE_PROMPT,
+    instructions?.trim() && `# The project's instructions, from its AGENTS.md\n${instructions}`,
+    addition?.trim() && `# Instructions for this run\n${addition}`,
+  ]
+    .filter(Boolean)
+    .join('\n\n')
+    .toWellFormed();
+}
 
 function toolDefinitions(): ToolDefinition[] {
   return TOOLS.map(({ name, description, input }) => {
