@@ -7,6 +7,7 @@ import { NAMESERVER, type NetworkPrograms, RunNetworks } from './network.js';
 import { bashOn, type Sandbox, SANDBOX_WORKSPACE as WORKSPACE } from './sandbox.js';
 
 const HOME = '/home/agent';
+const OWN_FOLDERS = { tmp: '/tmp', shm: '/dev/shm', home: HOME };
 const ISOLATION = [
   '--unshare-user',
   '--unshare-pid',
@@ -61,6 +62,7 @@ export function bubblewrap({
 
   return {
     isOn: true,
+    ownFolders: OWN_FOLDERS,
     secret,
 
     async shell({ folder, task, script, network, baseEnv, runEnv }) {
@@ -68,7 +70,7 @@ export function bubblewrap({
       if (!holder) return undefined;
       const { workspace, hidden } = folder.place;
       const visible = visiblePath(workspace, workspace !== folder.ownWorkspace);
-      const own = Object.entries({ tmp: '/tmp', shm: '/dev/shm', home: HOME }).flatMap(([name, inside]) => {
+      const own = Object.entries(OWN_FOLDERS).flatMap(([name, inside]) => {
         mkdirSync(join(folder.path, name), { recursive: true });
         return ['--bind', join(folder.path, name), inside];
       });
@@ -91,12 +93,13 @@ export function bubblewrap({
       };
     },
 
-    confine({ readable, writable, hostNetwork }, cwd) {
+    confine({ readable, writable, hidden = [], hostNetwork }, cwd) {
       return [
         ...[programs.bwrap, ...ISOLATION, '--die-with-parent', ...KERNEL, '--tmpfs', '/tmp', ...machine],
         ...(hostNetwork ? (resolvConf ? readOnly(resolvConf) : []) : ['--unshare-net']),
         ...readable.flatMap(readOnly),
         ...writable.flatMap((path) => ['--bind', path, path]),
+        ...hidden.flatMap((path) => (existsSync(path) ? hide(path) : [])),
         ...['--setenv', 'HOME', '/tmp', '--setenv', 'TMPDIR', '/tmp', '--chdir', cwd, '--'],
       ];
     },

@@ -18,11 +18,15 @@ export interface ShellRequest {
 export interface Bounds {
   readable: string[];
   writable: string[];
+  /** Paths in those that it must not see. */
+  hidden?: string[];
   hostNetwork?: boolean;
 }
 
 export interface Sandbox {
   isOn: boolean;
+  /** Where commands find the run's own temp and home folders, by their names in the run's folder. */
+  ownFolders?: Record<string, string>;
   /** What commands must not see, even in their workspace. */
   secret: string[];
   /** How to run bash on the script. Nothing where the task has been claimed meanwhile. */

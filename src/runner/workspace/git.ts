@@ -1,7 +1,9 @@
 import { execa } from 'execa';
 import type { Bounds, Sandbox } from '../sandbox/sandbox.js';
 
-export class GitFailure extends Error {}
+export class GitFailure extends Error {
+  exitCode?: number;
+}
 
 export interface GitOptions {
   cwd: string;
@@ -10,6 +12,8 @@ export interface GitOptions {
   input?: string | Uint8Array;
   cancelSignal?: AbortSignal;
   timeout?: number;
+  /** git is stopped when it has printed so much, and that is returned. */
+  firstBytes?: number;
 }
 
 export type Git = (args: string[], options: GitOptions) => Promise<Buffer>;
@@ -17,7 +21,7 @@ export type Git = (args: string[], options: GitOptions) => Promise<Buffer>;
 const MAX_OUTPUT_BYTES = 1024 * 1024 * 1024;
 
 export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, string>): Git {
-  return async (args, { env, bounds, ...options }) => {
+  return async (args, { env, bounds, firstBytes, ...options }) => {
     const [program = git, ...words] = [...sandbox.confine(bounds, options.cwd), git, ...args];
     const result = await execa(program, words, {
       ...options,
@@ -28,16 +32,17 @@ export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, s
       detached: true,
       encoding: 'buffer',
       stripFinalNewline: false,
-      maxBuffer: MAX_OUTPUT_BYTES,
+      maxBuffer: firstBytes ?? MAX_OUTPUT_BYTES,
       reject: false,
     });
     options.cancelSignal?.throwIfAborted();
-    if (!result.failed) return Buffer.from(result.stdout);
+    if (!result.failed || (firstBytes && result.isMaxBuffer)) return Buffer.from(result.stdout);
     const cause = result.isMaxBuffer
       ? `its output passed ${MAX_OUTPUT_BYTES} bytes`
       : Buffer.from(result.stderr ?? '')
           .toString()
           .trim();
-    throw new GitFailure(`git ${args[0]} failed: ${cause || result.code || 'it took too long'}`);
+    const failure = new GitFailure(`git ${args[0]} failed: ${cause || result.code || 'it took too long'}`);
+    throw Object.assign(failure, { exitCode: result.exitCode });
   };
 }
