@@ -1,10 +1,25 @@
-import type { ContentBlockParam, MessageCreateParams, MessageParam } from '@anthropic-ai/sdk/resources/messages';
+import type {
+  ContentBlockParam,
+  ImageBlockParam,
+  MessageCreateParams,
+  MessageParam,
+  ToolResultBlockParam,
+} from '@anthropic-ai/sdk/resources/messages';
 import { ELEMENTS, withTagsRestored } from '../domain/elements.js';
+
+export interface SeenImage {
+  mediaType: string;
+  /** Base64. */
+  data: string;
+}
 
 export interface SeenResult {
   id: string;
+  /** Its text blocks, joined by line breaks. */
   text: string;
   isError: boolean;
+  /** Where it has any. */
+  images?: SeenImage[];
 }
 
 /** The elements of a `<task_notification>`, unescaped. */
@@ -21,6 +36,8 @@ export interface UserTurn {
 /** A request, with its last user message taken apart. */
 export interface ModelRequest extends UserTurn {
   body: MessageCreateParams;
+  /** Of the last user message, those in its results too. */
+  images: SeenImage[];
   /** The first text of the conversation. */
   prompt: string;
   /** How many replies it holds. A retried request has the same number. */
@@ -52,13 +69,31 @@ function parseNotification(xml: string): SeenNotification {
   );
 }
 
+function blocksOfResult({ content = [] }: ToolResultBlockParam): ContentBlockParam[] {
+  return typeof content === 'string' ? [{ type: 'text', text: content }] : (content as ContentBlockParam[]);
+}
+
+export function imageBlocksOf(blocks: ContentBlockParam[]): ImageBlockParam[] {
+  return blocks
+    .flatMap((block) => (block.type === 'tool_result' ? blocksOfResult(block) : [block]))
+    .filter((block) => block.type === 'image');
+}
+
+function readImages(blocks: ContentBlockParam[]): SeenImage[] {
+  return imageBlocksOf(blocks).flatMap(({ source }) =>
+    source.type === 'base64' ? [{ mediaType: source.media_type, data: source.data }] : [],
+  );
+}
+
+function readResult(block: ToolResultBlockParam): SeenResult {
+  const images = readImages([block]);
+  const text = textsOf(blocksOfResult(block)).join('\n');
+  return { id: block.tool_use_id, text, isError: !!block.is_error, ...(images.length > 0 && { images }) };
+}
+
 export function readUserTurn(blocks: ContentBlockParam[]): UserTurn {
   return {
-    results: blocks.flatMap((block) =>
-      block.type === 'tool_result'
-        ? [{ id: block.tool_use_id, text: String(block.content), isError: !!block.is_error }]
-        : [],
-    ),
+    results: blocks.filter((block) => block.type === 'tool_result').map(readResult),
     notifications: textsOf(blocks).filter(isNotification).map(parseNotification),
     texts: textsOf(blocks).filter((text) => !isNotification(text)),
   };
@@ -73,6 +108,7 @@ export function describeRequest(body: MessageCreateParams, receivedAt: number, s
     turn: body.messages.filter(({ role }) => role === 'assistant').length,
     isCompaction: !body.tools,
     ...readUserTurn(blocks),
+    images: readImages(blocks),
     receivedAt,
     signal,
   };

@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import type { MessageCreateParams } from '@anthropic-ai/sdk/resources/messages';
 import { listen } from '../server/listen.js';
 import { messageOf } from '../support/errors.js';
+import { checkRequestImages, weighedLength } from './image-rules.js';
 import { describeRequest, type ModelRequest } from './model-request.js';
 import type { ErrorReply, ReplyBlock, ScriptedReply, StreamedReply } from './replies.js';
 import { requestFaults, signThinking } from './request-rules.js';
@@ -158,7 +159,8 @@ export async function startScriptedModel(
     const body = JSON.parse(raw) as MessageCreateParams;
     const [fault] = requestFaults(body, raw);
     if (fault) throw new Error(fault);
-    const tokens = Math.ceil(raw.length / CHARACTERS_PER_TOKEN);
+    await checkRequestImages(body);
+    const tokens = Math.ceil(weighedLength(body, CHARACTERS_PER_TOKEN) / CHARACTERS_PER_TOKEN);
     if (contextTokens && tokens > contextTokens) {
       return refuse(400, 'invalid_request_error', `prompt is too long: ${tokens} tokens > ${contextTokens} maximum`);
     }
