@@ -101,19 +101,22 @@ async function joinParts(data: RunStore, parts: StoredPart[]): Promise<string> {
     .toWellFormed();
 }
 
+function withoutImage(part: StoredPart): StoredPart {
+  return isImage(part) ? `[${part.mediaType}, ${part.width}x${part.height}]` : part;
+}
+
 /** As text alone, with a line for each image. */
 export function renderResult(data: RunStore, { parts }: ToolResult): Promise<string> {
-  return joinParts(
-    data,
-    parts.map((part) => (isImage(part) ? `[${part.mediaType}, ${part.width}x${part.height}]` : part)),
-  );
+  return joinParts(data, parts.map(withoutImage));
 }
 
 /** As the content of a `tool_result`: a string, or with images the text and then those. */
 export async function resultContent(
   data: RunStore,
-  { parts }: ToolResult,
+  { parts: given, isError }: ToolResult,
 ): Promise<string | (TextBlockParam | ImageBlockParam)[]> {
+  // The service takes only text in an error.
+  const parts = isError ? given.map(withoutImage) : given;
   const images = parts.filter(isImage);
   const text = await joinParts(data, [
     ...parts.filter((part) => !isImage(part)),
