@@ -64,10 +64,14 @@ function addRunCommands(program: Command): void {
   const runs = (): Promise<typeof import('./runs.js')> => import('./runs.js');
   const client = (signature: string, description: string): Command =>
     program.command(signature).description(description).option('--url <url>', 'the server; overrides MEANWHILE_URL');
+  const image = new Option('--image <file>', 'show the model this PNG, JPEG, GIF or WebP; repeatable').argParser(
+    (file, earlier: string[] = []) => [...earlier, file],
+  );
   const json = new Option('--json', 'print JSON: one line for each event, where there are events');
 
   program.commandsGroup('Runs:');
   withLimits(client('run <prompt>', 'start a run and show it live ("-" reads the prompt from stdin)'))
+    .addOption(image)
     .addOption(new Option('--path <folder>', 'work in this folder of the server').conflicts('git'))
     .option('--git <url>', 'work in a clone of this repository')
     .option('--ref <ref>', 'with --git: a branch, tag or commit')
@@ -96,6 +100,7 @@ function addRunCommands(program: Command): void {
     .addOption(json)
     .action(async (id, options) => (await runs()).attachCommand(id, options));
   withLimits(client('message <run-id> <text>', 'steer a live run, or continue an ended one'))
+    .addOption(image)
     .option('--interrupt', 'abandon what the model is doing')
     .action(async (id, text, options) => (await runs()).messageCommand(id, text, options));
   client('cancel <run-id>', 'stop a run and its processes').action(async (id, options) =>

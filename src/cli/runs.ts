@@ -9,6 +9,7 @@ import { UsageError } from '../support/errors.js';
 import { preview } from '../support/text.js';
 import { type ConnectOptions, connect } from './connect.js';
 import { columns, formatOutcome, formatUsage, printable, taskLabel } from './format.js';
+import { readImages } from './images.js';
 import { watchRun } from './watch.js';
 
 type RunOptions = ConnectOptions &
@@ -19,6 +20,7 @@ type RunOptions = ConnectOptions &
     ref?: string;
     verify?: string;
     secret?: Record<string, string>;
+    image?: string[];
     detach?: boolean;
   };
 
@@ -52,6 +54,7 @@ export async function runCommand(prompt: string, options: RunOptions): Promise<v
     secrets,
     limits: limitsOf(options),
     workspace: workspaceOf(options),
+    images: options.image && (await readImages(options.image)),
   };
   const run = await client.createRun({
     ...request,
@@ -108,10 +111,11 @@ export async function showCommand(id: string, options: ConnectOptions): Promise<
 export async function messageCommand(
   id: string,
   text: string,
-  options: ConnectOptions & Limits & { interrupt?: boolean },
+  options: ConnectOptions & Limits & { interrupt?: boolean; image?: string[] },
 ): Promise<void> {
   await connect(options).sendMessage(id, {
     text: await textOrStdin(text),
+    images: options.image && (await readImages(options.image)),
     interrupt: options.interrupt,
     limits: limitsOf(options),
   });

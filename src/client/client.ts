@@ -113,6 +113,11 @@ export class MeanwhileClient {
     return (await this.#get<Page<TranscriptMessage>>(runPath(id, 'messages'))).data;
   }
 
+  /** By the `ref` that the transcript and events give. */
+  image(id: string, ref: string): Promise<Uint8Array> {
+    return this.#bytes(runPath(id, 'images', ref));
+  }
+
   async tasks(id: string): Promise<Task[]> {
     return (await this.#get<Page<Task>>(runPath(id, 'tasks'))).data;
   }

@@ -3,6 +3,10 @@ import { Approval, RunError, RunStatus, Task, Usage, Verification } from './resp
 
 const durable = z.object({ id: z.int().describe('Counts up from 1 in each run.'), at: z.iso.datetime() });
 const turn = z.int();
+const images = z
+  .array(z.object({ ref: z.string(), mediaType: z.string(), width: z.int(), height: z.int() }))
+  .optional()
+  .describe('Each is at `/v1/runs/{id}/images/{ref}`.');
 
 const DurableEvent = z.discriminatedUnion('type', [
   durable.extend({ type: z.literal('run.status'), status: RunStatus }),
@@ -13,7 +17,7 @@ const DurableEvent = z.discriminatedUnion('type', [
     error: RunError.nullable(),
     usage: Usage,
   }),
-  durable.extend({ type: z.literal('user.message'), messageId: z.string(), text: z.string() }),
+  durable.extend({ type: z.literal('user.message'), messageId: z.string(), text: z.string(), images }),
   durable.extend({ type: z.literal('model.started'), turn }),
   durable.extend({ type: z.literal('model.reply'), turn, text: z.string(), stopReason: z.string(), usage: Usage }),
   durable.extend({
@@ -31,6 +35,7 @@ const DurableEvent = z.discriminatedUnion('type', [
     toolUseId: z.string(),
     tool: z.string(),
     output: z.string(),
+    images,
     isError: z.boolean(),
   }),
   durable.extend({ type: z.enum(['task.queued', 'task.started', 'task.matched', 'task.ended']), task: Task }),

@@ -3,6 +3,7 @@ import { z } from 'zod';
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
 export const MAX_WORKSPACE_FILES = 10_000;
 export const MAX_UNREAD_MESSAGES = 100;
+const MAX_MESSAGE_IMAGES = 20;
 
 const words = z.string().regex(/\S/, 'must not be blank');
 export const withoutNul = z.string().refine((text) => !text.includes('\0'), 'must not contain a NUL character');
@@ -108,9 +109,25 @@ export const Environment = z.record(
   withoutNul,
 );
 
+const Image = z
+  .strictObject({
+    mediaType: z
+      .enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp'])
+      .optional()
+      .describe('Where the bytes are of another of these types, they decide.'),
+    data: z
+      .string()
+      .refine((text) => !/[^\w+/=\s-]/.test(text), 'must be base64, with no "data:" prefix')
+      .describe('Base64.'),
+  })
+  .meta({ id: 'Image' });
+
+const Images = z.array(Image).max(MAX_MESSAGE_IMAGES, `must hold at most ${MAX_MESSAGE_IMAGES} images`);
+
 export const CreateRun = z
   .strictObject({
     prompt: words,
+    images: Images.optional().describe('Shown to the model with the prompt.'),
     id: RunId.optional().describe('Makes the request safe to repeat.'),
     model: words.max(200).optional(),
     system: z.string().max(1_000_000).optional().describe('Added to the system prompt.'),
@@ -148,6 +165,7 @@ export const CreateRun = z
 export const SendMessage = z
   .strictObject({
     text: words,
+    images: Images.optional().describe('Shown to the model with the text.'),
     id: z.string().min(1).max(200).optional().describe('Makes the request safe to repeat.'),
     interrupt: z.boolean().optional().describe('Abandon the model call or the wait that is under way.'),
     limits: Limits.optional().describe("Replaces the named ones of the run's limits."),
@@ -159,6 +177,7 @@ export const Decision = z
   .meta({ id: 'Decision' });
 
 export type WorkspaceSource = z.infer<typeof WorkspaceSource>;
+export type Image = z.infer<typeof Image>;
 export type Limits = z.infer<typeof Limits>;
 export type CreateRun = z.infer<typeof CreateRun>;
 export type SendMessage = z.infer<typeof SendMessage>;

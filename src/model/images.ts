@@ -4,8 +4,8 @@ import type { ContentBlockParam, ImageBlockParam, TextBlockParam } from '@anthro
 import { LRUCache } from 'lru-cache';
 import { element } from '../domain/elements.js';
 import type { StoredImage } from '../domain/results.js';
-import type { RunStore } from '../store/run-store.js';
-import { type Entry, imageBlock, imagesOf, isImage } from '../store/transcript.js';
+import type { RunStore, StoredMessage } from '../store/run-store.js';
+import { captionOf, type Entry, imageBlock, imagesOf, isImage } from '../store/transcript.js';
 import { clip } from '../support/text.js';
 import { ModelError } from './errors.js';
 import { type SentMessage, toMessages } from './messages.js';
@@ -13,7 +13,7 @@ import { type SentMessage, toMessages } from './messages.js';
 /** Some models take 600, and all take this many. */
 const MAX_REQUEST_IMAGES = 100;
 /** 24 MB as base64, which leaves 8 of a request's 32 to a full window of text. */
-const MAX_REQUEST_IMAGE_BYTES = 18_000_000;
+export const MAX_REQUEST_IMAGE_BYTES = 18_000_000;
 
 const NO_ROOM = `more images came at once than a request holds (${MAX_REQUEST_IMAGES}, or ${MAX_REQUEST_IMAGE_BYTES / 1e6} MB). Read it or ask for it again if you need it; the conversation is then summarised to make room.`;
 
@@ -108,6 +108,18 @@ export async function askWithImages(
     }
   }
   return attempt();
+}
+
+/** They go ahead of all the messages' texts, so a note says whose they are where there are several. */
+export function imagesOfMessages(messages: StoredMessage[]): ContentBlockParam[] {
+  return messages.flatMap(({ images = [] }, index) =>
+    images.flatMap((image) => {
+      const owner =
+        messages.length > 1 ? `This image came with message ${index + 1} of the ${messages.length} below.` : '';
+      const remarks = `${owner} ${captionOf(image)}`.trim();
+      return [...(remarks ? [note(remarks)] : []), imageBlock(image)];
+    }),
+  );
 }
 
 /** What follows a summary of `entries`: word of the images that it drops, and those that the model has yet to see. */

@@ -5,6 +5,7 @@ import type { ToolResult } from '../domain/results.js';
 import type { RunStore } from '../store/run-store.js';
 import { type Entry, resultContent, toolUsesOf } from '../store/transcript.js';
 import { renderInstructions, unseenInstructions } from './folder-instructions.js';
+import { imagesOfMessages } from './images.js';
 import { renderNotifications } from './notifications.js';
 import { MAX_CALLS_IN_REPLY } from './plan-calls.js';
 
@@ -14,6 +15,10 @@ function missingResult(index: number): ToolResult {
       ? `Not run: a reply may make at most ${MAX_CALLS_IN_REPLY} calls.`
       : 'The run was stopped before this call had a result. It may or may not have taken effect.';
   return { parts: [text], isError: true };
+}
+
+function textBlock(text: string): ContentBlockParam {
+  return { type: 'text', text: text.toWellFormed() };
 }
 
 /** Answers every call of the last entry, then adds notifications, then what the user said. Nothing where all is empty. */
@@ -35,9 +40,9 @@ export async function buildUserEntry(data: RunStore, earlier: Entry[], input: Tu
     ...(await Promise.all(instructions.map((each) => renderInstructions(data, each)))),
     ...(await renderNotifications(data, input.notifications ?? [])),
     ...(input.notes ?? []).map((note) => element('agent_note', note)),
-    ...(await Promise.all((input.messages ?? []).map(async (seq) => (await data.read(`messages/${seq}`)).text))),
   ];
-  for (const text of texts) content.push({ type: 'text', text: text.toWellFormed() });
+  const messages = await Promise.all((input.messages ?? []).map((seq) => data.read(`messages/${seq}`)));
+  content.push(...texts.map(textBlock), ...imagesOfMessages(messages), ...messages.map(({ text }) => textBlock(text)));
   const shown = instructions.length > 0 ? instructions.map(({ path }) => path) : undefined;
   return content.length > 0 ? { role: 'user', content, messages: input.messages, instructions: shown } : undefined;
 }

@@ -11,6 +11,7 @@ import type { Capacity } from './capacity.js';
 import { splitCredentials } from './credentials.js';
 import type { RunDependencies, RunPolicy } from './dependencies.js';
 import { RequestError } from './errors.js';
+import { checkImages, putImages } from './given-images.js';
 import type { Outbox } from './outbox.js';
 
 const DEFAULT_VERIFY_ATTEMPTS = 3;
@@ -100,6 +101,7 @@ export async function createRun(
     );
   }
   await checkRequest(request, record.model, mask, deps);
+  const images = await checkImages(request.images);
   await capacity.admit(run);
 
   return outbox.accept(run.id, async () => {
@@ -108,6 +110,7 @@ export async function createRun(
     const { prompt, workspace = {}, system, effort, env, setup, verify, webhook, network = true } = request;
     const { model, previews } = record;
     const sealed = credentials && deps.vault.seal(data, credentials);
+    const message = { id: '', text: mask(prompt), images: await putImages(data, images) };
     await Promise.all([
       data.write('spec', {
         model,
@@ -122,7 +125,7 @@ export async function createRun(
         sealed,
       }),
       data.write('workspace', workspace),
-      data.write('messages/1', { id: '', text: mask(prompt) }),
+      data.write('messages/1', message),
     ]);
     if (await catalog.add(record)) {
       deps.log.info({ runId: run.id }, 'run created');

@@ -1,11 +1,17 @@
 import type { DurableEvent } from '../contract/events.js';
 import type { JournalEvent } from '../domain/journal.js';
+import type { StoredImage } from '../domain/results.js';
 import { NO_USAGE } from '../domain/usage.js';
 import type { RunStore } from '../store/run-store.js';
-import { getEntry, getToolUse, renderResult, textOf } from '../store/transcript.js';
+import { getEntry, getToolUse, isImage, renderResult, textOf } from '../store/transcript.js';
 import { resultText, viewOfApproval, viewOfTask } from './views.js';
 
 type Body<Event> = Event extends DurableEvent ? Omit<Event, 'id' | 'at'> : never;
+
+function listed(images: StoredImage[]): Pick<Extract<DurableEvent, { type: 'user.message' }>, 'images'> {
+  if (images.length === 0) return {};
+  return { images: images.map(({ ref, mediaType, width, height }) => ({ ref, mediaType, width, height })) };
+}
 
 /** The journal holds references; a listener gets what they refer to. */
 export async function expandEvent(data: RunStore, event: JournalEvent): Promise<Body<DurableEvent>> {
@@ -15,8 +21,8 @@ export async function expandEvent(data: RunStore, event: JournalEvent): Promise<
       return { type, status, result: await resultText(data, lastText), error, usage };
     }
     case 'user.message': {
-      const { id, text } = await data.read(`messages/${event.seq}`);
-      return { type: event.type, messageId: id || 'prompt', text };
+      const { id, text, images = [] } = await data.read(`messages/${event.seq}`);
+      return { type: event.type, messageId: id || 'prompt', text, ...listed(images) };
     }
     case 'model.reply': {
       const reply = await getEntry(data, event.reply);
@@ -39,6 +45,7 @@ export async function expandEvent(data: RunStore, event: JournalEvent): Promise<
         toolUseId: id,
         tool: name,
         output: await renderResult(data, event.result),
+        ...listed(event.result.parts.filter(isImage)),
         isError: !!event.result.isError,
       };
     }

@@ -7,6 +7,7 @@ import type { TaskRecord } from '../domain/tasks.js';
 import { type LogPage, type LogSource, readLogPage } from '../runner/commands/log.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
 import { changesOf } from '../store/feed.js';
+import { ImageError, mediaTypeOf } from '../store/images.js';
 import { latestBatch, readTasks } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { MissingEntryError } from '../store/store.js';
@@ -96,6 +97,17 @@ export class RunReader {
     const entries = await readChain(data, draft && draft.parent === snapshot?.head ? draft.entry : snapshot?.head);
     const end = cursor + (limit ?? entries.length);
     return { data: entries.slice(cursor, end).map(viewOfEntry), nextCursor: end < entries.length ? String(end) : null };
+  }
+
+  /** Images share a folder with the run's other blobs, which this does not give out. */
+  async image({ data }: OpenRun, ref: string): Promise<{ bytes: Buffer; mediaType: string }> {
+    try {
+      const bytes = await data.getBlob(ref);
+      return { bytes, mediaType: await mediaTypeOf(bytes) };
+    } catch (error) {
+      if (!(error instanceof MissingEntryError || error instanceof ImageError)) throw error;
+      throw new RequestError('not_found', `The run has no readable image ${ref}.`);
+    }
   }
 
   events({ data }: OpenRun, afterId: number, signal: AbortSignal): AsyncGenerator<RunEvent> {

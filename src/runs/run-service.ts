@@ -13,6 +13,7 @@ import { Capacity } from './capacity.js';
 import { checkCostLimit, createRun } from './create.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
+import { checkImages, putImages } from './given-images.js';
 import { deleteHistories } from './histories.js';
 import { Outbox } from './outbox.js';
 import { type OpenRun, RunReader } from './run-reader.js';
@@ -44,9 +45,11 @@ export class RunService {
   /** Messages are numbered by conditional writes, so concurrent senders agree on their order and on repeats. */
   async sendMessage({ record, data }: OpenRun, request: SendMessage): Promise<string> {
     checkCostLimit(request.limits, record.model, this.deps.policy);
+    const checked = await checkImages(request.images);
     if (await data.find('deleting')) throw new RequestError('conflict', 'The run is being deleted.');
     const mask = await this.#maskOf(data);
-    const message = { ...request, text: mask(request.text), id: request.id ?? `msg_${randomUUID()}` };
+    const images = await putImages(data, checked);
+    const message = { ...request, text: mask(request.text), images, id: request.id ?? `msg_${randomUUID()}` };
     const snapshot = (await latestBatch(data))?.snapshot;
     const dealtWith = Math.max(snapshot?.messagesInTranscript ?? 0, snapshot?.messagesSettled ?? 0);
     await this.#outbox.accept(data.run.id, async () => {

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/messages';
 import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
 import { type Ref, type RunKey, slugOf } from '../domain/ids.js';
+import type { StoredImage } from '../domain/results.js';
 import type { LiveState } from './feed.js';
 import { getJson, MissingEntryError, requireJson, type Store } from './store.js';
 
@@ -33,7 +34,7 @@ export interface Save {
   isFinal: boolean;
 }
 
-export type StoredMessage = SendMessage & { id: string };
+export type StoredMessage = Omit<SendMessage, 'images'> & { id: string; images?: StoredImage[] };
 
 /** A run's entries that have a name and not a hash. */
 interface Documents {

@@ -30,6 +30,18 @@ const transcript = createRoute({
   responses: { 200: json(pageSchema(TranscriptMessage), 'Oldest first.'), ...errorResponses },
 });
 
+const image = createRoute({
+  method: 'get',
+  path: '/v1/runs/{id}/images/{ref}',
+  operationId: 'getImage',
+  summary: 'An image of the transcript, as the model gets it',
+  request: { params: runParams.extend({ ref: z.string().regex(/^[0-9a-f]{32}$/, 'must be 32 hexadecimal digits') }) },
+  responses: {
+    200: { description: 'Its bytes.', content: { 'image/*': { schema: { type: 'string', format: 'binary' } } } },
+    ...errorResponses,
+  },
+});
+
 const events = createRoute({
   method: 'get',
   path: '/v1/runs/{id}/events',
@@ -51,6 +63,12 @@ export function addConversationRoutes(app: OpenAPIHono, runs: RunService, log: L
   app.openapi(transcript, async (c) => {
     const run = await runs.read.open(c.req.param('id'));
     return c.json(await runs.read.transcript(run, c.req.valid('query')), 200);
+  });
+
+  app.openapi(image, async (c) => {
+    const { id, ref } = c.req.valid('param');
+    const { bytes, mediaType } = await runs.read.image(await runs.read.open(id), ref);
+    return new Response(bytes, { headers: { 'content-type': mediaType } }) as never;
   });
 
   app.openapi(events, async (c) => {
