@@ -1,15 +1,31 @@
-import { fileErrorReason } from '../runner/files/confined-path.js';
+import { FileError, fileErrorReason } from '../runner/files/confined-path.js';
+import { type Location, nameOf } from '../runner/files/locate.js';
+import { nearestPaths } from '../runner/files/nearest.js';
+import { errorCode } from '../support/errors.js';
 import { clip } from '../support/text.js';
-import { ToolError } from './tool.js';
+import { type ToolContext, ToolError } from './tool.js';
 
 export const shownPath = (path: string): string => clip(path, 200);
 
-/** Turns whatever is wrong with the path into an error for the model that names it. */
-export async function aboutFile<T>(path: string, work: () => Promise<T>): Promise<T> {
+async function suggestPaths(missing: Location, { finder }: ToolContext): Promise<string | undefined> {
+  const root = { ...missing, inside: '.' };
+  // The error stands without a suggestion.
+  const { files } = await finder.list(root).catch(() => ({ files: [] }));
+  const names = nearestPaths(missing.inside, files).map((path) => nameOf(root, path));
+  return names.length > 0 ? `Nearest: ${names.join(', ')}` : undefined;
+}
+
+/** Works where the path leads, and turns whatever is wrong with it into an error for the model that names it. */
+export async function aboutFile<T>(path: string, context: ToolContext, work: (at: Location) => Promise<T>): Promise<T> {
+  let at: Location | undefined;
   try {
-    return await work();
+    at = await context.locate(path);
+    return await work(at);
   } catch (error) {
     const reason = fileErrorReason(error);
-    throw reason ? new ToolError(`${shownPath(path)}: ${reason}`) : error;
+    if (!reason) throw error;
+    const suggestion = at && errorCode(error) === 'ENOENT' ? await suggestPaths(at, context) : undefined;
+    const message = path === '.' ? reason : `${shownPath(context.secrets.mask(path))}: ${reason}`;
+    throw new ToolError(message, error instanceof FileError ? error.excerpt : suggestion);
   }
 }

@@ -1,21 +1,22 @@
 import { z } from 'zod';
 import type { Change } from '../runner/files/change.js';
-import { FileError, type Place, resolveInside, withRegularFile } from '../runner/files/confined-path.js';
+import { FileError, withRegularFile } from '../runner/files/confined-path.js';
+import type { Location } from '../runner/files/locate.js';
 import { MAX_EDIT_BYTES, type Replacement, replaceText } from '../runner/files/replace-text.js';
 import { preview } from '../support/text.js';
 import { aboutFile, shownPath } from './about-file.js';
 import { filePath, PATH_ALIASES } from './fields.js';
 import { defineTool } from './tool.js';
 
-async function planEdit(place: Place, path: string, replacement: Replacement): Promise<Change> {
-  const inside = await resolveInside(place, path);
-  const original = await withRegularFile(place.workspace, inside, async (file) => {
+async function planEdit({ root, inside }: Location, path: string, replacement: Replacement): Promise<Change> {
+  const original = await withRegularFile(root, inside, async (file) => {
     if ((await file.stat()).size > MAX_EDIT_BYTES)
       throw new FileError(`It is larger than ${MAX_EDIT_BYTES} bytes. Use bash.`);
     return file.readFile();
   });
   const { bytes, count } = replaceText(original, replacement);
   return {
+    root,
     inside,
     bytes,
     message: `Made ${count} ${count === 1 ? 'replacement' : 'replacements'} in ${shownPath(path)}.`,
@@ -40,6 +41,8 @@ export const editFileTool = defineTool({
   },
   effect: 'write',
   plan: ({ path }) => ({ shape: 'call', preview: preview(path) }),
-  execute: ({ path, ...replacement }, { place, changeFile }) =>
-    aboutFile(path, async () => [{ type: 'remark', text: await changeFile(() => planEdit(place, path, replacement)) }]),
+  execute: ({ path, ...replacement }, context) =>
+    aboutFile(path, context, async (at) => [
+      { type: 'remark', text: await context.changeFile(() => planEdit(at, path, replacement)) },
+    ]),
 });

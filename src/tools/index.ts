@@ -2,7 +2,9 @@ import { bashTool } from './bash.js';
 import { checkBackgroundTool } from './check-background.js';
 import { editFileTool } from './edit-file.js';
 import { killBackgroundTool } from './kill-background.js';
+import { listFilesTool } from './list-files.js';
 import { readFileTool } from './read-file.js';
+import { searchFilesTool } from './search-files.js';
 import type { Tool } from './tool.js';
 import { waitBackgroundTool } from './wait-background.js';
 import { writeFileTool } from './write-file.js';
@@ -18,6 +20,8 @@ export const TOOLS: Tool[] = [
   readFileTool,
   writeFileTool,
   editFileTool,
+  searchFilesTool,
+  listFilesTool,
 ];
 
 export function findTool(name: string): Tool | undefined {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { resolveInside, withRegularFile } from '../runner/files/confined-path.js';
+import { withRegularFile } from '../runner/files/confined-path.js';
 import { readPage } from '../runner/files/read.js';
 import { preview } from '../support/text.js';
 import { aboutFile } from './about-file.js';
@@ -17,11 +17,8 @@ export const readFileTool = defineTool({
   aliases: PATH_ALIASES,
   effect: 'read',
   plan: ({ path }) => ({ shape: 'call', preview: preview(path) }),
-  execute: ({ path, offset, limit }, { place }) =>
-    aboutFile(path, async () => {
-      const inside = await resolveInside(place, path);
-      return [
-        { type: 'text', text: await withRegularFile(place.workspace, inside, (file) => readPage(file, offset, limit)) },
-      ];
+  execute: ({ path, offset, limit }, context) =>
+    aboutFile(path, context, async ({ root, inside }) => {
+      return [{ type: 'text', text: await withRegularFile(root, inside, (file) => readPage(file, offset, limit)) }];
     }),
 });

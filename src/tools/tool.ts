@@ -1,7 +1,9 @@
 import type { ZodType } from 'zod';
 import type { CallPlan, ControlPlan, Effect, StartPlan } from '../domain/plans.js';
 import type { Change } from '../runner/files/change.js';
-import type { Place } from '../runner/files/confined-path.js';
+import type { Finder } from '../runner/files/finder.js';
+import type { Location } from '../runner/files/locate.js';
+import type { Secrets } from '../runner/files/secrets.js';
 
 /** A piece of a result. */
 export type Part =
@@ -11,10 +13,22 @@ export type Part =
   | { type: 'remark'; text: string };
 
 /** The call failed, and the model is told why. Any other error is a fault of the machine, and the call is tried again. */
-export class ToolError extends Error {}
+export class ToolError extends Error {
+  constructor(
+    message: string,
+    /** What it shows of the workspace. Unlike the message, this stays out of Temporal's history. */
+    readonly excerpt?: string,
+  ) {
+    super(message);
+  }
+}
 
 export interface ToolContext {
-  place: Place;
+  /** Where a path leads, within the run's bounds. The model is shown the instructions of the folders on the way. */
+  locate(path: string): Promise<Location>;
+  finder: Finder;
+  /** For masking text before it is cut. */
+  secrets: Secrets;
   /** Changes one file exactly once, however often the call is tried. Returns the change's message. */
   changeFile(plan: () => Promise<Change>): Promise<string>;
 }

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { resolveInside } from '../runner/files/confined-path.js';
 import { preview } from '../support/text.js';
 import { aboutFile, shownPath } from './about-file.js';
 import { filePath, PATH_ALIASES } from './fields.js';
@@ -13,11 +12,11 @@ export const writeFileTool = defineTool({
   aliases: { ...PATH_ALIASES, contents: 'content', file_text: 'content' },
   effect: 'write',
   plan: ({ path }) => ({ shape: 'call', preview: preview(path) }),
-  execute: ({ path, content }, { place, changeFile }) =>
-    aboutFile(path, async () => {
+  execute: ({ path, content }, context) =>
+    aboutFile(path, context, async ({ root, inside }) => {
       const bytes = Buffer.from(content);
       const message = `Wrote ${bytes.length} bytes to ${shownPath(path)}.`;
-      const text = await changeFile(async () => ({ inside: await resolveInside(place, path), bytes, message }));
+      const text = await context.changeFile(async () => ({ root, inside, bytes, message }));
       return [{ type: 'remark', text }];
     }),
 });

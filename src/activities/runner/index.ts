@@ -42,7 +42,7 @@ export function runnerActivities(
 ): Record<string, Handler> {
   const handlers: Handlers<Name> = {
     ...commandActivities(shell, watcher, shutdown),
-    ...toolActivities(workspaces.home, workspaces.tools.vault),
+    ...toolActivities(workspaces.home, workspaces.tools),
     ...workspaceActivities(workspaces, holder.admit),
   };
   const guarded =

@@ -1,9 +1,13 @@
 import type { InputOf, OutputOf } from '../../domain/activities.js';
 import { failure, type StoredPart, success } from '../../domain/results.js';
 import { changeOnce } from '../../runner/files/change.js';
+import { Finder } from '../../runner/files/finder.js';
+import { locate } from '../../runner/files/locate.js';
+import { Secrets } from '../../runner/files/secrets.js';
 import type { RunFolder, RunnerHome } from '../../runner/run-folder.js';
+import type { WorkspaceTools } from '../../runner/workspace/build.js';
+import { instructionsOnWayTo, storeInstructions } from '../../runner/workspace/instructions.js';
 import type { RunStore } from '../../store/run-store.js';
-import type { Vault } from '../../store/vault.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
 import { type Mask, maskFor } from '../../support/mask.js';
 import { clip } from '../../support/text.js';
@@ -15,43 +19,65 @@ import type { Handlers } from '../harness.js';
 
 const MAX_REMARK_CHARACTERS = 1000;
 
+/** What the calls of one activity share. */
+interface Workplace extends Pick<WorkspaceTools, 'git' | 'sandbox'> {
+  data: RunStore;
+  folder: RunFolder;
+  secrets?: Record<string, string>;
+}
+
 async function storePart(data: RunStore, part: Part, mask: Mask): Promise<StoredPart> {
   const text = mask(part.text);
   return part.type === 'remark' ? clip(text, MAX_REMARK_CHARACTERS) : { ref: await data.putBlob(text) };
 }
 
 async function executeTool(
-  data: RunStore,
-  folder: RunFolder,
-  vault: Vault,
+  { data, folder, git, sandbox, secrets }: Workplace,
   { tool: name, call, key }: InputOf<'useFile'>,
 ): Promise<OutputOf<'useFile'>> {
   const tool = findTool(name);
   if (!tool?.execute) return { result: failure(`This runner is of an earlier release, and cannot run ${name}.`) };
-  const mask = maskFor(vault.open(data, await data.read('spec')).secrets);
-  let changed: string | undefined;
+  const mask = maskFor(secrets);
+  const { place } = folder;
+  const store = (parts: Part[]): Promise<StoredPart[]> => Promise.all(parts.map((part) => storePart(data, part, mask)));
+  const visited: string[] = [];
+  let [hasChanged, changed]: [boolean, string?] = [false];
   const context: ToolContext = {
-    place: folder.place,
+    finder: new Finder(git, folder.baseline),
+    secrets: new Secrets(secrets),
+    async locate(path) {
+      const at = await locate(folder, sandbox.ownFolders, path);
+      if (at.root === place.workspace) visited.push(at.inside);
+      return at;
+    },
     async changeFile(plan) {
-      if (changed) throw new ToolError(`${name} may change only one file in a call.`);
-      const { inside, message } = await changeOnce(folder, key, plan);
-      changed = shownPath(mask(inside));
+      if (hasChanged) throw new ToolError(`${name} may change only one file in a call.`);
+      const { root = place.workspace, inside, message } = await changeOnce(folder, key, plan);
+      hasChanged = true;
+      if (root === place.workspace) changed = shownPath(mask(inside));
       return message;
     },
   };
   try {
-    const parts = await tool.execute(await readToolInput(data, call, tool), context);
-    return { result: success(...(await Promise.all(parts.map((part) => storePart(data, part, mask))))), changed };
+    const result = success(...(await store(await tool.execute(await readToolInput(data, call, tool), context))));
+    const found = (await Promise.all(visited.map((inside) => instructionsOnWayTo(place, inside)))).flat();
+    if (found.length > 0) result.instructions = await storeInstructions(data, found, mask);
+    return { result, changed };
   } catch (error) {
     if (!(error instanceof ToolError)) throw error;
-    return { result: failure(await storePart(data, { type: 'remark', text: error.message }, mask)) };
+    const excerpt: Part[] = error.excerpt ? [{ type: 'text', text: error.excerpt }] : [];
+    return { result: failure(...(await store([{ type: 'remark', text: error.message }, ...excerpt]))) };
   }
 }
 
-export function toolActivities(home: RunnerHome, vault: Vault): Handlers<'useFile'> {
+export function toolActivities(home: RunnerHome, { git, sandbox, vault }: WorkspaceTools): Handlers<'useFile'> {
   // An attempt that Temporal gave up on may still be running when its retry arrives.
   const attempts = new KeyedMutex();
   return {
-    useFile: (data, input) => attempts.run(data.root, () => executeTool(data, home.of(data.run), vault, input)),
+    useFile: (data, input) =>
+      attempts.run(data.root, async () => {
+        const { secrets } = vault.open(data, await data.read('spec'));
+        return executeTool({ data, folder: home.of(data.run), git, sandbox, secrets }, input);
+      }),
   };
 }

@@ -9,7 +9,9 @@ import type { RunFolder } from '../run-folder.js';
 import { atPath, FileError } from './confined-path.js';
 
 export interface Change {
-  /** Relative to the workspace, with links followed. */
+  /** Default: the workspace. */
+  root?: string;
+  /** Relative to the root, with links followed. */
   inside: string;
   bytes: Uint8Array;
   message: string;
@@ -40,12 +42,16 @@ export async function changeOnce(folder: RunFolder, key: string, plan: () => Pro
   let record = readJsonIfExists<ChangeRecord>(folder.editRecord(key));
   if (!record) {
     const { bytes, ...planned } = await plan();
-    await atPath(workspace, planned.inside, { create: true }, (target) => stage(target, stagedBeside(target), bytes));
+    await atPath(planned.root ?? workspace, planned.inside, { create: true }, (target) =>
+      stage(target, stagedBeside(target), bytes),
+    );
     replaceFile(folder.editRecord(key), JSON.stringify(planned));
     record = planned;
   }
   await unlessMissing(
-    atPath(workspace, record.inside, { create: false }, (target) => rename(stagedBeside(target), target)),
+    atPath(record.root ?? workspace, record.inside, { create: false }, (target) =>
+      rename(stagedBeside(target), target),
+    ),
   );
   return record;
 }

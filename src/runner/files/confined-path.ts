@@ -7,8 +7,17 @@ import { errorCode } from '../../support/errors.js';
 const MAX_LINKS = 40;
 
 /** Something wrong with what was asked: a result for the model, or a 4xx for a caller. */
-export class FileError extends Error {}
-export class OutsideWorkspace extends FileError {}
+export class FileError extends Error {
+  /** Text from the workspace that helps to mend the request. */
+  excerpt?: string;
+}
+export class OutsideWorkspace extends FileError {
+  /** The absolute path that it leads to, where that is known. */
+  target?: string;
+}
+export class IsFolder extends FileError {
+  override message = 'It is a folder.';
+}
 
 export function isWithin(root: string, path: string): boolean {
   return !/^\.\.(\/|$)/.test(relative(root, path));
@@ -28,7 +37,7 @@ export async function resolvePath(
   const pending: string[] = [];
   const follow = (target: string): void => {
     const root = target.startsWith('/') ? roots.find((each) => `${target}/`.startsWith(`${each}/`)) : '';
-    if (root === undefined) throw outside();
+    if (root === undefined) throw Object.assign(outside(), { target: [target, ...pending].join('/') });
     if (root) resolved.length = 0;
     pending.unshift(
       ...target
@@ -97,7 +106,7 @@ export async function openRegularFile(workspace: string, inside: string): Promis
   const stats = await file.stat();
   if (stats.isFile()) return file;
   await file.close();
-  throw new FileError(stats.isDirectory() ? 'It is a folder.' : 'It is not a regular file.');
+  throw stats.isDirectory() ? new IsFolder() : new FileError('It is not a regular file.');
 }
 
 export async function withRegularFile<T>(
