@@ -5,17 +5,12 @@ import { expect, onTestFinished, test } from 'vitest';
 import { listen } from '../../src/server/listen.js';
 import { git, repository } from '../support/git.js';
 import { bash, toolCall, useApp } from '../support/harness.js';
+import { historyText } from '../support/history-text.js';
 
 const app = useApp({ MEANWHILE_LOG_LEVEL: 'debug', MEANWHILE_WEBHOOK_ALLOW_PRIVATE: 'true' });
 const SECRET = 'hunter2.$[ü]-0123456789';
 
 /** The histories with their payloads decoded. */
-async function historyText(run) {
-  return JSON.stringify(await app.client.histories(run.id), (key, value) =>
-    key === 'data' ? Buffer.from(value, 'base64').toString() : value,
-  );
-}
-
 /** Everything that Meanwhile shows or keeps, but for workspaces. */
 async function everythingKept(run) {
   const files = readdirSync(app.dataDir, { recursive: true }).filter(
