@@ -10,7 +10,9 @@ export type Part =
   /** What was read or printed. It is masked and kept in the store, whatever its size. */
   | { type: 'text'; text: string }
   /** A short sentence of our own. It travels in Temporal's history. */
-  | { type: 'remark'; text: string };
+  | { type: 'remark'; text: string }
+  /** A PNG, JPEG, GIF or WebP. The call fails where it cannot be shown. */
+  | { type: 'image'; bytes: Uint8Array };
 
 /** The call failed, and the model is told why. Any other error is a fault of the machine, and the call is tried again. */
 export class ToolError extends Error {

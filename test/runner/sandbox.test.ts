@@ -58,6 +58,23 @@ describe.skipIf(!canIsolate())('the sandbox', () => {
     expect(outputs(await app.call([bash('cat ~/a /tmp/a 2>/dev/null | wc -c')]))).toEqual(['0']);
   });
 
+  test("the file tools reach the run's own home and temp folder, by the names that commands use", async () => {
+    const run = await app.call([
+      toolCall('write_file', { path: '~/notes/a', content: 'one\n' }),
+      bash('cp ~/notes/a /tmp/out; ln -s /tmp/out link; ln -s /etc/passwd /tmp/away; echo two > b'),
+      toolCall('edit_file', { path: 'link', old_text: 'one', new_text: 'three' }),
+      toolCall('read_file', { path: '/tmp/out' }),
+      toolCall('search_files', { pattern: 'one', path: '~' }),
+      toolCall('search_files', { pattern: '^t' }),
+      toolCall('list_files', { path: '/tmp' }),
+      ...['/tmp/away', '~/../prepared.json'].map((path) => toolCall('read_file', { path })),
+    ]);
+    expect(outputs(run).slice(3)).toEqual([
+      ...['three', '/home/agent/notes/a:1:one', 'b:1:two', '/tmp/away\n/tmp/out'],
+      ...Array(2).fill(expect.stringContaining('outside the workspace')),
+    ]);
+  });
+
   test("it sees neither the data folder, the operator's home, nor our processes, and so cannot forge its exit", async () => {
     const run = await app.call([
       bash(`ls -d ${app.dataDir} ${home}/private 2>/dev/null | wc -l`),

@@ -7,6 +7,7 @@ import { Secrets } from '../../runner/files/secrets.js';
 import type { RunFolder, RunnerHome } from '../../runner/run-folder.js';
 import type { WorkspaceTools } from '../../runner/workspace/build.js';
 import { instructionsOnWayTo, storeInstructions } from '../../runner/workspace/instructions.js';
+import { ImageError, putImage } from '../../store/images.js';
 import type { RunStore } from '../../store/run-store.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
 import { type Mask, maskFor } from '../../support/mask.js';
@@ -27,6 +28,7 @@ interface Workplace extends Pick<WorkspaceTools, 'git' | 'sandbox'> {
 }
 
 async function storePart(data: RunStore, part: Part, mask: Mask): Promise<StoredPart> {
+  if (part.type === 'image') return putImage(data, part.bytes);
   const text = mask(part.text);
   return part.type === 'remark' ? clip(text, MAX_REMARK_CHARACTERS) : { ref: await data.putBlob(text) };
 }
@@ -64,6 +66,7 @@ async function executeTool(
     if (found.length > 0) result.instructions = await storeInstructions(data, found, mask);
     return { result, changed };
   } catch (error) {
+    if (error instanceof ImageError) return { result: failure(error.message) };
     if (!(error instanceof ToolError)) throw error;
     const excerpt: Part[] = error.excerpt ? [{ type: 'text', text: error.excerpt }] : [];
     return { result: failure(...(await store([{ type: 'remark', text: error.message }, ...excerpt]))) };

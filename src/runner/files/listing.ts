@@ -4,7 +4,7 @@ import { posix } from 'node:path';
 import { runInNewContext } from 'node:vm';
 import picomatch from 'picomatch';
 import { errorCode, messageOf } from '../../support/errors.js';
-import { FileError } from './confined-path.js';
+import { atPath, FileError } from './confined-path.js';
 import type { Listing } from './finder.js';
 import { isHidden, type Location, nameOf } from './locate.js';
 
@@ -71,9 +71,12 @@ export function showListing({ folder, files }: Listing): string {
   return `${shown.join('\n')}\n[${rest}, in ${tally(counts)}; narrow path or glob to see them]`;
 }
 
-/** All that is in the folder itself, ignored or not. `opened` is a path to it that cannot be swapped for a link. */
-export async function showEntries(folder: Location, opened: string): Promise<string> {
-  const names = (await readdir(opened, { withFileTypes: true }))
+/** All that is in the folder itself, ignored or not. */
+export async function showEntries(folder: Location): Promise<string> {
+  const entries = await atPath(folder.root, `${folder.inside}/.`, { create: false }, (path) =>
+    readdir(path, { withFileTypes: true }),
+  );
+  const names = entries
     .filter(({ name }) => !isHidden(folder, name))
     .map((entry) => entry.name + (entry.isDirectory() ? '/' : ''))
     .sort();
