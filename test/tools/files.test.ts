@@ -1,10 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
 import { changeOnce } from '../../src/runner/files/change.js';
 import { replaceText } from '../../src/runner/files/replace-text.js';
 import { RunnerHome } from '../../src/runner/run-folder.js';
 import { bash, scratchFolder, toolCall, useApp } from '../support/harness.js';
+import { historyText } from '../support/history-text.js';
 
 const edit = (path, old_text, new_text, more) => toolCall('edit_file', { path, old_text, new_text, ...more });
 const read = (path, more) => toolCall('read_file', { path, ...more });
@@ -83,6 +85,8 @@ describe('the file tools', () => {
       'folder-link/secret',
       'folder-link/new',
       'dangling',
+      '~/notes',
+      '$HOME/notes',
     ];
     const run = await app.call([
       bash(`ln -s ${outside}/secret file-link; ln -s ${outside} folder-link; ln -s ${outside}/absent dangling`),
@@ -104,16 +108,15 @@ describe('the file tools', () => {
   test('each refusal names its cause', async () => {
     const run = await app.call([
       bash(String.raw`mkfifo pipe; mkdir folder; printf 'a\0' > binary; echo a > a; ln -s loop loop`),
-      ...[read('absent'), read('pipe'), read('folder'), read('binary'), read('loop'), read('a', { offset: 9 })],
+      ...[read('absent'), read('pipe'), read('binary'), read('loop'), read('a', { offset: 9 })],
       ...[write('folder', ''), write('pipe', ''), write('a/b', ''), write('x'.repeat(300), ''), edit('a', 'z', 'y')],
     ]);
     const causes = [
       'no such file',
       'not a regular file',
-      'is a folder',
       'binary',
       'levels of links',
-      'only 1 lines',
+      'only 1 line',
       'is a folder',
       'not a regular file',
       'not a folder',
@@ -133,9 +136,101 @@ describe('the file tools', () => {
     );
     expect([whole, part, empty]).toEqual([
       'one\ntwo\nthree\nfour',
-      'two\nthree\n[lines 2 to 3; continue with offset 4]',
+      'two\nthree\n[lines 2 to 3 of 4; continue with offset 4]',
       '(empty file)',
     ]);
-    expect(wide).toMatch(/^😀{25000}\n\[line 1 is cut here.*\n\[lines 1 to 1; continue with offset 2\]$/u);
+    expect(wide).toMatch(/^😀{1000}\[line 1 is cut here; it has 400000 characters.*\]\nnext\n$/u);
+  });
+
+  test('read_file states the length, shows a long line alone, and lists a folder', async () => {
+    const files = { 'd/a': `one\n${'x'.repeat(3000)}\n`, 'd/sub/b': '' };
+    const calls = [read('d/a', { offset: 2, limit: 1 }), read('d'), read('.')];
+    expect((await app.call(calls, { workspace: { files } })).results.map(({ text }) => text)).toEqual([
+      `${'x'.repeat(3000)}\n[lines 2 to 2 of 2]`,
+      'a\nsub/',
+      'd/',
+    ]);
+  });
+
+  test('no cut of a line, a page or a chunk shows part of a secret', async () => {
+    const secrets = { KEY: 'hunter2-0123456789', PAIR: 'hunter\nsecond' };
+    const { results } = await app.call(
+      [
+        bash(String.raw`printf "%01990d$KEY%0100d\n" 0 0 > line; printf "%065530d\n$KEY\n$PAIR\nend\n" 0 > chunk`),
+        ...[read('line'), read('chunk', { offset: 2, limit: 2 })],
+      ],
+      { secrets },
+    );
+    expect(results[1].text).toMatch(/^0{1990}\*{3}0{7}\[line 1 is cut/);
+    expect(results[2].text).toBe('***\n***\n[lines 2 to 3 of 5; continue with offset 4]');
+  });
+
+  test("what was read is written back unharmed, and a near miss is shown but kept out of Temporal's history", async () => {
+    const files = { 'src/app.cs': '\uFEFFone\r\n\tprivate two\r\n', 'db.yml': 'image: postgres:16\nport: 1\n' };
+    const run = await app.call(
+      [
+        write('src/app.cs', 'uno\n\tprivate two\n'),
+        write('db.yml', 'image: ***:16\nport: 2\n'),
+        edit('src/app.cs', '  private two', ''),
+        ...[read('src/ap.cs'), edit('app.cs', 'a', 'b'), read('unrelated')],
+      ],
+      { workspace: { files }, secrets: { PASSWORD: 'postgres' } },
+    );
+    expect(await run.file('src/app.cs')).toBe('\uFEFFuno\r\n\tprivate two\r\n');
+    expect(await run.file('db.yml')).toBe(files['db.yml']);
+    expect(run.results.map(({ text }) => text.split('\n').slice(-1)[0])).toEqual([
+      expect.stringContaining('It keeps its BOM and CRLF line endings'),
+      expect.stringContaining('Not written: line 1 has ***'),
+      '\tprivate two',
+      'Nearest: src/app.cs',
+      'Nearest: src/app.cs',
+      'unrelated: There is no such file.',
+    ]);
+    const history = await historyText(run);
+    expect(history).toContain('was not found');
+    expect(history).not.toContain('private two');
+  });
+
+  test('read_file shows an image by its content, and says why it cannot show one', async () => {
+    const image = sharp({ create: { width: 3, height: 2, channels: 3, background: 'red' } });
+    const formats = ['png', 'jpeg', 'gif', 'webp'];
+    const encoded = await Promise.all(formats.map((format) => image.clone().toFormat(format).toBuffer()));
+    const run = await app.call([
+      bash(
+        formats.map((format, index) => `echo ${encoded[index].toString('base64')} | base64 -d > ${format}`).join(';'),
+      ),
+      bash('head -c 40 png > broken; cp png huge; truncate -s 21M huge; echo words > text.png'),
+      ...[...formats, 'broken', 'huge', 'text.png'].map((path) => read(path)),
+    ]);
+    const blocks = run.requests[1].body.messages.at(-1).content.slice(2, 6);
+    expect(blocks.map(({ content }) => content.find(({ type }) => type === 'image').source)).toEqual(
+      formats.map((format, index) => ({
+        type: 'base64',
+        media_type: `image/${format}`,
+        data: encoded[index].toString('base64'),
+      })),
+    );
+    expect(run.results.slice(6)).toMatchObject([
+      { isError: true, text: expect.stringContaining('damaged') },
+      { isError: true, text: expect.stringContaining('the limit is') },
+      { text: 'words\n' },
+    ]);
+  });
+
+  test("each tool brings a subfolder's instructions, once", async () => {
+    const folders = ['read', 'write', 'edit', 'search', 'list'];
+    const files = Object.fromEntries(
+      [...folders, 'other'].flatMap((name) => [
+        [`${name}/${name === 'edit' ? 'CLAUDE' : 'AGENTS'}.md`, `Rule of ${name}.`],
+        [`${name}/a`, 'x'],
+      ]),
+    );
+    const calls = [
+      ...[read('read/a'), write('write/b', ''), edit('edit/a', 'x', 'y')],
+      ...[toolCall('search_files', { pattern: 'x', path: 'search' }), toolCall('list_files', { path: 'list' })],
+    ];
+    const run = await app.start([calls, [read('read/a')], 'Done.'], { workspace: { files } });
+    await run.completes();
+    expect(JSON.stringify(run.requests[2].body.messages).match(/(?<=Rule of )\w+/g)).toEqual(folders);
   });
 });

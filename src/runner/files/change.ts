@@ -6,7 +6,9 @@ import { dirname, join } from 'node:path';
 import { readJsonIfExists, replaceFile } from '../../support/atomic-file.js';
 import { unlessMissing } from '../../support/errors.js';
 import type { RunFolder } from '../run-folder.js';
-import { atPath, FileError } from './confined-path.js';
+import { atPath, FileError, withRegularFile } from './confined-path.js';
+
+export const MAX_EDIT_BYTES = 64 * 1024 * 1024;
 
 export interface Change {
   /** Default: the workspace. */
@@ -18,6 +20,14 @@ export interface Change {
 }
 
 type ChangeRecord = Omit<Change, 'bytes'>;
+
+export function readForChange(root: string, inside: string): Promise<Buffer> {
+  return withRegularFile(root, inside, async (file) => {
+    if ((await file.stat()).size > MAX_EDIT_BYTES)
+      throw new FileError(`It is larger than ${MAX_EDIT_BYTES} bytes. Use bash.`);
+    return file.readFile();
+  });
+}
 
 async function stage(target: string, staged: string, bytes: Uint8Array): Promise<void> {
   const existing = await unlessMissing(lstat(target));

@@ -1,7 +1,12 @@
 import { isUtf8 } from 'node:buffer';
+import { MAX_EDIT_BYTES } from './change.js';
 import { FileError } from './confined-path.js';
+import { nearestText } from './nearest.js';
+import { CUT_MARK } from './read.js';
+import { Secrets } from './secrets.js';
+import { MASK_ADVICE, masksIn } from './write-back.js';
 
-export const MAX_EDIT_BYTES = 64 * 1024 * 1024;
+const MAX_NAMED_MATCHES = 20;
 
 export interface Replacement {
   old_text: string;
@@ -26,7 +31,51 @@ function* occurrences(content: string, wanted: string): Generator<[number, numbe
   }
 }
 
-export function replaceText(original: Buffer, input: Replacement): { bytes: Buffer; count: number } {
+/** Matches that overlap count too: either could be the one that is meant. */
+function refuseSeveral(content: string, wanted: string): void {
+  const [haystack, needle] = [withLf(content), withLf(wanted)];
+  const starts: number[] = [];
+  for (
+    let at = haystack.indexOf(needle);
+    at >= 0 && starts.length <= MAX_NAMED_MATCHES;
+    at = haystack.indexOf(needle, at + 1)
+  )
+    starts.push(at);
+  if (starts.length < 2) return;
+  let [line, lineEnd] = [1, haystack.indexOf('\n')];
+  const lines = starts.map((start) => {
+    for (; lineEnd >= 0 && lineEnd < start; line++) lineEnd = haystack.indexOf('\n', lineEnd + 1);
+    return line;
+  });
+  const times =
+    starts.length > MAX_NAMED_MATCHES ? `more than ${MAX_NAMED_MATCHES} times, first` : `${starts.length} times,`;
+  throw new FileError(
+    `old_text occurs ${times} at lines ${lines.join(', ')}. Add context to make it unique, or set replace_all.`,
+  );
+}
+
+function notFound(original: Buffer, wanted: string, secrets: Secrets): FileError {
+  const shown = secrets.mask(new TextDecoder().decode(original));
+  if (shown.includes(withLf(wanted)) && secrets.areIn(original.toString()))
+    return new FileError(`old_text was not found in it. ${MASK_ADVICE} Edit the text around that, or use bash.`);
+  const error = new FileError('old_text was not found in it. Copy the text exactly.');
+  return Object.assign(error, { excerpt: nearestText(shown, withLf(wanted)) });
+}
+
+function refuseDamage(original: Buffer, { old_text, new_text }: Replacement, secrets: Secrets): void {
+  if (masksIn(new_text) > masksIn(old_text) && secrets.areIn(original.toString()))
+    throw new FileError(
+      `Not changed: new_text adds ***, which would be written as three stars. ${MASK_ADVICE} Use bash.`,
+    );
+  if (CUT_MARK.test(new_text) && !CUT_MARK.test(original.toString()))
+    throw new FileError('Not changed: new_text has the mark of a cut by read_file, in place of what was cut.');
+}
+
+export function replaceText(
+  original: Buffer,
+  input: Replacement,
+  secrets = new Secrets(),
+): { bytes: Buffer; count: number } {
   const { old_text, new_text, replace_all } = input;
   if (original.includes(0))
     throw new FileError('It has NUL bytes: it is binary, or UTF-16 text. Use bash to change it.');
@@ -36,6 +85,8 @@ export function replaceText(original: Buffer, input: Replacement): { bytes: Buff
     );
   }
   const content = original.toString('latin1');
+  refuseDamage(original, input, secrets);
+  if (!replace_all) refuseSeveral(content, asBytes(old_text));
   const forLf = asBytes(new_text);
   const forCrlf = withLf(forLf).replaceAll('\n', '\r\n');
   const lastLineEnd = content.lastIndexOf('\n');
@@ -51,8 +102,6 @@ export function replaceText(original: Buffer, input: Replacement): { bytes: Buff
     copied = end;
     count++;
   }
-  if (count === 0) throw new FileError('old_text was not found in it. Read the file again, and copy the text exactly.');
-  if (count > 1 && !replace_all)
-    throw new FileError(`old_text occurs ${count} times. Add context to make it unique, or set replace_all.`);
+  if (count === 0) throw notFound(original, old_text, secrets);
   return { bytes: Buffer.from(pieces.join('') + content.slice(copied), 'latin1'), count };
 }
