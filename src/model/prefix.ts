@@ -1,14 +1,20 @@
 import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/messages';
 import { z } from 'zod';
+import { Catalog } from '../store/catalog.js';
 import type { Prefix, RunSpec, RunStore } from '../store/run-store.js';
 import { TOOLS } from '../tools/index.js';
+import { opening, skillList } from './opening.js';
 import { BASE_PROMPT } from './system-prompt.js';
 
-function systemPrompt(instructions: string | undefined, addition: string | undefined): string {
+async function systemPrompt(data: RunStore, spec: RunSpec): Promise<string> {
+  const [origin = {}, record] = await Promise.all([data.find('origin'), new Catalog(data.store).find(data.run.id)]);
+  const { survey, instructions, instructionsPath = 'AGENTS.md' } = origin;
   return [
     BASE_PROMPT,
-    instructions?.trim() && `# The project's instructions, from its AGENTS.md\n${instructions}`,
-    addition?.trim() && `# Instructions for this run\n${addition}`,
+    record && opening({ now: new Date(), spec, config: record.config, survey }),
+    survey && skillList(survey.skills),
+    instructions?.trim() && `# The project's instructions, from its ${instructionsPath}\n${instructions}`,
+    spec.system?.trim() && `# Instructions for this run\n${spec.system}`,
   ]
     .filter(Boolean)
     .join('\n\n')
@@ -31,8 +37,7 @@ export async function loadPrefix(data: RunStore, spec: RunSpec, isFirstTurn: boo
   const stored = await data.find('prefix');
   if (stored) return stored;
   if (isFirstTurn) {
-    const origin = await data.find('origin');
-    await data.create('prefix', { system: systemPrompt(origin?.instructions, spec.system), tools: toolDefinitions() });
+    await data.create('prefix', { system: await systemPrompt(data, spec), tools: toolDefinitions() });
   }
   return data.read('prefix');
 }

@@ -12,6 +12,7 @@ import { CommandWatcher, type Shell } from '../runner/commands/watcher.js';
 import { RunnerHome } from '../runner/run-folder.js';
 import type { Sandbox } from '../runner/sandbox/sandbox.js';
 import { gitWith } from '../runner/workspace/git.js';
+import { programFinder } from '../runner/workspace/programs.js';
 import { retireOldRuns } from '../runner/workspace/retention.js';
 import { Workspaces } from '../runner/workspace/workspaces.js';
 import { readCommand } from '../tools/stored-calls.js';
@@ -42,7 +43,7 @@ export class Runner {
     publisher?: LogPublisher,
   ) {
     const { settings, vault } = host;
-    const { git, perl } = findPrograms('git', 'perl');
+    const { bash, git, perl } = findPrograms('bash', 'git', 'perl');
     const home = new RunnerHome(settings.MEANWHILE_DATA_DIR);
     const env = baseEnvironment(settings.env, settings.MEANWHILE_PASS_ENV);
     const rules = {
@@ -53,7 +54,8 @@ export class Runner {
       ],
       privateFolders: sandbox.isOn && isExposed ? [homedir()] : [],
     };
-    this.workspaces = new Workspaces(home, { git: gitWith(git, sandbox, env), sandbox, vault, rules });
+    const tools = { git: gitWith(git, sandbox, env), findPrograms: programFinder(bash, sandbox, env) };
+    this.workspaces = new Workspaces(home, { ...tools, sandbox, vault, rules });
     this.outputs = new Outputs(home, vault, publisher);
     this.reporter = new Reporter(host.temporal);
     this.#shell = {

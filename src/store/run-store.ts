@@ -3,6 +3,7 @@ import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/message
 import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
 import { type Ref, type RunKey, slugOf } from '../domain/ids.js';
 import type { StoredImage } from '../domain/results.js';
+import type { Survey } from '../domain/survey.js';
 import type { LiveState } from './feed.js';
 import { getJson, MissingEntryError, requireJson, type Store } from './store.js';
 
@@ -41,7 +42,7 @@ interface Documents {
   spec: RunSpec;
   workspace: WorkspaceSource;
   /** What the runner found when it first prepared the workspace. */
-  origin: { instructions?: string; commit?: string };
+  origin: { instructions?: string; instructionsPath?: string; commit?: string; survey?: Survey };
   live: LiveState;
   /** From then on nothing may start an execution. */
   deleting: true;

@@ -64,6 +64,7 @@ export function bubblewrap({
     isOn: true,
     ownFolders: OWN_FOLDERS,
     secret,
+    pathOf: visiblePath,
 
     async shell({ folder, task, script, network, baseEnv, runEnv }) {
       const holder = await networks.holderFor(folder, task, network);

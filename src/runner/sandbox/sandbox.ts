@@ -29,6 +29,8 @@ export interface Sandbox {
   ownFolders?: Record<string, string>;
   /** What commands must not see, even in their workspace. */
   secret: string[];
+  /** The name that commands have for a workspace. */
+  pathOf(workspace: string, isOperatorsFolder: boolean): string;
   /** How to run bash on the script. Nothing where the task has been claimed meanwhile. */
   shell(request: ShellRequest): Promise<Pick<Job, 'program' | 'cwd' | 'env'> | undefined>;
   /** The words to put before a program. */
@@ -43,6 +45,7 @@ export function noSandbox(bash: string): Sandbox {
   return {
     isOn: false,
     secret: [],
+    pathOf: (workspace) => workspace,
     shell: async ({ folder, script, baseEnv, runEnv }) => ({
       program: bashOn(bash, script),
       cwd: folder.workspace,

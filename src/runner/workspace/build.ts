@@ -8,17 +8,15 @@ import type { Vault } from '../../store/vault.js';
 import { maskFor } from '../../support/mask.js';
 import { FileError, isWithin, type Place } from '../files/confined-path.js';
 import { type RunFolder, removeTree } from '../run-folder.js';
-import { SANDBOX_WORKSPACE, type Sandbox } from '../sandbox/sandbox.js';
+import { SANDBOX_WORKSPACE } from '../sandbox/sandbox.js';
 import { allowedFolder, allowedRepository, type PathRules } from './allowed-paths.js';
 import { Baseline } from './baseline.js';
 import { clone } from './clone.js';
-import type { Git } from './git.js';
 import { instructionsIn } from './instructions.js';
 import { restoreTree } from './restore.js';
+import { type SurveyTools, surveyWorkspace } from './survey.js';
 
-export interface WorkspaceTools {
-  git: Git;
-  sandbox: Sandbox;
+export interface WorkspaceTools extends SurveyTools {
   vault: Vault;
   rules: PathRules;
 }
@@ -85,10 +83,18 @@ export async function buildWorkspace(
   const commit =
     cloning &&
     (await clone(git, workspace, { ...cloning, localPath: await allowedRepository(cloning.url, rules) }, cancelSignal));
-  const baseTree = await baseline.record(
-    source.git ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing',
-  );
-  const instructions = (await instructionsIn(place, '.'))?.text;
-  await data.create('origin', { commit, instructions: instructions && maskFor(credentials.secrets)(instructions) });
+  const { secrets } = credentials;
+  const visible = sandbox.pathOf(workspace, source.path !== undefined);
+  const [baseTree, instructions, survey] = await Promise.all([
+    baseline.record(source.git ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing'),
+    instructionsIn(place, '.'),
+    origin ? undefined : surveyWorkspace({ place, visible, source, env: spec.env, secrets }, tools),
+  ]);
+  await data.create('origin', {
+    commit,
+    instructions: instructions && maskFor(secrets)(instructions.text),
+    instructionsPath: instructions?.path,
+    survey,
+  });
   return { ...place, baseTree, note };
 }

@@ -15,7 +15,7 @@ export interface Instructions {
   text: string;
 }
 
-async function readStart(place: Place, path: string): Promise<string | undefined> {
+export async function readStart(place: Place, path: string): Promise<string | undefined> {
   try {
     return await withRegularFile(place.workspace, await resolveInside(place, path), async (file) => {
       const { size } = await file.stat();

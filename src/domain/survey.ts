@@ -1,0 +1,38 @@
+// What a runner finds out about a new workspace, for the model. Secrets are masked in all of it.
+
+/** The first few of `total` things. */
+export interface Some<T> {
+  first: T[];
+  total: number;
+}
+
+export interface GitState {
+  /** None where HEAD is detached. */
+  branch?: string;
+  /** None before the first commit. */
+  commit?: string;
+  changed: number;
+  untracked: number;
+  conflicted: number;
+}
+
+export interface Skill {
+  name: string;
+  description: string;
+  /** Of its SKILL.md, relative to the workspace. */
+  path: string;
+}
+
+export interface Survey {
+  /** As commands see it. */
+  folder: string;
+  isUsersFolder: boolean;
+  isSandboxed: boolean;
+  /** `unknown`: git failed, or took too long. */
+  git: GitState | 'none' | 'unknown';
+  /** A folder's name ends in a slash. */
+  entries: Some<string>;
+  programs?: { found: string[]; missing: string[] };
+  secretNames: string[];
+  skills: Some<Skill>;
+}

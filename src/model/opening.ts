@@ -1,0 +1,114 @@
+// What the model is told of its run before it starts. It is part of the prefix, so compaction keeps it.
+import { DEFAULT_LIMITS, type RunConfig } from '../domain/run-config.js';
+import type { GitState, Some, Survey } from '../domain/survey.js';
+import type { RunSpec } from '../store/run-store.js';
+import { clip } from '../support/text.js';
+
+/** In bytes, which follow tokens more closely than characters do in other scripts than Latin. */
+const ROOM = { folder: 160, branch: 80, entries: 360, secrets: 120, verify: 100, skills: 16_000 };
+
+export interface OpeningFacts {
+  now: Date;
+  spec: Pick<RunSpec, 'network' | 'verify'>;
+  config: Pick<RunConfig, 'limits' | 'approvals' | 'verify' | 'tuning'>;
+  /** A runner of the first release makes none. */
+  survey?: Survey;
+}
+
+/** As a JSON string, so that it can pass for no line, heading or element of ours. */
+function quoted(text: string): string {
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(text).replace(/<(?=\s*\/?\s*\w)|[\u0085\u2028\u2029]/g, escaped);
+}
+
+function asName(name: string, bytes = Number.POSITIVE_INFINITY): string {
+  const shown = (text: string): string => (/^[\p{L}\p{N}_./@+-]+$/u.test(text) ? text : quoted(text));
+  let length = Math.min(name.length, bytes);
+  while (Buffer.byteLength(shown(clip(name, length))) > bytes) length--;
+  return shown(clip(name, length));
+}
+
+/** As many as fit, and how many did not. */
+function listed({ first, total }: Some<string>, bytes: number, separator = ' '): string {
+  const shown: string[] = [];
+  let left = bytes;
+  for (const item of first) {
+    const size = Buffer.byteLength(item + separator);
+    if (size > left) continue;
+    shown.push(item);
+    left -= size;
+  }
+  return [...shown, ...(total > shown.length ? [`(and ${total - shown.length} more)`] : [])].join(separator);
+}
+
+const names = ({ first, total }: Some<string>, bytes: number): string =>
+  listed({ first: first.map((name) => asName(name)), total }, bytes);
+
+function describeGit({ branch, commit, changed, untracked, conflicted }: GitState): string {
+  const counts = Object.entries({ changed, untracked, conflicted }).filter(([, count]) => count > 0);
+  const head = branch ? `branch ${asName(branch, ROOM.branch)}` : 'detached HEAD';
+  const state = counts.map(([kind, count]) => `${count} ${kind}`).join(', ') || 'clean';
+  return `${head}${commit ? ` at ${commit}` : ', no commits'}, ${state}`;
+}
+
+function placeLines({ folder, isSandboxed, git, entries, programs, secretNames }: Survey): (string | false)[] {
+  const noState = { none: 'no repository', unknown: 'its status could not be read' };
+  const secrets = names({ first: secretNames, total: secretNames.length }, ROOM.secrets);
+  return [
+    `Workspace: ${asName(folder, ROOM.folder)}`,
+    `Git: ${typeof git === 'string' ? noState[git] : describeGit(git)}`,
+    `Top level: ${names(entries, ROOM.entries) || 'empty'}`,
+    !!programs &&
+      `Programs: ${programs.found.join(' ') || 'none of the common ones'}. Missing: ${programs.missing.join(' ') || 'none'}`,
+    isSandboxed
+      ? 'Sandbox: you can write to the workspace, ~ and /tmp; no sudo, system installs or Docker'
+      : "No sandbox: ~ and the rest of the machine are the user's own",
+    !!secrets && `Secrets, in the environment and shown as ***: ${secrets}`,
+  ];
+}
+
+function limitLines({ spec, config }: OpeningFacts): (string | false)[] {
+  const { maxTurns, maxSeconds, maxTokens, maxCostUsd, maxParallelTasks } = { ...DEFAULT_LIMITS, ...config.limits };
+  const limits = [
+    `${maxTurns} turns${maxSeconds ? ` and ${maxSeconds} s` : ''} for each user message`,
+    maxTokens && `${maxTokens} tokens in all`,
+    maxCostUsd && `$${maxCostUsd} in all`,
+    `${maxParallelTasks} tasks at once`,
+    `${config.tuning.foregroundSeconds} s in the foreground before a command becomes a task`,
+  ];
+  const guarded = { none: '', commands: 'commands', all: 'commands and edits' }[config.approvals];
+  return [
+    `Network: ${spec.network ? 'on' : "off, except between this run's commands"}`,
+    `Limits: ${limits.filter(Boolean).join('; ')}`,
+    !!guarded && `Approvals: ${guarded} wait for the user's approval`,
+    !!spec.verify &&
+      `Verify: when you finish, ${asName(spec.verify.command, ROOM.verify)} runs and must pass (attempts: ${config.verify?.maxAttempts})`,
+  ];
+}
+
+function delivery(survey: Survey | undefined): string {
+  const inPlace = survey?.isUsersFolder
+    ? "this is the user's own folder, changed in place. They read"
+    : 'the user reads';
+  return `Delivery: ${inPlace} your last message and a diff against the start. It holds committed, uncommitted and new files, but no ignored ones, so you need not commit`;
+}
+
+export function opening(facts: OpeningFacts): string {
+  const { now, survey } = facts;
+  const lines = [
+    `Date: ${now.toISOString().slice(0, 10)} (UTC)`,
+    ...(survey ? placeLines(survey) : []),
+    ...limitLines(facts),
+    delivery(survey),
+  ];
+  return ['# This run, at its start', ...lines.filter(Boolean).map((line) => `- ${line}`)].join('\n');
+}
+
+export function skillList({ first, total }: Survey['skills']): string | undefined {
+  if (total === 0) return undefined;
+  const lines = first.map(
+    ({ name, path, description }) => `- ${asName(name)} (${asName(path)})${description && `: ${quoted(description)}`}`,
+  );
+  const list = listed({ first: lines, total }, ROOM.skills, '\n');
+  return `# The project's skills\nWhen one fits the work, read its file first.\n${list}`;
+}

@@ -1,0 +1,59 @@
+import type { WorkspaceSource } from '../../contract/requests.js';
+import type { Some, Survey } from '../../domain/survey.js';
+import { type Mask, maskFor } from '../../support/mask.js';
+import type { Place } from '../files/confined-path.js';
+import type { Sandbox } from '../sandbox/sandbox.js';
+import { entriesOf } from './entries.js';
+import type { Git } from './git.js';
+import { gitStateOf } from './git-state.js';
+import type { FindPrograms } from './programs.js';
+import { skillsIn } from './skills.js';
+
+const MAX_ENTRIES = 60;
+
+export interface SurveyTools {
+  git: Git;
+  sandbox: Sandbox;
+  findPrograms: FindPrograms;
+}
+
+export interface SurveyRequest {
+  place: Place;
+  /** The workspace as commands see it. */
+  visible: string;
+  source: WorkspaceSource;
+  env?: Record<string, string>;
+  secrets?: Record<string, string>;
+}
+
+/** Folders, then files, then what starts with a dot: the end is what a long list loses. */
+async function topLevelOf(place: Place, mask: Mask): Promise<Some<string>> {
+  const names = (await entriesOf(place, '.')).map((entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name));
+  const rank = (name: string): number => (name.startsWith('.') ? 2 : name.endsWith('/') ? 0 : 1);
+  names.sort((a, b) => rank(a) - rank(b));
+  return { first: names.slice(0, MAX_ENTRIES).map(mask), total: names.length };
+}
+
+export async function surveyWorkspace(
+  { place, visible, source, env, secrets = {} }: SurveyRequest,
+  { git, sandbox, findPrograms }: SurveyTools,
+): Promise<Survey> {
+  const { workspace } = place;
+  const mask = maskFor(secrets);
+  const [state, entries, programs, skills] = await Promise.all([
+    source.git || source.path ? gitStateOf(git, workspace, [workspace]) : ('none' as const),
+    topLevelOf(place, mask),
+    findPrograms(workspace, visible, secrets.PATH ?? env?.PATH),
+    skillsIn(place, mask),
+  ]);
+  return {
+    folder: mask(visible),
+    isUsersFolder: source.path !== undefined,
+    isSandboxed: sandbox.isOn,
+    git: typeof state === 'string' ? state : { ...state, branch: state.branch && mask(state.branch) },
+    entries,
+    programs,
+    secretNames: Object.keys(secrets).map(mask),
+    skills,
+  };
+}
