@@ -65,8 +65,11 @@ export interface RunnerActivities {
   stopCommands: Activity<{ keys: string[] }, Record<string, Ending>>;
   readOutput: Activity<{ key: string; offset: number }, ToolResult>;
   writeStdin: Activity<{ key: string; call: CallRef; turn: number }, ToolResult>;
-  /** Runs any tool's `execute`. Histories hold the name. */
-  useFile: Activity<{ tool: string; call: CallRef; key: string }, { result: ToolResult; changed?: string }>;
+  /** Runs any tool's `execute`. Histories hold the name. `along` are the tools of the next calls: reads, run beside it. */
+  useFile: Activity<
+    { tool: string; call: CallRef; key: string; along?: string[] },
+    { result: ToolResult; changed?: string; along?: ToolResult[] }
+  >;
 }
 
 export type Activities = WorkerActivities & RunnerActivities;

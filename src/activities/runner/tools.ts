@@ -77,10 +77,18 @@ export function toolActivities(home: RunnerHome, { git, sandbox, vault }: Worksp
   // An attempt that Temporal gave up on may still be running when its retry arrives.
   const attempts = new KeyedMutex();
   return {
-    useFile: (data, input) =>
+    useFile: (data, { along = [], ...first }) =>
       attempts.run(data.root, async () => {
         const { secrets } = vault.open(data, await data.read('spec'));
-        return executeTool({ data, folder: home.of(data.run), git, sandbox, secrets }, input);
+        const workplace = { data, folder: home.of(data.run), git, sandbox, secrets };
+        const { reply, index } = first.call;
+        const [output, ...others] = await Promise.all([
+          executeTool(workplace, first),
+          ...along.map((tool, offset) =>
+            executeTool(workplace, { ...first, tool, call: { reply, index: index + 1 + offset } }),
+          ),
+        ]);
+        return others.length > 0 ? { ...output, along: others.map(({ result }) => result) } : output;
       }),
   };
 }

@@ -12,9 +12,13 @@ const UNGUARDED: Record<RunConfig['approvals'], Effect[]> = {
   all: ['none'],
 };
 
+export function isGuarded(run: RunContext, effect: Effect): boolean {
+  return !UNGUARDED[run.config.approvals].includes(effect);
+}
+
 /** Waits for a person where the run asks for that. Returns the result of a denial. Only a signal decides. */
 export async function askApproval(run: RunContext, effect: Effect, call: CallRef): Promise<ToolResult | undefined> {
-  if (UNGUARDED[run.config.approvals].includes(effect)) return undefined;
+  if (!isGuarded(run, effect)) return undefined;
   const { snapshot, period, state } = run;
   const id = `ap_${snapshot.turn}_${call.index + 1}`;
   const askedAt = Date.now();

@@ -5,7 +5,7 @@ import { failure, type ToolResult } from '../../domain/results.js';
 import type { RunContext } from '../run-context.js';
 import { askApproval } from './approval.js';
 import { controlTask } from './control-task.js';
-import { executeOnRunner } from './execute.js';
+import { executeOnRunner, readsAlong } from './execute.js';
 import { beyondFirstRunner, withShape } from './format-1-plans.js';
 import { type ReplyOrder, startTask } from './start-task.js';
 
@@ -17,7 +17,10 @@ export async function runCalls(run: RunContext, reply: ModelReply | undefined): 
   if (!reply) return;
   const order: ReplyOrder = { unstartedNames: new Set() };
   let inlineCharacters = 0;
-  for (const [index, plan] of reply.calls.map(withShape).entries()) {
+  const plans = reply.calls.map(withShape);
+  // The results of the next calls, where they are reads that ran beside an earlier one.
+  let readAhead: ToolResult[] = [];
+  for (const [index, plan] of plans.entries()) {
     const call = { reply: reply.head, index };
     run.record({ type: 'tool.call', call });
     if ('name' in plan && plan.name) order.unstartedNames.add(plan.name);
@@ -25,7 +28,8 @@ export async function runCalls(run: RunContext, reply: ModelReply | undefined): 
       inlineCharacters > MAX_INLINE_CHARACTERS
         ? failure('Not run: the results of this reply are too long.')
         : undefined;
-    const result = tooLong ?? (await obstacleTo(run, plan, call)) ?? (await runCall(run, plan, call, order));
+    let result = readAhead.shift() ?? tooLong ?? (await obstacleTo(run, plan, call));
+    if (!result) [result, ...readAhead] = await runCall(run, plan, call, order, readsAlong(run, plans, index));
     inlineCharacters += JSON.stringify(result).length;
     run.state.inbox.results.push(result);
     run.record({ type: 'tool.result', call, result });
@@ -42,17 +46,23 @@ async function obstacleTo(run: RunContext, plan: PlannedCall, call: CallRef): Pr
   return failure(run.period.placement ? 'Not run: the user interrupted.' : 'Not run: the runner was lost.');
 }
 
-async function runCall(run: RunContext, plan: PlannedCall, call: CallRef, order: ReplyOrder): Promise<ToolResult> {
+async function runCall(
+  run: RunContext,
+  plan: PlannedCall,
+  call: CallRef,
+  order: ReplyOrder,
+  along: string[],
+): Promise<[ToolResult, ...ToolResult[]]> {
   // Tasks that are started one after another are scheduled together, so that their priorities count.
   if (plan.shape !== 'start') run.tasks.schedule();
   switch (plan.shape) {
     case 'call':
-      return executeOnRunner(run, plan, call);
+      return executeOnRunner(run, plan, call, along);
     case 'start':
-      return startTask(run, plan, call, order);
+      return [await startTask(run, plan, call, order)];
     case 'reject':
-      return failure(plan.error);
+      return [failure(plan.error)];
     default:
-      return controlTask(run, plan, call);
+      return [await controlTask(run, plan, call)];
   }
 }
