@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import { shellCommand, withoutNul } from '../contract/requests.js';
 import type { StartPlan } from '../domain/plans.js';
-import { isKnownSlow } from '../runner/commands/slow-commands.js';
+import { isKnownSlow } from '../runner/scripts/slow-programs.js';
 import { preview } from '../support/text.js';
 import { seconds, TIMEOUT_HINTS, taskName } from './fields.js';
 import { defineTool } from './tool.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isKnownSlow } from '../../src/runner/commands/slow-commands.js';
+import { isKnownSlow } from '../../src/runner/scripts/slow-programs.js';
 
 test.each([
   'npm install',
