@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import { shellCommand, withoutNul } from '../contract/requests.js';
 import type { StartPlan } from '../domain/plans.js';
-import { isKnownSlow } from '../runner/scripts/slow-programs.js';
+import { traitsOf } from '../runner/scripts/traits.js';
 import { preview } from '../support/text.js';
 import { seconds, TIMEOUT_HINTS, taskName } from './fields.js';
 import { defineTool } from './tool.js';
@@ -43,7 +43,7 @@ function modeOf(call: BashInput): StartPlan['mode'] {
   const { run_in_background: flag, after, lock, priority, service, notify_on, stdin } = call;
   if (flag || after || lock || priority !== undefined || service || notify_on || stdin) return 'background';
   if (flag === false) return 'foreground';
-  return isKnownSlow(call.command) ? 'slow' : 'auto';
+  return traitsOf(call.command).isSlow ? 'slow' : 'auto';
 }
 
 export const bashTool = defineTool({

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isKnownSlow } from '../../src/runner/scripts/slow-programs.js';
+import { traitsOf } from '../../src/runner/scripts/traits.js';
 
 test.each([
   'npm install',
@@ -25,7 +25,7 @@ test.each([
   `bash -lc 'cd a; cargo test'`,
   '"npm" install',
 ])('slow: %s', (command) => {
-  expect(isKnownSlow(command)).toBe(true);
+  expect(traitsOf(command).isSlow).toBe(true);
 });
 
 test.each([
@@ -48,5 +48,5 @@ test.each([
   'echo "unclosed',
   '('.repeat(10_000),
 ])('not slow: %.40s', (command) => {
-  expect(isKnownSlow(command)).toBe(false);
+  expect(traitsOf(command).isSlow).toBe(false);
 });

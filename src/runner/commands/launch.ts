@@ -5,6 +5,7 @@ import type { Vault } from '../../store/vault.js';
 import { maskedForms } from '../../support/mask.js';
 import type { RunFolder } from '../run-folder.js';
 import type { Sandbox } from '../sandbox/sandbox.js';
+import { withPipelinesChecked } from '../scripts/pipelines.js';
 import { supervise } from './supervisor.js';
 import type { TaskFolder } from './task-folder.js';
 
@@ -42,7 +43,8 @@ export function commandLauncher({ perl, sandbox, vault, baseEnv, readCommand }: 
     ]);
     const { secrets } = vault.open(data, spec);
     const task = folder.task(key);
-    task.writeCommand(command);
+    // The caller's own commands keep bash's status.
+    task.writeCommand(typeof source === 'object' ? withPipelinesChecked(command) : command);
     return {
       task,
       isService: service === true,

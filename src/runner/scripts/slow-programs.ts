@@ -1,10 +1,5 @@
-// Recognises commands that really run a slow program, as opposed to merely naming one.
-import { basename } from 'node:path';
-import { type Command, forEachChild, parse, type SyntaxNode } from 'unbash';
-
-/** A longer command is a script, and the ten-second rule serves it. */
-const MAX_PARSED_LENGTH = 20_000;
-const MAX_NESTING = 4;
+// What is known of common programs: which are slow, which install, and which go on until they are stopped.
+import { type Program, withoutOptions } from './programs.js';
 
 const ALWAYS_SLOW = new Set(
   'pytest py.test tox nox jest vitest mocha rspec phpunit make gmake ninja ctest mvn mvnw gradle gradlew sbt tsc webpack'.split(
@@ -43,43 +38,28 @@ const SLOW_SUBCOMMANDS: Record<string, string> = {
   terraform: 'init|plan|apply',
 };
 
-/** Programs that run the rest of their arguments as a command. */
-const WRAPPERS = /^(sudo|env|time|nice|nohup|exec|command|timeout|stdbuf|xvfb-run|npx|bunx|uvx|corepack)$/;
-const TWO_WORD_WRAPPERS = /^((uv|poetry|pipenv) run|(npm|pnpm|yarn|bundle) exec|(pnpm|yarn) dlx|python[\d.]* -m)$/;
-const OPTIONS_WITH_VALUE = /^(-C|-u|-s|-k|-w|-f|--prefix|--cwd|--dir|--filter|--workspace|--manifest-path)$/;
-const ASKS_FOR_INFORMATION = /^(--version|--help|-h|-version)$/;
+const INSTALLERS = /^(npm|pnpm|yarn|bun|pip3?|uv|poetry|conda|go|apt(-get)?|bundle|composer|dotnet|mix|playwright)$/;
+const INSTALLS = /^(install|i|ci|add|update|upgrade|sync|pip install|mod download|restore|deps\.get|)( |$)/;
 
-function withoutOptions(words: string[]): string[] {
-  const isValue = (index: number): boolean => OPTIONS_WITH_VALUE.test(words[index - 1] ?? '');
-  return words.filter((word, index) => !/^[-+]/.test(word) && !isValue(index));
+const SERVERS = /^(http\.server|http-server|serve|uvicorn|gunicorn|nodemon|watch)( |$)/;
+const SERVING =
+  /^((npm|pnpm|yarn|bun) (run )?(dev|start|serve|watch|preview)|vite( dev| preview|$)|next (dev|start)|flask run|rails s(erver)?|python[\d.]* manage\.py runserver)( |$)/;
+
+const commandLine = ({ name, args }: Program): string => [name, ...withoutOptions(args)].join(' ');
+
+export function isSlow({ name, args }: Program): boolean {
+  if (args.includes('-h')) return false;
+  if (name === 'cmake') return args.includes('--build');
+  if (!Object.hasOwn(SLOW_SUBCOMMANDS, name)) return ALWAYS_SLOW.has(name);
+  return new RegExp(`^(${SLOW_SUBCOMMANDS[name]})( |$)`).test(withoutOptions(args).join(' '));
 }
 
-function wordsAreSlow([path = '', ...args]: string[], depth: number): boolean {
-  const program = basename(path);
-  if (depth > MAX_NESTING || args.some((arg) => ASKS_FOR_INFORMATION.test(arg))) return false;
-  if (/^(ba|z|da)?sh$/.test(program)) return /^-\w*c$/.test(args[0] ?? '') && isKnownSlow(args[1] ?? '', depth + 1);
-  if (TWO_WORD_WRAPPERS.test(`${program} ${args[0]}`)) return wordsAreSlow(['env', ...args.slice(1)], depth);
-  if (WRAPPERS.test(program)) {
-    if (program === 'command' && /^-[vV]$/.test(args[0] ?? '')) return false;
-    const wrapped = withoutOptions(args).find((word) => !/^(\w+=|[\d.]+[smhd]?$)/.test(word));
-    return wrapped !== undefined && wordsAreSlow(args.slice(args.indexOf(wrapped)), depth + 1);
-  }
-  if (program === 'cmake') return args.includes('--build');
-  if (!Object.hasOwn(SLOW_SUBCOMMANDS, program)) return ALWAYS_SLOW.has(program);
-  return new RegExp(`^(${SLOW_SUBCOMMANDS[program]})( |$)`).test(withoutOptions(args).join(' '));
+export function isInstall({ name, args }: Program): boolean {
+  return INSTALLERS.test(name) && INSTALLS.test(withoutOptions(args).join(' '));
 }
 
-function wordsOf({ name, args }: Command): string[] {
-  return [name?.value ?? '', ...args.map((arg) => (arg.type === 'Word' ? arg.value : arg.text))];
-}
-
-export function isKnownSlow(script: string, depth = 0): boolean {
-  if (script.length > MAX_PARSED_LENGTH) return false;
-  const pending: SyntaxNode[] = [parse(script)];
-  for (const node of pending) {
-    if (node.type === 'Command' && wordsAreSlow(wordsOf(node), depth)) return true;
-    // Defining a function runs nothing.
-    if (node.type !== 'Function') forEachChild(node, (child) => pending.push(child));
-  }
-  return false;
+export function runsUntilStopped(program: Program): boolean {
+  const follows = program.name === 'tail' && program.args.some((arg) => /^(-\w*[fF]|--follow)/.test(arg));
+  const watches = program.args.some((arg) => /^--watch(All)?$/.test(arg));
+  return follows || watches || SERVERS.test(commandLine(program)) || SERVING.test(commandLine(program));
 }
