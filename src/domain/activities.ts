@@ -4,7 +4,7 @@ import type { Batch, TurnInput } from './journal.js';
 import type { PlannedCall } from './plans.js';
 import type { ToolResult } from './results.js';
 import type { Placement } from './run-config.js';
-import type { Ending, TaskRecord, TaskSource } from './tasks.js';
+import type { Ending, OutputRequest, TaskRecord, TaskSource } from './tasks.js';
 
 /** Every activity names its run, and first writes the journal batches that it was given to carry. */
 export interface Envelope {
@@ -63,8 +63,10 @@ export interface RunnerActivities {
   killCommand: Activity<{ key: string }, Ending>;
   /** Stops the given commands, and whatever the run's earlier commands left running. */
   stopCommands: Activity<{ keys: string[] }, Record<string, Ending>>;
-  readOutput: Activity<{ key: string; offset: number }, ToolResult>;
-  writeStdin: Activity<{ key: string; call: CallRef; turn: number }, ToolResult>;
+  readOutput: Activity<{ key: string } & OutputRequest, ToolResult>;
+  writeStdin: Activity<{ key: string; call: CallRef; turn: number; waitSeconds?: number }, ToolResult>;
+  /** By task: the files that other commands have changed since it started. */
+  findEdits: Activity<{ keys: string[] }, Record<string, string[]>>;
   /** Runs any tool's `execute`. Histories hold the name. `along` are the tools of the next calls: reads, run beside it. */
   useFile: Activity<
     { tool: string; call: CallRef; key: string; along?: string[] },

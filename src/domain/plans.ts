@@ -20,17 +20,30 @@ export interface TaskPlan {
   service?: boolean;
   watchesOutput?: boolean;
   stdin?: boolean;
+  /** Its notification has as much output as a result in the foreground. */
+  showsAllOutput?: boolean;
+  /** It is not expected to end by itself. */
+  mayNeverEnd?: boolean;
+  /** It may change files under other tasks. */
+  mayEdit?: boolean;
+  /** Of the project's files, only those that list dependencies bear on its result. */
+  onlyInstalls?: boolean;
 }
 
 export interface StartPlan extends TaskPlan {
   shape: 'start';
-  /** `slow`: known to be slow. `auto`: foreground until it has taken too long. */
-  mode: 'background' | 'slow' | 'auto' | 'foreground';
+  /**
+   * `slow`: known to be slow. `auto`: in the foreground until it has taken too long. `blocking`: to its end, also
+   * through a queue. `foreground`, in the first release's histories: to its end, unless it has to queue.
+   */
+  mode: 'background' | 'slow' | 'auto' | 'blocking' | 'foreground';
   after?: string[];
+  /** It waits neither for `setup` nor for the earlier tasks of its reply. */
+  isIndependent?: boolean;
 }
 
 export type ControlPlan =
-  | { shape: 'check'; task?: string; offset?: number }
+  | { shape: 'check'; task?: string; offset?: number; pattern?: string }
   | { shape: 'wait'; tasks?: string[]; timeoutSeconds?: number }
   | { shape: 'kill'; task: string }
   | { shape: 'input'; task: string; close?: boolean };

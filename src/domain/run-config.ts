@@ -28,7 +28,7 @@ export interface RunConfig {
   placementQueue: string;
   limits: Limits;
   approvals: 'none' | 'commands' | 'all';
-  setup?: { preview: string };
+  setup?: { preview: string; onlyInstalls?: boolean };
   verify?: { preview: string; maxAttempts: number };
   hasWebhook: boolean;
   tuning: Tuning;

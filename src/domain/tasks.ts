@@ -24,6 +24,8 @@ export interface TaskRecord {
   endedAt?: number;
   /** What the model reads of its ending. */
   output?: Ref;
+  /** It has ended, and something that it started is still running. */
+  leftProcesses?: boolean;
 }
 
 export interface Ending {
@@ -34,13 +36,32 @@ export interface Ending {
   endedAt: number;
   output?: Ref;
   lastOutput?: string;
+  outputBytes?: number;
+  /** `output` lacks the middle. */
+  isCut?: boolean;
+  leftProcesses?: boolean;
+  /** Of the subfolders that it worked in. */
+  instructions?: StoredInstructions[];
 }
 
 /** Something about a task that the model has not been told. */
 export interface Notification {
   task: TaskRecord;
   output?: Ref;
-  /** The files that the file tools changed while it ran. */
+  outputBytes?: number;
+  /** The model expected its output in the tool's result, and gets as much of it here. */
+  showsAllOutput?: boolean;
+  /** The files that others have changed since it started. */
   edited?: string[];
   instructions?: StoredInstructions[];
 }
+
+export interface OutputRequest {
+  /** In bytes. A negative one counts from the end. */
+  offset: number;
+  /** Only the lines that match it. */
+  pattern?: string;
+}
+
+/** How much of its output an ending carries. */
+export const EXCERPT_BYTES = 30_000;

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 import type { CreateRun, Limits } from '../contract/requests.js';
 import { hasPrice } from '../model/catalogue.js';
+import { traitsOf } from '../runner/scripts/traits.js';
 import type { Catalog, RunRecord } from '../store/catalog.js';
 import { hashOf } from '../store/run-store.js';
 import { namesPrivateAddress } from '../support/addresses.js';
@@ -36,7 +37,7 @@ function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): RunRecord
       placementQueue: policy.placementQueue,
       limits: request.limits ?? {},
       approvals: request.approvals ?? 'none',
-      setup: setup ? { preview: shown(setup) } : undefined,
+      setup: setup ? { preview: shown(setup), onlyInstalls: traitsOf(setup).onlyInstalls || undefined } : undefined,
       verify: verify && { preview: shown(verify.command), maxAttempts: verify.maxAttempts ?? DEFAULT_VERIFY_ATTEMPTS },
       hasWebhook: request.webhook !== undefined,
       tuning: policy.tuning,

@@ -5,7 +5,7 @@ import { defineTool } from './tool.js';
 export const killBackgroundTool = defineTool({
   name: 'kill_background',
   description:
-    'Stop a task and everything it started, or take a queued one off the queue. Returns its last output; no notification follows. Kill work that your later edits have made pointless.',
+    'Stop a task and all that it started or left running, or take a queued one off the queue. Returns its output; no notification follows. Kill work that your edits have made pointless.',
   input: z.strictObject({ task_id: taskId }),
   aliases: TASK_ALIASES,
   effect: 'none',

@@ -5,7 +5,7 @@ import { defineTool } from './tool.js';
 export const waitBackgroundTool = defineTool({
   name: 'wait_background',
   description:
-    'Block until one of the tasks ends, a notify_on text appears, or the user writes. Ending your turn waits just as well; use this to wait for particular tasks, or with a timeout.',
+    'Block until one of the tasks ends, a notify_on text appears, or the user writes. Ending your turn waits just as well; use this for particular tasks, or with a timeout.',
   input: z.strictObject({
     task_ids: z.array(taskName).max(64).optional().describe('Ids or names. Default: all tasks but services.'),
     timeout_seconds: seconds.optional().describe('Stop waiting after this long. The tasks keep running.'),

@@ -4,7 +4,8 @@ import { defineTool } from './tool.js';
 
 export const writeStdinTool = defineTool({
   name: 'write_stdin',
-  description: 'Send text to a task that was started with stdin: true.',
+  description:
+    'Send text to a task that was started with stdin: true. If it is running, returns what it prints next, up to its first pause.',
   input: z.strictObject({
     task_id: taskId,
     text: z.string().describe('Sent as is: end it with a newline to finish a line.'),

@@ -9,6 +9,7 @@ import { takeModelTurn } from './model-turn.js';
 import { placeOnRunner } from './placement.js';
 import type { RunContext } from './run-context.js';
 import type { RunState } from './state.js';
+import { tellWhatHoldsRunOpen } from './tasks/held-open.js';
 import { holdsRunOpen } from './tasks/scheduler.js';
 import { verifyAndComplete } from './verify.js';
 
@@ -34,6 +35,7 @@ function needsModel({ state, period, tasks }: RunContext): boolean {
 
 /** Costs no tokens, no timer and no worker. */
 async function sleepUntilSignalled(run: RunContext): Promise<void> {
+  if (tellWhatHoldsRunOpen(run)) return;
   run.setStatus('waiting');
   await run.until(() => needsModel(run) || run.isDisturbed || historyIsLong(run) || run.tasks.cannotProgress);
   run.tasks.skipStuck();

@@ -14,7 +14,7 @@ import { RunContext } from './run-context.js';
 import { handleSignals } from './signals.js';
 import { type RunState, stateFrom } from './state.js';
 import { attachTask, needsRunner, reattachTasks } from './tasks/dispatch.js';
-import { RECENT_TASKS } from './tasks/table.js';
+import { RECENT_TASKS } from './tasks/forget.js';
 import { notifyWebhook } from './webhook.js';
 
 export interface RunOutcome {

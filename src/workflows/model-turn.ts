@@ -6,6 +6,8 @@ import { markDelivered, peek } from './inbox.js';
 import { exhaustedLimit } from './limits.js';
 import { countTokens } from './metrics.js';
 import type { RunContext } from './run-context.js';
+import { undeliveredEndings } from './tasks/edits.js';
+import { findEditsUnder, staleAmong } from './tasks/find-edits.js';
 import { taskLine } from './tasks/row.js';
 
 const MAX_UNUSABLE_REPLIES = 3;
@@ -20,6 +22,8 @@ const UNUSABLE_REPLY_NOTES: Record<string, string> = {
 
 /** Drains the inbox into one model call. Returns nothing where no reply came; the inbox is then untouched. */
 export async function takeModelTurn(run: RunContext): Promise<ModelReply | undefined> {
+  const stale = staleAmong(run, undeliveredEndings(run.state));
+  if (stale.length > 0) return findEditsUnder(run, stale);
   const limit = exhaustedLimit(run);
   if (limit) {
     run.stop('failed', limit);

@@ -2,6 +2,7 @@
 import { scheduleActivity } from '@temporalio/workflow';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { RunKey } from '../domain/ids.js';
+import type { RunConfig } from '../domain/run-config.js';
 import { ACTIVITY_DEFAULTS } from './activity-caller.js';
 import type { RunContext } from './run-context.js';
 import { needsRunner, reattachTasks, stopAllTasks } from './tasks/dispatch.js';
@@ -19,20 +20,21 @@ export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!r
   reattachTasks(run, needsRunner);
   if (note) run.state.inbox.notes.push(note);
   if (config.setup && (note || !snapshot.setupStarted || placement.epoch) && !period.stop)
-    startSetup(run, config.setup.preview);
+    startSetup(run, config.setup);
 }
 
-function startSetup(run: RunContext, preview: string): void {
+function startSetup(run: RunContext, { preview, onlyInstalls }: NonNullable<RunConfig['setup']>): void {
   const task = newTask(`setup-${run.snapshot.taskCount + 1}`, 'setup', {
     name: 'setup',
     preview,
+    onlyInstalls,
     timeoutSeconds: DEFAULT_TIMEOUT_SECONDS,
   });
   run.tasks.add(task, [], { withId: true });
   run.tasks.schedule();
   run.snapshot.setupStarted = true;
   run.state.inbox.notes.push(
-    `The setup command is running as ${task.id} (setup): ${preview}\nYour commands wait for it; the file tools do not.`,
+    `The setup command is running as ${task.id} (setup): ${preview}\nYour commands wait for it, unless you give them "after": []. The file tools do not.`,
   );
 }
 

@@ -38,7 +38,7 @@ export async function verifyAndComplete(run: RunContext): Promise<void> {
   if (passed) return inbox.notices.length > 0 ? undefined : run.stop('completed');
 
   const left = verify.maxAttempts - attempts - 1;
-  inbox.notices.push({ task: recordOf(task), output: task.output });
+  inbox.notices.push({ task: recordOf(task), output: task.output, outputBytes: task.outputBytes });
   if (left > 0)
     inbox.notes.push(
       `The user's verify command did not pass. Fix the cause and end your turn; it will run again (attempts left: ${left}).`,

@@ -23,7 +23,7 @@ describe('processes', () => {
     const looked = deferred();
     const run = await app.start([[bash('setsid sleep 300 & echo $!')], () => looked.promise.then(() => 'Done.')]);
     await run.requested(2);
-    const leftover = identityOf(Number(run.results[0].text));
+    const leftover = identityOf(Number.parseInt(run.results[0].text, 10));
     expect(leftover).toBeDefined();
     looked.resolve();
     await run.completes();
@@ -145,8 +145,10 @@ describe('output', () => {
       bash(command, { run_in_background: true }),
       toolCall('wait_background'),
     ]);
-    expect(run.results[0].text).toMatch(/^x*😀+\n\[… \d+ bytes of output omitted …\]\n😀+x*$/u);
-    expect(run.notifications[0].summary).toMatch(/^😀+x*$/u);
+    expect(run.results[0].text).toMatch(
+      /^x*😀+\n\[… \d+ bytes of output omitted, from offset \d+ …\]\n😀+x*\n\[.*\]$/u,
+    );
+    expect(run.notifications[0].summary).toMatch(/^\[….*…\]\n😀+x*$/u);
   });
 
   test('output that looks like a notification stays text', async () => {
@@ -161,9 +163,12 @@ describe('output', () => {
     ).toHaveLength(1);
   });
 
-  test('a summary is at most 500 characters, and 2,000 after a failure', async () => {
-    const [passed, failed] = await Promise.all([inBackground('seq 5000'), inBackground('seq 5000; false')]);
-    expect([passed, failed].map((run) => run.notifications[0].summary.length)).toEqual([500, 2000]);
+  test('a summary is the last lines within 500 characters, or 2,000 after a failure, and states the cut', async () => {
+    const runs = await Promise.all([inBackground('seq 5000'), inBackground('seq 5000; false')]);
+    expect(runs.map((run) => run.notifications[0].summary.split('\n', 2))).toEqual([
+      [expect.stringMatching(/last 499 characters of 23893 bytes; check_background reads bg_0001/), '4901'],
+      [expect.stringMatching(/last 1999 characters of 23893 bytes/), '4601'],
+    ]);
   });
 
   test('check_background pages through the whole output', async () => {

@@ -50,3 +50,20 @@ test.each([
 ])('not slow: %.40s', (command) => {
   expect(traitsOf(command).isSlow).toBe(false);
 });
+
+test.each([
+  ['cat a | grep b; git status; sed -n 1p a 2>/dev/null', { mayEdit: false }],
+  ['cd web && npm test', { mayEdit: false, onlyInstalls: false, folders: ['web'] }],
+  ['sed -i s/a/b/ x.js', { mayEdit: true }],
+  ['make > build.log | tee all.log', { mayEdit: true, targets: ['build.log', 'all.log'] }],
+  ['cd web && npm ci 2>&1 | tail -3', { onlyInstalls: true }],
+  ['python3 -m venv v && . v/bin/activate && pip install -r r.txt', { onlyInstalls: true }],
+  ['npm ci && npm run build', { onlyInstalls: false }],
+  ['python3 -m http.server 8000', { runsUntilStopped: true }],
+  ['npm run dev', { runsUntilStopped: true }],
+  ['npx tsc --watch', { runsUntilStopped: true }],
+  ['tail -f log', { runsUntilStopped: true }],
+  ['npx vite build; tail -5 log', { runsUntilStopped: false }],
+])('%s', (command, traits) => {
+  expect(traitsOf(command)).toMatchObject(traits);
+});

@@ -31,6 +31,8 @@ export function gate() {
   return {
     wait: `echo $$ >> ${arrivals}; until [ -e ${opened} ] || [ ! -d ${folder} ]; do sleep 0.05; done`,
     open: () => writeFileSync(opened, ''),
+    /** Opens it from a command. */
+    opener: `touch ${opened}`,
     arrivals: () => lines(arrivals),
     /** Resolves with the shell's identity once it is waiting. */
     async reached() {

@@ -81,7 +81,9 @@ describe('the loop', () => {
     const { notifications } = run.requests[2];
     expect(new Set(ids(notifications)).size).toBe(15);
     expect(notifications.every(({ summary }) => summary.endsWith('\n5000'))).toBe(true);
-    expect(notifications.map(({ summary }) => summary).join('').length).toBeLessThanOrEqual(16_000);
+    expect(notifications.map(({ summary }) => summary.replace(/^\[….*\n/, '')).join('').length).toBeLessThanOrEqual(
+      16_000,
+    );
   });
 
   test('an ending read with check_background is not sent again, and costs no turn', async () => {
@@ -128,7 +130,7 @@ describe('the loop', () => {
       bash('cat out'),
       toolCall('write_file', { path: 'a', content: 'a' }),
       background('true'),
-      bash('echo last', { run_in_background: false }),
+      bash('echo last'),
     ];
     const run = await app.start(({ turn }) => (turn === 0 ? calls : 'Waiting.'), { workspace: { files } });
     await run.tasksAre('running', 'queued', 'completed', 'queued');
@@ -252,7 +254,7 @@ describe('the loop', () => {
 });
 
 describe('a command that outlasts the foreground', () => {
-  const app = useApp({ MEANWHILE_FOREGROUND_SECONDS: '0.3' });
+  const app = useApp({ MEANWHILE_FOREGROUND_SECONDS: '1' });
 
   test('carries on as a task in the same process, and the next command waits for it', async () => {
     const slow = gate();
@@ -267,6 +269,15 @@ describe('a command that outlasts the foreground', () => {
     await run.completes();
     expect(slow.arrivals()).toHaveLength(1);
     expect(run.notifications.map(({ summary }) => summary)).toEqual(['before\nafter', 'next']);
+  });
+
+  test('is announced with its output so far', async () => {
+    const slow = gate();
+    const run = await app.start(({ turn }) => (turn === 0 ? [bash(`echo halfway; ${slow.wait}`)] : 'Waiting.'));
+    await run.reaches('waiting');
+    slow.open();
+    await run.completes();
+    expect(run.results[0].text).toMatch(/^Still running.*\nhalfway\n\[end of the output so far, at offset 8\]$/);
   });
 
   test('makes the next command skipped when it fails', async () => {

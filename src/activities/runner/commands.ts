@@ -1,4 +1,5 @@
 import { CompleteAsyncError, Context } from '@temporalio/activity';
+import { success } from '../../domain/results.js';
 import type { Ending } from '../../domain/tasks.js';
 import { runFor } from '../../runner/commands/supervisor.js';
 import type { CommandWatcher, Shell } from '../../runner/commands/watcher.js';
@@ -52,13 +53,14 @@ export function commandActivities(
       return Object.fromEntries(endings.map(([key, { lastOutput: _, ...ending }]) => [key, ending]));
     },
 
-    readOutput: (data, { key, offset }) => outputs.page(data, key, offset),
+    readOutput: (data, { key, ...request }) => outputs.page(data, key, request),
 
-    async writeStdin(data, { key, call, turn }) {
+    async writeStdin(data, { key, call, turn, waitSeconds }) {
       const { text, close = false } = await readToolInput(data, call, writeStdinTool);
       const name = [turn, call.index].map((count) => String(count).padStart(9, '0')).join('-');
-      home.of(data.run).task(key).writeInput(name, text, close);
-      return { parts: [`Sent ${Buffer.byteLength(text)} bytes${close ? ', and closed stdin' : ''}.`] };
+      const offset = await home.of(data.run).task(key).writeInput(name, text, close);
+      const sent = `Sent ${Buffer.byteLength(text)} bytes${close ? ', and closed stdin' : ''}.`;
+      return success(sent, ...(waitSeconds ? await outputs.following(data, key, offset, waitSeconds) : []));
     },
   };
 }

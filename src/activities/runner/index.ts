@@ -7,6 +7,7 @@ import type { Admit, Workspaces } from '../../runner/workspace/workspaces.js';
 import { findTool } from '../../tools/index.js';
 import { finalFailure, type Handler, type Handlers } from '../harness.js';
 import { commandActivities } from './commands.js';
+import { editActivities } from './edits.js';
 import { toolActivities } from './tools.js';
 import { workspaceActivities } from './workspace.js';
 
@@ -29,7 +30,7 @@ export interface RunHolder {
 type Name = keyof RunnerActivities;
 
 const NEED_NO_WORKSPACE: Name[] = ['prepareWorkspace', 'releaseWorkspace'];
-const CHANGE_NOTHING: Name[] = ['readOutput', 'backgroundCommand', 'saveWorkspace', 'releaseWorkspace'];
+const CHANGE_NOTHING: Name[] = ['readOutput', 'findEdits', 'backgroundCommand', 'saveWorkspace', 'releaseWorkspace'];
 
 function mayChangeWorkspace(name: Name, input: object): boolean {
   if (name === 'useFile') return findTool((input as InputOf<'useFile'>).tool)?.effect !== 'read';
@@ -43,6 +44,7 @@ export function runnerActivities(
   const handlers: Handlers<Name> = {
     ...commandActivities(shell, watcher, shutdown),
     ...toolActivities(workspaces.home, workspaces.tools),
+    ...editActivities(workspaces),
     ...workspaceActivities(workspaces, holder.admit),
   };
   const guarded =

@@ -1,10 +1,10 @@
 // Reads a command's output. Offsets count it as it was written, also where the middle has been dropped.
 import { StringDecoder } from 'node:string_decoder';
 import stripAnsi from 'strip-ansi';
+import { EXCERPT_BYTES } from '../../domain/tasks.js';
 
 /** The supervisor keeps the first segment and the last two. */
 export const SEGMENT_BYTES = 2 * 1024 * 1024;
-const EXCERPT_BYTES = 30_000;
 
 export interface LogSource {
   size(): Promise<number>;
@@ -53,14 +53,22 @@ export async function readLogPage(
   return { text, nextOffset: kept + whole.length, totalBytes };
 }
 
-/** The start and the end of the output, or of its first `length` bytes, for the model. */
-export async function excerptOf(log: LogSource, length?: number): Promise<string> {
+/** The offset of the output's last `length` bytes, moved on to the start of a character. */
+export async function startOfLast(log: LogSource, length: number): Promise<number> {
+  const size = await log.size();
+  const start = firstKept(Math.max(0, size - length), size);
+  const bytes = await log.read(start, Math.min(4, size - start));
+  return start + bytes.length - fromCharacterStart(bytes).length;
+}
+
+/** The start and the end of the output, or of its bytes from `start` up to `length`, for the model. */
+export async function excerptOf(log: LogSource, length?: number, start = 0): Promise<string> {
   const end = length ?? (await log.size());
-  if (end <= EXCERPT_BYTES) return forModel((await log.read(0, end)).toString());
+  if (end - start <= EXCERPT_BYTES) return forModel((await log.read(start, end - start)).toString());
   const [headBytes, tailBytes] = [EXCERPT_BYTES / 3, (2 * EXCERPT_BYTES) / 3];
-  const head = new StringDecoder().write(await log.read(0, headBytes));
+  const head = new StringDecoder().write(await log.read(start, headBytes));
   const tail = fromCharacterStart(await log.read(end - tailBytes, tailBytes)).toString();
-  return forModel(head) + omitted(end - EXCERPT_BYTES) + forModel(tail);
+  return `${forModel(head)}\n[… ${end - start - EXCERPT_BYTES} bytes of output omitted, from offset ${start + headBytes} …]\n${forModel(tail)}`;
 }
 
 const isContinuation = (byte: number | undefined): boolean => ((byte ?? 0) & 0xc0) === 0x80;

@@ -11,7 +11,8 @@
 #   log.N    bytes N * SEGMENT onward of the output; the first segment and the last two are kept
 #   matched  a link to the offset at which the notify_on text had appeared
 #   stdin/   chunks to feed to the command, in the order of their names
-#   lingering  is there while something that the command left behind is still running
+#   lingering  a link to the command lines of what the command left behind, while any of that is running
+#   dropped  is there if some output could not be written
 #   exit     a link to "STATUS CODE". Links are made whole or not at all.
 # Signals: USR1 stops the command and all that it started; USR2 says that there is more input.
 use strict;
@@ -74,7 +75,7 @@ close $_ for $output_end, $input_end;
 undef $input unless $option{stdin};
 $0 = "meanwhile-supervisor $folder";
 
-my ($log, $logged, $recent) = (undef, 0, '');
+my ($log, $logged, $recent, $has_dropped) = (undef, 0, '');
 
 sub write_log {
   my ($bytes) = @_;
@@ -86,7 +87,8 @@ sub write_log {
     }
     my $part = substr $bytes, 0, $option{segment} - $offset, '';
     # On a full disk the bytes are dropped: the command matters more than its log.
-    sysseek($log, $offset, 0) && syswrite($log, $part);
+    my $written = sysseek($log, $offset, 0) && syswrite($log, $part);
+    $has_dropped = 1, symlink 'yes', 'dropped' if $written != length $part;
     $logged += length $part;
   }
 }
@@ -155,6 +157,12 @@ sub descendants {
   return @found[1 .. $#found];
 }
 
+sub left_behind {
+  my @lines = grep { length && !m{^\S*/bwrap } } map { slurp("/proc/$_/cmdline") =~ tr/\0\n/  /r =~ s/ +$//r } descendants();
+  @lines = map { s/$any_secret/$option{mask}/gr } @lines if @secrets;
+  return substr(join("\n", map { substr $_, 0, 150 } @lines), 0, 1000) || 'yes';
+}
+
 my $deadline = $option{timeout} ? now() + $option{timeout} : undef;
 my ($status, $code, $exited_at, $stopping_since, $is_recorded);
 my $nap = 0.001;
@@ -179,12 +187,13 @@ while (1) {
   collect_input() if $input && $has_new_input;
   undef $input if $input_is_complete && !length $unsent;
 
-  # Something that the shell left running may hold the pipe open for ever, so its closing is not awaited.
-  my $output_is_in = !$output || $status && $now >= $exited_at + $LATE_OUTPUT;
+  # Something that the shell left running may stay, and hold the pipe open, for ever. It gets only a moment to go.
+  my $output_is_in = !$output && $tree_is_gone || $status && $now >= $exited_at + $LATE_OUTPUT;
   if ($status && !$is_recorded && $output_is_in && ($tree_is_gone || !$stopping_since)) {
     read_output() if $output && select(my $ready = bits($output), undef, undef, 0) > 0;
     write_held_back();
-    symlink 'yes', 'lingering' unless $tree_is_gone;
+    symlink left_behind(), 'lingering' unless $tree_is_gone;
+    symlink 'yes', 'dropped' if $has_dropped;
     $is_recorded = symlink("$status $code", 'exit') || -l 'exit' || !-e 'command';
     ring_runner();
   }

@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import type { Ending } from '../../domain/tasks.js';
-import { createFile } from '../../support/atomic-file.js';
+import { createFile, readIfExists } from '../../support/atomic-file.js';
 import { errorCode } from '../../support/errors.js';
 import { isAlive, killMarked, signalProcess } from '../../support/processes.js';
 import { pause } from '../../support/repeat.js';
@@ -56,7 +56,29 @@ export class TaskFolder {
   get remarks(): string[] {
     const folder = join(this.path, 'remarks');
     const names = existsSync(folder) ? readdirSync(folder).filter((name) => !name.startsWith('.')) : [];
-    return names.map((name) => readFileSync(join(folder, name), 'utf8'));
+    const remarks = names.map((name) => readFileSync(join(folder, name), 'utf8'));
+    if (this.#readLink('dropped'))
+      remarks.push('Part of this output is missing: it could not be written, as on a full disk.');
+    const { leftRunning } = this;
+    if (leftRunning.length > 0) remarks.push(`It left running: ${leftRunning.join('; ')}`);
+    return remarks;
+  }
+
+  /** The command lines of what was still running when the command ended, unless all of that has gone. */
+  get leftRunning(): string[] {
+    const { target = 'yes' } = this.#readLink('lingering') ?? {};
+    return target === 'yes' ? [] : target.split('\n');
+  }
+
+  get script(): string {
+    return readIfExists(join(this.path, 'command'))?.toString() ?? '';
+  }
+
+  /** By the clock that stamps the workspace's files. Nothing where it has not started. */
+  get span(): { from: number; to: number } | undefined {
+    const claim = this.#readLink('claim');
+    if (!claim || claim.target === CANCELLED) return undefined;
+    return { from: claim.madeAt, to: this.#readLink('exit')?.madeAt ?? Number.POSITIVE_INFINITY };
   }
 
   /** Calls `listener` when the supervisor has news. Without a watch to spare, the caller's own checks must do. */
@@ -118,11 +140,14 @@ export class TaskFolder {
     return ending;
   }
 
-  /** The name makes a repeated write a no-op, and the supervisor feeds each name once. */
-  writeInput(name: string, text: string, close: boolean): void {
+  /** The name makes a repeated write a no-op. Returns the length of the output when it was first written. */
+  async writeInput(name: string, text: string, close: boolean): Promise<number> {
+    const offsetPath = join(this.path, 'stdin', `offset-${name}`);
+    createFile(offsetPath, String(await this.log.size()));
     createFile(join(this.path, 'stdin', close ? `${name}.close` : name), text);
     const supervisor = this.#readLink('claim')?.target ?? CANCELLED;
     if (supervisor !== CANCELLED) signalProcess(supervisor, 'SIGUSR2');
+    return Number(readFileSync(offsetPath, 'utf8'));
   }
 
   #readLink(name: string): { target: string; madeAt: number } | undefined {

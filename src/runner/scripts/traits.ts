@@ -2,6 +2,7 @@
 import { nodesBelow, type Program, parseScript, programsIn, withoutOptions } from './programs.js';
 import { isInstall, isSlow, runsUntilStopped } from './slow-programs.js';
 
+/** The last is what pipelines.ts adds to a script. */
 const ONLY_READS = new Set(
   `: [ cat cd cmp cut date df diff du echo exit export false file grep head id jq ls nl od printf ps pwd read rg seq set
   sleep stat tail test tr trap true type uname wc which meanwhile_pipeline`.split(/\s+/),

@@ -93,6 +93,11 @@ export class Baseline {
     return toPaths(await this.#run(['ls-files', '-z', '--cached', '--others', '--directory', '--exclude-standard']));
   }
 
+  /** Each file that is not ignored, with those that have been removed since the last diff. */
+  async files(): Promise<string[]> {
+    return toPaths(await this.#run(['ls-files', '-z', '--cached', '--others', '--exclude-standard']));
+  }
+
   /** A tracked file counts even where .gitignore names it. */
   async #trackWhatItTracks(): Promise<void> {
     const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', '--cached', '--ignored', '--exclude-standard'];

@@ -3,6 +3,7 @@
 import type { TaskStatus } from '../../contract/responses.js';
 import { isLive } from '../../contract/status.js';
 import { bashTool } from '../../tools/bash.js';
+import { readInput } from '../../tools/read-input.js';
 import type { UserTurn } from '../model-request.js';
 
 export interface Call {
@@ -31,7 +32,7 @@ export interface Knowledge {
 }
 
 const ANNOUNCEMENT =
-  /^(?:Still running, now in the background as |Task |Service )?(bg_\d+)\b.*(?:You will be notified .*|Its notification follows\.)$/;
+  /^(?:Still running, now in the background as |Task |Service )?(bg_\d+)\b.*(?:You will be notified .*|Its notification follows\.)(?:\n|$)/;
 const STATUS_LINE = /^(bg_\d+)(?: \(.*?\))?: (queued|running|completed|failed|timeout|killed|skipped|lost)\b/;
 const SETUP_NOTE = /^<agent_note>The setup command is running as (bg_\d+)/;
 
@@ -40,8 +41,8 @@ export const noKnowledge = (): Knowledge => ({ tasks: {}, messages: 0, failedVer
 export const isAnnouncement = (text: string): boolean => ANNOUNCEMENT.test(text);
 
 export function asksForBackground({ input }: Call): boolean {
-  const { data } = bashTool.input.safeParse(input);
-  const plan = data && bashTool.plan(data);
+  const read = readInput(bashTool, input);
+  const plan = 'input' in read ? bashTool.plan(read.input) : undefined;
   return plan?.shape === 'start' && plan.mode === 'background';
 }
 

@@ -2,13 +2,14 @@
 import { isLive } from '../../contract/status.js';
 import type { CallRef } from '../../domain/ids.js';
 import type { ControlPlan } from '../../domain/plans.js';
-import { failure, success, type ToolResult } from '../../domain/results.js';
+import { CUT_SHORT, failure, success, type ToolResult } from '../../domain/results.js';
 import { withdrawNotices } from '../inbox.js';
 import type { RunContext } from '../run-context.js';
 import { killTask } from '../tasks/dispatch.js';
+import { findEditsUnder, staleAmong } from '../tasks/find-edits.js';
 import { kindOf } from '../tasks/kinds.js';
 import { nameOf, outputOf, type TaskRow, taskLine } from '../tasks/row.js';
-import { holdsRunOpen } from '../tasks/scheduler.js';
+import { endlessHolders, holdsRunOpen } from '../tasks/scheduler.js';
 import { withTask, withTasks } from './find-tasks.js';
 
 type Control<Shape extends ControlPlan['shape']> = Extract<ControlPlan, { shape: Shape }>;
@@ -41,10 +42,11 @@ async function check(run: RunContext, plan: Control<'check'>): Promise<ToolResul
     return success(lines.join('\n') || 'There are no tasks.');
   }
   return withTask(run, plan.task, async (task) => {
+    if (staleAmong(run, [task]).length > 0) await findEditsUnder(run, [task]);
     // Status before output: a task that reads as ended then has all of its output.
     const status = readStatus(run, task);
-    const page = await kindOf(task).readOutput?.(run, task, plan.offset ?? 0);
-    return success(...status, ...(page?.parts ?? outputOf(task)));
+    const page = await kindOf(task).readOutput?.(run, task, { offset: plan.offset ?? 0, pattern: plan.pattern });
+    return { ...page, parts: [...status, ...(page?.parts ?? outputOf(task))], instructions: task.instructions };
   });
 }
 
@@ -56,9 +58,10 @@ async function wait(run: RunContext, plan: Control<'wait'>): Promise<ToolResult>
       inbox.notices.some(({ task }) => isLive(task) || watched.some(({ key }) => key === task.key));
     const hasHope = (): boolean => (named.length > 0 ? named.some(isLive) : watched.some(holdsRunOpen));
     const isOver = (): boolean => hasNews() || !hasHope() || inbox.messages.length > 0 || run.isDisturbed;
-    // A service may never end, so a wait for one always has a timeout.
-    const seconds =
-      plan.timeoutSeconds ?? (named.some(({ service }) => service) ? run.config.tuning.readySeconds : undefined);
+    // A wait for what may never end always has a timeout.
+    const mayNeverEnd =
+      named.some((task) => task.service || task.mayNeverEnd) || endlessHolders(run.tasks.all).length > 0;
+    const seconds = plan.timeoutSeconds ?? (mayNeverEnd ? run.config.tuning.readySeconds : undefined);
 
     run.tasks.skipStuck();
     if (!isOver()) run.setStatus('waiting');
@@ -77,10 +80,18 @@ async function wait(run: RunContext, plan: Control<'wait'>): Promise<ToolResult>
 
 async function kill(run: RunContext, plan: Control<'kill'>): Promise<ToolResult> {
   return withTask(run, plan.task, async (task) => {
+    if (task.leftProcesses) return killLeftovers(run, task);
     killTask(run, task);
     await run.until(() => !isLive(task) || run.isDisturbed);
     return success(...readStatus(run, task), ...outputOf(task));
   });
+}
+
+async function killLeftovers(run: RunContext, task: TaskRow): Promise<ToolResult> {
+  const stopping = kindOf(task).stop(run, task);
+  run.detach(stopping.then(() => Object.assign(task, { leftProcesses: undefined })));
+  await run.until(() => !task.leftProcesses || run.isDisturbed);
+  return task.leftProcesses ? CUT_SHORT : success(`Stopped what ${nameOf(task)} had left running.`);
 }
 
 async function writeInput(run: RunContext, plan: Control<'input'>, call: CallRef): Promise<ToolResult> {
@@ -89,7 +100,7 @@ async function writeInput(run: RunContext, plan: Control<'input'>, call: CallRef
     const kind = kindOf(task);
     if (!task.stdin || !kind.writeInput) return failure(`${nameOf(task)} was not started with stdin: true.`);
     if (task.stdin === 'closed') return failure(`The stdin of ${nameOf(task)} is closed.`);
-    if (plan.close) task.stdin = 'closed';
+    if (plan.close) Object.assign(task, { stdin: 'closed', mayNeverEnd: undefined });
     return kind.writeInput(run, task, call);
   });
 }

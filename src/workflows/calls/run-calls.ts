@@ -15,7 +15,7 @@ const MAX_INLINE_CHARACTERS = 150_000;
 /** Runs a reply's calls in order. Each gets a result, also those that an interrupt keeps from running. */
 export async function runCalls(run: RunContext, reply: ModelReply | undefined): Promise<void> {
   if (!reply) return;
-  const order: ReplyOrder = { unstartedNames: new Set() };
+  const order: ReplyOrder = { moved: [], unstartedNames: new Set() };
   let inlineCharacters = 0;
   const plans = reply.calls.map(withShape);
   // The results of the next calls, where they are reads that ran beside an earlier one.

@@ -6,18 +6,20 @@ import type { RunContext } from '../run-context.js';
 import { needsRunner } from '../tasks/dispatch.js';
 import { kindOf, TASK_KINDS } from '../tasks/kinds.js';
 import { nameOf, newTask, outcomeOf, outputOf, type TaskRow } from '../tasks/row.js';
+import { endlessHolders } from '../tasks/scheduler.js';
 import { MAX_LIVE_TASKS } from '../tasks/table.js';
 import { withTasks } from './find-tasks.js';
 
 /** What the earlier tasks of one reply mean for the later ones. */
 export interface ReplyOrder {
-  /** The last task that went to the background unasked. The model expects the next to follow it. */
-  moved?: TaskRow;
+  /** The last tasks that went to the background unasked. The model expects the next to follow them. */
+  moved: TaskRow[];
   /** Names of calls that were denied or invalid. They must not resolve to an older task of that name. */
   unstartedNames: Set<string>;
 }
 
 const WILL_NOTIFY = 'You will be notified when it ends; do not poll.';
+const TAIL_BYTES = 2000;
 
 export async function startTask(
   run: RunContext,
@@ -33,45 +35,69 @@ export async function startTask(
 
   return withTasks(run, plan.after ?? [], async (named) => {
     if (plan.name) order.unstartedNames.delete(plan.name);
-    const previous = plan.mode === 'background' ? undefined : order.moved;
-    const setup = needsRunner(plan) ? run.tasks.live.filter(({ source }) => source === 'setup') : [];
-    const dependencies = [...new Set([...named, ...setup, ...(previous ? [previous] : [])])];
+    const { mode, isIndependent } = plan;
+    const previous = mode === 'background' || isIndependent || named.length > 0 ? [] : order.moved;
+    const setup = needsRunner(plan) && !isIndependent ? run.tasks.live.filter(({ source }) => source === 'setup') : [];
 
     const task = newTask(`${run.snapshot.turn}-${call.index + 1}`, call, plan);
-    task.awaited = !previous && (plan.mode === 'auto' || plan.mode === 'foreground');
-    run.tasks.add(task, dependencies, { withId: !task.awaited || plan.name !== undefined });
+    task.awaited = mode === 'blocking' || (previous.length === 0 && (mode === 'auto' || mode === 'foreground'));
+    run.tasks.add(task, [...new Set([...named, ...setup, ...previous])], {
+      withId: !task.awaited || plan.name !== undefined,
+    });
 
     if (task.awaited) {
-      await waitInForeground(run, task, plan.mode === 'foreground');
+      await waitInForeground(run, task, mode);
       if (!isLive(task)) return resultOfTask(task);
       run.tasks.moveToBackground(task);
     }
-    if (plan.mode !== 'background') order.moved = task;
-    return success(announcement(task, plan));
+    if (mode !== 'background' && !task.mayNeverEnd) order.moved = isIndependent ? [...order.moved, task] : [task];
+    const announced = announcement(task, plan);
+    if (!task.outlasted || run.isDisturbed || run.runner.isOfFirstRelease) return success(announced);
+    const tail = await kindOf(task).readOutput?.(run, task, { offset: -TAIL_BYTES });
+    return success(announced, ...(tail?.parts ?? []));
   });
 }
 
-async function waitInForeground(run: RunContext, task: TaskRow, toTheEnd: boolean): Promise<void> {
-  const isOver = (): boolean => !isLive(task) || (needsRunner(task) ? run.isDisturbed : run.isStoppedOrInterrupted);
+async function waitInForeground(run: RunContext, task: TaskRow, mode: StartPlan['mode']): Promise<void> {
+  const { tasks } = run;
   const { foregroundSeconds } = run.config.tuning;
-  run.tasks.schedule();
-  if (toTheEnd) await run.until(isOver);
-  else if (await run.until(() => isOver() || !!task.dispatched, foregroundSeconds)) {
+  const isOver = (): boolean => !isLive(task) || (needsRunner(task) ? run.isDisturbed : run.isStoppedOrInterrupted);
+  const hasStarted = (): boolean => isOver() || !!task.dispatched;
+  tasks.schedule();
+  if (mode === 'blocking' && !hasStarted()) {
+    // It would otherwise block for good behind a server, or behind a service's lock.
+    await run.until(() => hasStarted() || tasks.cannotProgress || endlessHolders(tasks.all).length > 0);
+    tasks.skipStuck();
+    if (!hasStarted()) return;
+  }
+  if (mode !== 'auto') await run.until(isOver);
+  else if (await run.until(hasStarted, foregroundSeconds)) {
     await run.until(() => isOver() || !!task.outlasted, kindOf(task).timesForeground ? undefined : foregroundSeconds);
   }
 }
 
 function resultOfTask(task: TaskRow): ToolResult {
-  const output = outputOf(task);
-  if (task.status === 'completed') return success(...(task.output ? output : ['(no output)']));
-  return failure(...output, `[${outcomeOf(task)}]`);
+  const parts = [
+    ...outputOf(task),
+    ...(task.isCut ? [`[check_background reads the rest of ${task.id}, from an offset or by a pattern]`] : []),
+    ...(task.leftProcesses
+      ? [`[kill_background of ${task.id} stops that; otherwise its timeout or the end of the run does]`]
+      : []),
+  ];
+  const result =
+    task.status === 'completed'
+      ? success(...(task.output ? parts : ['(no output)']))
+      : failure(...parts, `[${outcomeOf(task)}]`);
+  return { ...result, instructions: task.instructions };
 }
 
-function announcement(task: TaskRow, { mode }: StartPlan): string {
+function announcement(task: TaskRow, { mode, after = [] }: StartPlan): string {
   if (!isLive(task)) return `${nameOf(task)} was not started. Its notification follows.`;
   if (task.dispatched) return `Still running, now in the background as ${nameOf(task)}. ${WILL_NOTIFY}`;
-  const where = task.waitingFor.length > 0 ? `is queued after ${task.after?.join(', ')}` : 'goes to the background';
-  const why = mode === 'slow' ? ', as it is known to be slow' : '';
-  if (!task.service) return `Task ${nameOf(task)} ${where}${why}. ${WILL_NOTIFY}`;
+  const isQueued = task.waitingFor.length > 0;
+  const where = isQueued ? `is queued after ${task.after?.join(', ')}` : 'goes to the background';
+  const why = mode === 'slow' && !isQueued ? ', as it is known to be slow' : '';
+  const hint = isQueued && mode === 'auto' && after.length === 0 ? ' A command with "after": [] does not queue.' : '';
+  if (!task.service) return `Task ${nameOf(task)} ${where}${why}. ${WILL_NOTIFY}${hint}`;
   return `Service ${nameOf(task)} ${where}. You will be notified ${task.watch ? 'when it is ready, or ' : ''}if it exits.`;
 }

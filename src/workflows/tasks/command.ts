@@ -2,11 +2,14 @@
 import { condition } from '@temporalio/workflow';
 import { isLive } from '../../contract/status.js';
 import type { CommandInput } from '../../domain/activities.js';
-import { CUT_SHORT } from '../../domain/results.js';
+import { CUT_SHORT, failure } from '../../domain/results.js';
 import { activityErrorOf } from '../failures.js';
 import type { RunContext } from '../run-context.js';
 import type { TaskKind } from './kind.js';
 import { labelOf, type TaskRow } from './row.js';
+
+/** How long a program gets to begin its answer to some input. */
+const ANSWER_SECONDS = 5;
 
 function inputOf(task: TaskRow): CommandInput {
   return { key: task.key, source: task.source, label: labelOf(task), timeoutSeconds: task.timeoutSeconds };
@@ -69,12 +72,15 @@ export const commandKind: TaskKind = {
     for (const [key, ending] of Object.entries(endings ?? {})) run.tasks.end(key, ending);
   },
 
-  async readOutput(run, { key, id }, offset) {
-    return (await run.runner.callUnlessStopped('readOutput', { key, offset }, `read output of ${id}`)) ?? CUT_SHORT;
+  async readOutput(run, { key, id }, request) {
+    if (run.runner.isOfFirstRelease && (request.offset < 0 || request.pattern !== undefined))
+      return failure('A pattern and a negative offset are not available here. Read it in pages.');
+    return (await run.runner.callUnlessStopped('readOutput', { key, ...request }, `read output of ${id}`)) ?? CUT_SHORT;
   },
 
-  async writeInput(run, { key, id }, call) {
-    const input = { key, call, turn: run.snapshot.turn };
+  async writeInput(run, { key, id, status }, call) {
+    const waitSeconds = status === 'running' ? Math.min(ANSWER_SECONDS, run.config.tuning.foregroundSeconds) : 0;
+    const input = { key, call, turn: run.snapshot.turn, waitSeconds };
     return (await run.runner.callUnlessStopped('writeStdin', input, `write to ${id}`)) ?? CUT_SHORT;
   },
 };

@@ -1,5 +1,6 @@
 import type { CallRef } from '../../domain/ids.js';
 import type { ToolResult } from '../../domain/results.js';
+import type { OutputRequest } from '../../domain/tasks.js';
 import type { RunContext } from '../run-context.js';
 import type { TaskRow } from './row.js';
 
@@ -11,12 +12,12 @@ export interface TaskKind {
   timesForeground?: boolean;
   /** Starts the task, or takes it up again after continue-as-new. Must be safe to repeat. */
   attach(run: RunContext, task: TaskRow): Promise<void>;
-  /** Ends a task that has been attached, and resolves only once its row has ended. Must be safe to repeat. */
+  /** Ends a task that has been attached, or what an ended one left running, and resolves only once its row has ended. Must be safe to repeat. */
   stop(run: RunContext, task: TaskRow): Promise<void>;
   /** As the run ends, in place of `stop` for each. Called even with no tasks, for what ended ones have left. */
   stopAll?(run: RunContext, tasks: TaskRow[]): Promise<void>;
   /** For a task with more to read than the output of its ending. */
-  readOutput?(run: RunContext, task: TaskRow, offset: number): Promise<ToolResult>;
+  readOutput?(run: RunContext, task: TaskRow, request: OutputRequest): Promise<ToolResult>;
   /** For a task that can be started with `stdin`. */
   writeInput?(run: RunContext, task: TaskRow, call: CallRef): Promise<ToolResult>;
 }

@@ -1,10 +1,13 @@
 import { isLive } from '../../contract/status.js';
 import type { TaskPlan } from '../../domain/plans.js';
 import type { StoredPart } from '../../domain/results.js';
-import type { TaskRecord, TaskSource } from '../../domain/tasks.js';
+import type { Ending, TaskRecord, TaskSource } from '../../domain/tasks.js';
 
 /** A row of the task table. A task gets an `id` when it leaves the foreground. */
-export interface TaskRow extends TaskRecord {
+export interface TaskRow
+  extends TaskRecord,
+    Pick<TaskPlan, 'showsAllOutput' | 'mayNeverEnd' | 'mayEdit' | 'onlyInstalls'>,
+    Pick<Ending, 'outputBytes' | 'isCut' | 'instructions'> {
   timeoutSeconds: number | null;
   priority?: number;
   stdin?: 'open' | 'closed';
@@ -19,11 +22,16 @@ export interface TaskRow extends TaskRecord {
   /** Where it has `notify_on`. `late`: a service that missed the readiness timeout. */
   watch?: 'waiting' | 'matched' | 'late';
   killRequested?: boolean;
+  /** The model has been told that it holds the run open. */
+  isKnownToHold?: boolean;
   edited?: string[];
+  /** A command that may edit has run beside or after it, and the runner has not yet been asked what that changed. */
+  mayBeStale?: boolean;
 }
 
 export function newTask(key: string, source: TaskSource, plan: TaskPlan): TaskRow {
   const { kind, name, preview, timeoutSeconds, lock, priority, service } = plan;
+  const { showsAllOutput, mayNeverEnd, mayEdit, onlyInstalls } = plan;
   const watch = plan.watchesOutput ? 'waiting' : undefined;
   const stdin = plan.stdin ? 'open' : undefined;
   return {
@@ -40,13 +48,17 @@ export function newTask(key: string, source: TaskSource, plan: TaskPlan): TaskRo
     service,
     watch,
     stdin,
+    showsAllOutput,
+    mayNeverEnd,
+    mayEdit,
+    onlyInstalls,
     waitingFor: [],
   };
 }
 
 export function recordOf(task: TaskRow): TaskRecord {
   const { key, id, kind, name, source, preview, after, lock, service } = task;
-  const { status, exitCode, reason, startedAt, endedAt, output } = task;
+  const { status, exitCode, reason, startedAt, endedAt, output, leftProcesses } = task;
   return {
     key,
     id,
@@ -63,6 +75,7 @@ export function recordOf(task: TaskRow): TaskRecord {
     startedAt,
     endedAt,
     output,
+    leftProcesses,
   };
 }
 
@@ -85,7 +98,8 @@ export function outcomeOf({ status, exitCode, reason }: TaskRecord): string {
 }
 
 export function taskLine(task: TaskRecord): string {
-  return `${nameOf(task)}: ${outcomeOf(task)}${task.service ? ', service' : ''}: ${task.preview}`;
+  const traits = `${task.service ? ', service' : ''}${task.leftProcesses ? ', left processes running' : ''}`;
+  return `${nameOf(task)}: ${outcomeOf(task)}${traits}: ${task.preview}`;
 }
 
 export function outputOf({ output }: TaskRow): StoredPart[] {

@@ -56,3 +56,9 @@ export function stuckBehindServices(tasks: TaskRow[]): { task: TaskRow; holder: 
     return holder ? [{ task, holder }] : [];
   });
 }
+
+/** The tasks that the run waits for, where none of them is expected to end by itself. */
+export function endlessHolders(tasks: TaskRow[]): TaskRow[] {
+  const holders = tasks.filter((task) => task.dispatched && holdsRunOpen(task));
+  return holders.every((task) => task.mayNeverEnd && !task.killRequested && task.watch !== 'waiting') ? holders : [];
+}

@@ -4,14 +4,12 @@ import type { JournalEvent } from '../../domain/journal.js';
 import type { Ending } from '../../domain/tasks.js';
 import type { ActivePeriod } from '../period.js';
 import type { RunState } from '../state.js';
+import { addEdit, noteOverlaps, undeliveredEndings } from './edits.js';
+import { withoutOldTasks } from './forget.js';
 import { nameOf, recordOf, type TaskRow } from './row.js';
 import { dependantsOf, holdsRunOpen, startable, stuckBehindServices, verdictOn } from './scheduler.js';
 
-/** Older ended tasks leave the workflow's state; the journal still has them. */
-export const RECENT_TASKS = 50;
 export const MAX_LIVE_TASKS = 500;
-const MAX_EDITED_CHARACTERS = 800;
-const MORE_EDITS = '(and more)';
 
 type TaskEventType = Extract<JournalEvent, { task: unknown }>['type'];
 
@@ -61,7 +59,7 @@ export class TaskTable {
 
   /** Enters a task. It starts at the next `schedule`, so that priorities count across a whole reply. */
   add(task: TaskRow, dependencies: TaskRow[], { withId }: { withId: boolean }): void {
-    this.#forgetOldTasks();
+    this.state.tasks = withoutOldTasks(this.all);
     this.all.push(task);
     if (dependencies.length > 0) task.after = dependencies.flatMap(({ id }) => id ?? []);
     task.waitingFor = dependencies.filter((other) => verdictOn(other) === 'pending').map(({ key }) => key);
@@ -156,16 +154,10 @@ export class TaskTable {
     }
   }
 
+  /** `overlapping` ran during the edit. It also makes stale each result that the model has yet to read. */
   noteEdit(path: string, overlapping: TaskRow[]): void {
-    for (const task of overlapping) {
-      task.edited ??= [];
-      const entry = task.edited.join().length + path.length < MAX_EDITED_CHARACTERS ? path : MORE_EDITS;
-      if (!task.edited.includes(path) && !task.edited.includes(entry)) task.edited.push(entry);
-      // Its ending may have arrived while the edit was under way.
-      for (const notice of this.state.inbox.notices) {
-        if (notice.task.key === task.key && !isLive(notice.task)) notice.edited = task.edited;
-      }
-    }
+    const affected = [...overlapping, ...undeliveredEndings(this.state).filter(this.effects.needsRunner)];
+    for (const task of affected) addEdit(this.state, task, path);
   }
 
   /** The loop no longer waits for the task itself: it gets an id, and its ending a notification. */
@@ -177,16 +169,33 @@ export class TaskTable {
   #markRunning(task: TaskRow): void {
     task.status = 'running';
     task.startedAt = Date.now();
+    noteOverlaps(this.state, task, this.effects.needsRunner);
     this.#record('task.started', task);
     this.#release(task);
   }
 
-  #finish(task: TaskRow, { status, exitCode, reason, startedAt, endedAt, output }: Ending): void {
+  #finish(task: TaskRow, ending: Ending): void {
+    const { status, exitCode, reason, startedAt, endedAt, output, outputBytes, isCut, leftProcesses, instructions } =
+      ending;
     const quiet = status === 'completed' && dependantsOf(this.all, task).length > 0;
     const cause = reason ?? (status === 'killed' ? task.reason : undefined);
-    Object.assign(task, { status, exitCode, reason: cause, startedAt, endedAt, output, waitingFor: [] });
+    // The model needs an id to read the rest, or to kill what is left.
+    if (isCut || leftProcesses) this.giveId(task);
+    if (task.dispatched) noteOverlaps(this.state, task, this.effects.needsRunner);
+    Object.assign(task, { status, exitCode, reason: cause, startedAt, endedAt, waitingFor: [] });
+    Object.assign(task, { output, outputBytes, isCut, leftProcesses, instructions });
     this.#record('task.ended', task);
-    if (!task.awaited) this.state.inbox.notices.push({ task: recordOf(task), output, edited: task.edited, quiet });
+    const { edited, showsAllOutput } = task;
+    if (!task.awaited)
+      this.state.inbox.notices.push({
+        task: recordOf(task),
+        output,
+        outputBytes,
+        showsAllOutput,
+        edited,
+        instructions,
+        quiet,
+      });
     this.#release(task);
   }
 
@@ -201,17 +210,5 @@ export class TaskTable {
 
   #record(type: TaskEventType, task: TaskRow): void {
     if (task.id) this.effects.record({ type, task: recordOf(task) });
-  }
-
-  #forgetOldTasks(): void {
-    const ended = this.all.filter((task) => task.id && !isLive(task));
-    const old = new Set(ended.slice(0, -RECENT_TASKS));
-    // A name must not fall back to an older task that is still in the table.
-    const kept = new Map<string, TaskRow>();
-    for (const task of this.all) {
-      if (task.name && (kept.has(task.name) || !old.has(task))) kept.set(task.name, task);
-    }
-    for (const task of kept.values()) old.delete(task);
-    this.state.tasks = this.all.filter((task) => isLive(task) || (task.id && !old.has(task)));
   }
 }

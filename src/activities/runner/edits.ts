@@ -1,0 +1,23 @@
+import { findEdits } from '../../runner/commands/edits.js';
+import { Baseline } from '../../runner/workspace/baseline.js';
+import { GitFailure } from '../../runner/workspace/git.js';
+import type { Workspaces } from '../../runner/workspace/workspaces.js';
+import { maskFor } from '../../support/mask.js';
+import { shownPath } from '../../tools/about-file.js';
+import type { Handlers } from '../harness.js';
+
+export function editActivities({ home, tools }: Workspaces): Handlers<'findEdits'> {
+  return {
+    async findEdits(data, { keys }) {
+      const folder = home.of(data.run);
+      // A warning is not worth holding the run up for.
+      const files = await new Baseline(tools.git, folder.baseline, folder.workspace).files().catch((error: unknown) => {
+        if (error instanceof GitFailure) return [];
+        throw error;
+      });
+      const mask = maskFor(tools.vault.open(data, await data.read('spec')).secrets);
+      const found = Object.entries(await findEdits(folder, keys, files));
+      return Object.fromEntries(found.map(([key, paths]) => [key, paths.map((path) => shownPath(mask(path)))]));
+    },
+  };
+}
