@@ -1,6 +1,9 @@
+import { lstat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import type { InputOf, OutputOf } from '../../domain/activities.js';
-import { failure, type StoredPart, success } from '../../domain/results.js';
+import { failure, type StoredInstructions, type StoredPart, success } from '../../domain/results.js';
 import { changeOnce } from '../../runner/files/change.js';
+import type { Place } from '../../runner/files/confined-path.js';
 import { Finder } from '../../runner/files/finder.js';
 import { locate } from '../../runner/files/locate.js';
 import { Secrets } from '../../runner/files/secrets.js';
@@ -25,6 +28,23 @@ interface Workplace extends Pick<WorkspaceTools, 'git' | 'sandbox'> {
   data: RunStore;
   folder: RunFolder;
   secrets?: Record<string, string>;
+  /** By folder. Looking for them costs more than reading a file does. */
+  instructions: Map<string, Promise<StoredInstructions[]>>;
+}
+
+async function instructionsFor(
+  { data, instructions }: Workplace,
+  place: Place,
+  inside: string,
+  mask: Mask,
+): Promise<StoredInstructions[]> {
+  const isFolder = (await lstat(join(place.workspace, inside)).catch(() => {}))?.isDirectory();
+  const folder = isFolder ? inside : dirname(inside);
+  const stored =
+    instructions.get(folder) ??
+    instructionsOnWayTo(place, folder).then((found) => storeInstructions(data, found, mask));
+  instructions.set(folder, stored);
+  return stored;
 }
 
 async function storePart(data: RunStore, part: Part, mask: Mask): Promise<StoredPart> {
@@ -34,9 +54,10 @@ async function storePart(data: RunStore, part: Part, mask: Mask): Promise<Stored
 }
 
 async function executeTool(
-  { data, folder, git, sandbox, secrets }: Workplace,
+  workplace: Workplace,
   { tool: name, call, key }: InputOf<'useFile'>,
 ): Promise<OutputOf<'useFile'>> {
+  const { data, folder, git, sandbox, secrets } = workplace;
   const tool = findTool(name);
   if (!tool?.execute) return { result: failure(`This runner is of an earlier release, and cannot run ${name}.`) };
   const mask = maskFor(secrets);
@@ -62,8 +83,8 @@ async function executeTool(
   };
   try {
     const result = success(...(await store(await tool.execute(await readToolInput(data, call, tool), context))));
-    const found = (await Promise.all(visited.map((inside) => instructionsOnWayTo(place, inside)))).flat();
-    if (found.length > 0) result.instructions = await storeInstructions(data, found, mask);
+    const found = (await Promise.all(visited.map((inside) => instructionsFor(workplace, place, inside, mask)))).flat();
+    if (found.length > 0) result.instructions = found;
     return { result, changed };
   } catch (error) {
     if (error instanceof ImageError) return { result: failure(error.message) };
@@ -80,7 +101,7 @@ export function toolActivities(home: RunnerHome, { git, sandbox, vault }: Worksp
     useFile: (data, { along = [], ...first }) =>
       attempts.run(data.root, async () => {
         const { secrets } = vault.open(data, await data.read('spec'));
-        const workplace = { data, folder: home.of(data.run), git, sandbox, secrets };
+        const workplace = { data, folder: home.of(data.run), git, sandbox, secrets, instructions: new Map() };
         const { reply, index } = first.call;
         const [output, ...others] = await Promise.all([
           executeTool(workplace, first),

@@ -11,7 +11,7 @@ import { isHidden, type Location, nameOf } from './locate.js';
 const MAX_NAMES = 300;
 const MAX_CHARACTERS = 20_000;
 const MAX_TALLIES = 20;
-const GLOB_TIMEOUT_MS = 2000;
+const GLOB_TIMEOUT_MS = 1000;
 
 export const counted = (count: number, thing: string): string => `${count} ${thing}${count === 1 ? '' : 's'}`;
 
