@@ -69,6 +69,13 @@ export class RunFolder {
     return new TaskFolder(join(this.path, 'tasks', key), `${this.run.incarnation}/${key}`);
   }
 
+  /** For a process that serves the whole run: the first folder of its kind that has not ended. */
+  helper(kind: string): TaskFolder {
+    let count = 1;
+    while (this.task(`${kind}-${count}`).ending()) count++;
+    return this.task(`${kind}-${count}`);
+  }
+
   /** Also those that a command left behind when it exited. */
   stopProcesses(): Promise<void> {
     return this.exclusively(async () => {

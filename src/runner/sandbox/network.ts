@@ -1,8 +1,10 @@
 // One network for each run: its commands reach each other and, through slirp4netns, the outside.
 // It is started like a command, under a supervisor, so it outlives the runner and ends with the run.
+import { readFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { fileURLToPath } from 'node:url';
-import { hasMarker } from '../../support/processes.js';
+import { hasMarker, processesMarked } from '../../support/processes.js';
+import { preview } from '../../support/text.js';
 import { excerptOf } from '../commands/log.js';
 import { runFor, supervise } from '../commands/supervisor.js';
 import type { TaskFolder } from '../commands/task-folder.js';
@@ -15,12 +17,15 @@ const START_SECONDS = 60;
 const LINK_LOCAL = '169.254.0.0/16';
 export const NAMESERVER = '10.0.2.3';
 
+const CONNECT = `read -r -n 1 < <(exec "$SLIRP" --configure --mtu=65520 --disable-host-loopback --ready-fd=4 "$holder" tap0 4>&1 >&2) || exit`;
 const START = `
 read -r holder < <(exec "$UNSHARE" --user --map-root-user --net "$PERL" "$HOLDER" $DENIED) || exit
-if [ "$SLIRP" ]; then
-  read -r -n 1 < <(exec "$SLIRP" --configure --mtu=65520 --disable-host-loopback --ready-fd=4 "$holder" tap0 4>&1 >&2) || exit
-fi
+if [ "$SLIRP" ]; then ${CONNECT}; fi
 echo "holder=$holder"`;
+
+const LINK_DIED = "The run's link to the outside network had died, so earlier commands may have failed to connect.";
+const NETWORK_DIED =
+  "The run's network had died, and was started again for this command. Tasks that were already running are cut off from it: start them again if they need it.";
 
 export interface NetworkPrograms {
   bash: string;
@@ -35,6 +40,9 @@ function ownAddresses(): string[] {
   return all.filter(({ family, internal }) => family === 'IPv4' && !internal).map(({ address }) => `${address}/32`);
 }
 
+/** The device goes when slirp4netns does. */
+const isConnected = (holder: number): boolean => /^\s*tap0:/m.test(readFileSync(`/proc/${holder}/net/dev`, 'utf8'));
+
 export class RunNetworks {
   constructor(
     private readonly programs: NetworkPrograms,
@@ -48,34 +56,50 @@ export class RunNetworks {
       for (let count = 1; !task.isClaimed; count++) {
         const network = folder.task(`network-${count}`);
         const isNew = !network.isClaimed;
-        const { pid, log } = await this.#start(network, outside);
-        if (pid && hasMarker(pid, network.marker)) return pid;
-        if (!isNew) continue;
-        await network.stop();
-        throw new Error(`The sandbox's network did not start: ${log.trim()}`);
+        const log = await this.#run(network, START, {
+          UNSHARE: this.programs.unshare,
+          PERL: this.programs.perl,
+          HOLDER,
+          SLIRP: outside ? this.programs.slirp4netns : '',
+          DENIED: [LINK_LOCAL, ...ownAddresses(), ...this.denied].join(' '),
+        });
+        const holder = Number(/^holder=(\d+)$/m.exec(log)?.[1]);
+        if (holder && hasMarker(holder, network.marker)) {
+          if (outside && !isConnected(holder)) await this.#reconnect(folder, task, holder);
+          return holder;
+        }
+        if (isNew) {
+          await network.stop();
+          throw new Error(`The sandbox's network did not start: ${log.trim()}`);
+        }
+        const isLatest = !folder.task(`network-${count + 1}`).isClaimed;
+        if (isLatest && processesMarked(network.marker).length > 0) {
+          task.addRemark('network', NETWORK_DIED);
+          await network.stop();
+        }
       }
       return undefined;
     });
   }
 
-  async #start(network: TaskFolder, outside: boolean): Promise<{ pid?: number; log: string }> {
-    if (!network.ending()) {
-      const { bash, perl, unshare, slirp4netns } = this.programs;
-      const env = {
-        UNSHARE: unshare,
-        PERL: perl,
-        HOLDER,
-        SLIRP: outside ? slirp4netns : '',
-        DENIED: [LINK_LOCAL, ...ownAddresses(), ...this.denied].join(' '),
-      };
-      network.writeCommand(START);
-      await runFor(
-        network,
-        () => supervise(perl, network, { program: bashOn(bash, START), cwd: '/', env }),
-        START_SECONDS,
-      );
+  /** To the same network, so that the run's services stay within reach. The command runs even where that fails. */
+  async #reconnect(folder: RunFolder, task: TaskFolder, holder: number): Promise<void> {
+    const link = folder.helper('link');
+    const log = await this.#run(link, CONNECT, { SLIRP: this.programs.slirp4netns, holder: String(holder) });
+    const outcome = isConnected(holder)
+      ? 'It was started again before this command.'
+      : `It could not be started again: ${preview(log, 300)}`;
+    task.addRemark('network', `${LINK_DIED} ${outcome}`);
+  }
+
+  /** Runs the script unless it has been run, and returns what it printed. What it leaves running stays. */
+  async #run(helper: TaskFolder, script: string, env: Record<string, string>): Promise<string> {
+    if (!helper.ending()) {
+      const { bash, perl } = this.programs;
+      helper.writeCommand(script);
+      const job = { program: bashOn(bash, script), cwd: '/', env };
+      await runFor(helper, () => supervise(perl, helper, job), START_SECONDS);
     }
-    const log = await excerptOf(network.log);
-    return { pid: Number(/^holder=(\d+)$/m.exec(log)?.[1]) || undefined, log };
+    return excerptOf(helper.log);
   }
 }
