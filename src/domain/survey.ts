@@ -11,6 +11,8 @@ export interface GitState {
   branch?: string;
   /** None before the first commit. */
   commit?: string;
+  /** The workspace is below the top of its checkout. The counts are of the workspace alone. */
+  isSubfolder?: boolean;
   changed: number;
   untracked: number;
   conflicted: number;

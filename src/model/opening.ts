@@ -44,11 +44,11 @@ function listed({ first, total }: Some<string>, bytes: number, separator = ' '):
 const names = ({ first, total }: Some<string>, bytes: number): string =>
   listed({ first: first.map((name) => asName(name)), total }, bytes);
 
-function describeGit({ branch, commit, changed, untracked, conflicted }: GitState): string {
+function describeGit({ branch, commit, changed, untracked, conflicted, isSubfolder }: GitState): string {
   const counts = Object.entries({ changed, untracked, conflicted }).filter(([, count]) => count > 0);
   const head = branch ? `branch ${asName(branch, ROOM.branch)}` : 'detached HEAD';
   const state = counts.map(([kind, count]) => `${count} ${kind}`).join(', ') || 'clean';
-  return `${head}${commit ? ` at ${commit}` : ', no commits'}, ${state}`;
+  return `${head}${commit ? ` at ${commit}` : ', no commits'}, ${state}${isSubfolder ? '; the workspace is a subfolder of the checkout' : ''}`;
 }
 
 function placeLines({ folder, isSandboxed, git, entries, programs, secretNames }: Survey): (string | false)[] {

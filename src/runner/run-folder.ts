@@ -9,9 +9,10 @@ import { unlessMissing } from '../support/errors.js';
 import { KeyedMutex } from '../support/keyed-mutex.js';
 import { TaskFolder } from './commands/task-folder.js';
 import type { Place } from './files/confined-path.js';
+import type { Site } from './sandbox/site.js';
 
 /** Written last when a workspace is prepared, so its presence says that the workspace is whole. */
-export interface Prepared extends Place {
+export interface Prepared extends Place, Site {
   epoch?: number;
   /** The git tree of the starting state. */
   baseTree: string;
@@ -57,7 +58,7 @@ export class RunFolder {
     return this.place.workspace;
   }
 
-  get place(): Place {
+  get place(): Place & Site {
     return this.prepared ?? { workspace: this.ownWorkspace, roots: [], hidden: [] };
   }
 

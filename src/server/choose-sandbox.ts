@@ -1,12 +1,16 @@
 import { mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
+import { join } from 'node:path';
 import ipaddr from 'ipaddr.js';
 import which from 'which';
+import { baseEnvironment } from '../runner/commands/environment.js';
 import { excerptOf } from '../runner/commands/log.js';
 import { runFor, supervise } from '../runner/commands/supervisor.js';
 import { RunFolder } from '../runner/run-folder.js';
 import { bubblewrap } from '../runner/sandbox/bubblewrap.js';
+import { writeGitDefaults } from '../runner/sandbox/git-defaults.js';
 import { noSandbox, type Sandbox } from '../runner/sandbox/sandbox.js';
+import { findToolchains } from '../runner/sandbox/toolchains.js';
 import { hashOf } from '../store/run-store.js';
 import { messageOf, UsageError } from '../support/errors.js';
 import { isOnS3, storeLocation } from './host.js';
@@ -31,7 +35,7 @@ function toRange(text: string): string {
 }
 
 /** Runs one command the whole way, since only that shows what this kernel and this container allow. */
-async function workingBubblewrap(settings: Settings): Promise<Sandbox> {
+async function workingBubblewrap(settings: Settings, gitDefaults: string): Promise<Sandbox> {
   const programs = findPrograms('bash', 'perl', 'bwrap', 'slirp4netns', 'unshare', 'nsenter');
   const dataDir = settings.MEANWHILE_DATA_DIR;
   const certificates = Object.entries(settings.env).flatMap(([name, path]) =>
@@ -57,6 +61,8 @@ async function workingBubblewrap(settings: Settings): Promise<Sandbox> {
       ...(isOnS3(settings) ? [] : [storeLocation(settings)]),
       ...credentialFiles,
     ],
+    toolchains: findToolchains(env, homedir()),
+    gitDefaults,
     denied: settings.MEANWHILE_SANDBOX_DENY.map(toRange),
     maxProcesses: settings.MEANWHILE_SANDBOX_MAX_PROCESSES,
     maxMemoryMb: settings.MEANWHILE_SANDBOX_MAX_MEMORY_MB,
@@ -83,10 +89,13 @@ export async function chooseSandbox(
   isExposed: boolean,
   warn: (message: string) => void,
 ): Promise<Sandbox> {
-  const none = noSandbox(findPrograms('bash').bash);
+  const { bash, git } = findPrograms('bash', 'git');
+  const gitDefaults = join(settings.MEANWHILE_DATA_DIR, 'gitconfig');
+  await writeGitDefaults(git, gitDefaults, baseEnvironment(settings.env, settings.MEANWHILE_PASS_ENV));
+  const none = noSandbox(bash, gitDefaults);
   if (settings.MEANWHILE_SANDBOX === 'none') return none;
   try {
-    return await workingBubblewrap(settings);
+    return await workingBubblewrap(settings, gitDefaults);
   } catch (error) {
     const problem = `The sandbox does not work here: ${messageOf(error)}.`;
     if (isExposed || settings.MEANWHILE_SANDBOX === 'bubblewrap') {

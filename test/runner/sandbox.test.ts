@@ -1,27 +1,15 @@
-import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
-import { execaSync } from 'execa';
 import { describe, expect, inject, onTestFinished, test } from 'vitest';
 import which from 'which';
 import { listen } from '../../src/server/listen.js';
-import { processesMarked } from '../../src/support/processes.js';
+import { processesMarked, signalProcess } from '../../src/support/processes.js';
 import { git, repository } from '../support/git.js';
-import { bash, scratchFolder, text, toolCall, useApp } from '../support/harness.js';
-import { hasPrograms, isAvailable } from '../support/programs.js';
+import { bash, gone, scratchFolder, text, toolCall, useApp } from '../support/harness.js';
+import { canIsolate, hasPrograms } from '../support/programs.js';
 import { meanwhile, TOKEN } from '../support/server-process.js';
-
-const canIsolate = () =>
-  hasPrograms('bwrap', 'slirp4netns', 'unshare', 'nsenter') &&
-  isAvailable(
-    !execaSync(
-      'unshare',
-      ['-Urn', 'bwrap', '--unshare-user', '--unshare-pid', '--ro-bind', '/', '/', '--proc', '/proc', 'true'],
-      { reject: false },
-    ).failed,
-    'no user namespaces',
-  );
 
 const reach = (port, host = '127.0.0.1') =>
   bash(`if (exec 3<>/dev/tcp/${host}/${port}) 2>/dev/null; then echo reached; else echo refused; fi`);
@@ -42,7 +30,7 @@ describe.skipIf(!canIsolate())('the sandbox', () => {
     MEANWHILE_SANDBOX: 'bubblewrap',
     MEANWHILE_SANDBOX_MOUNTS: shared,
     MEANWHILE_SANDBOX_DENY: '192.0.2.77/24',
-    MEANWHILE_SANDBOX_MAX_MEMORY_MB: '2048',
+    MEANWHILE_SANDBOX_MAX_MEMORY_MB: '400',
     MEANWHILE_WORKSPACE_ROOTS: projects,
   });
 
@@ -87,11 +75,11 @@ describe.skipIf(!canIsolate())('the sandbox', () => {
   });
 
   test("the run's variables take effect only inside it", async () => {
-    const run = await app.call([bash('echo "$GREETING"; env | grep -c ^INSIDE_; ulimit -d')], {
+    const run = await app.call([bash('echo "$GREETING"; env | grep -c ^INSIDE_; true')], {
       env: { GREETING: 'a "b"\n$c', LD_PRELOAD: '/workspace/absent.so' },
     });
     expect(run.results[0].text.match(/cannot be preloaded/g)).toHaveLength(2);
-    expect(run.results[0].text.replace(/^ERROR.*\n/gm, '')).toBe('a "b"\n$c\n0\n2097152\n');
+    expect(run.results[0].text.replace(/^ERROR.*\n/gm, '')).toBe('a "b"\n$c\n0\n');
   });
 
   test("a run's commands share a network, which is neither the host's nor another run's", async () => {
@@ -164,6 +152,48 @@ describe.skipIf(!canIsolate())('the sandbox', () => {
     git(projects, ['clone', '--quiet', '--shared', join(home, 'hidden'), 'borrower']);
     for (const url of [join(projects, 'borrower'), app.dataDir])
       await (await app.start([], { workspace: { git: { url } } })).failsWith('workspace_failed');
+  });
+
+  test('a process that uses more memory than the cap is killed, and one that only reserves it is not', async () => {
+    const run = await app.call([
+      bash(`node -e "const kept = Buffer.alloc(600e6, 1); setInterval(() => kept, 1000)"`),
+      bash(`node -e "console.log(Buffer.allocUnsafeSlow(2e9).length)"`),
+    ]);
+    expect(outputs(run)[0]).toMatch(/killed for using more than 400 MB/);
+    expect(outputs(run)[0]).toMatch(/exit code 137/);
+    expect(outputs(run)[1]).toBe('2000000000');
+  });
+
+  test.skipIf(!hasPrograms('gcc'))('a program built with -fsanitize=address runs, and finds its fault', async () => {
+    const files = {
+      'a.c': '#include <stdlib.h>\nint main(int n, char **v) { char *p = calloc(2, 1); n = p[n]; free(p); return n; }',
+    };
+    const run = await app.call([bash('gcc -fsanitize=address a.c && ./a.out && echo ran'), bash('./a.out past')], {
+      workspace: { files },
+    });
+    expect(outputs(run)).toEqual(['ran', expect.stringContaining('heap-buffer-overflow')]);
+  });
+
+  test.each([
+    ['slirp4netns', /^1\n[\s\S]*had died.*started again before this command/, 'reached'],
+    ['network.pl', /^1\n[\s\S]*already running are cut off/, 'refused'],
+  ])("when the run's %s dies it is started again, and the model is told once", async (program, told, service) => {
+    const routes = bash(`grep -cP '^tap0\\t00000000' /proc/net/route`);
+    const killHelper = async () => {
+      const [, incarnation] = readdirSync(join(app.dataDir, 'runs'))
+        .find((name) => name.startsWith(id))
+        .split('.');
+      const helper = processesMarked(`MEANWHILE_TASK=${incarnation}/network-1`).find((identity) =>
+        readFileSync(`/proc/${identity.split(':')[0]}/cmdline`, 'utf8').includes(program),
+      );
+      signalProcess(helper, 'SIGKILL');
+      await gone(helper);
+      return [routes, reach(4000)];
+    };
+    const id = `dead-${program.slice(0, 5)}`;
+    const run = await app.start([[serveOn(4000), toolCall('wait_background')], killHelper, 'Done.'], { id });
+    await run.completes();
+    expect(outputs(run).slice(2)).toEqual([expect.stringMatching(told), service]);
   });
 
   test("an operator's folder is worked in where it is", async () => {

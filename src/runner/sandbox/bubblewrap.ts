@@ -1,13 +1,28 @@
-import { existsSync, mkdirSync, realpathSync } from 'node:fs';
+import { existsSync } from 'node:fs';
+import { cp, rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import { replaceFile } from '../../support/atomic-file.js';
 import { isWithin } from '../files/confined-path.js';
-import { hide, machineMounts, readOnly } from './mounts.js';
-import { NAMESERVER, type NetworkPrograms, RunNetworks } from './network.js';
-import { bashOn, type Sandbox, SANDBOX_WORKSPACE as WORKSPACE } from './sandbox.js';
+import type { RunFolder } from '../run-folder.js';
+import { gitDefaultsEnv } from './git-defaults.js';
+import {
+  HOME,
+  linkTrueNames,
+  OWN_FOLDERS,
+  ownFolderAround,
+  ownMounts,
+  visibleWorkspace,
+  workspaceMounts,
+} from './layout.js';
+import { ownEtcFiles, realEtcFile } from './machine-files.js';
+import { guardMemory } from './memory.js';
+import { hide, machineMounts, outermost, readOnly } from './mounts.js';
+import { type NetworkPrograms, RunNetworks } from './network.js';
+import { bashOn, type Sandbox } from './sandbox.js';
+import { CACHE_VARIABLES, type Toolchains } from './toolchains.js';
 
-const HOME = '/home/agent';
-const OWN_FOLDERS = { tmp: '/tmp', shm: '/dev/shm', home: HOME };
+const GIT_DEFAULTS = '/run/meanwhile/gitconfig';
+/** Where pip, cargo and go put the programs that a command installs. */
+const OWN_PROGRAMS = ['.local/bin', '.cargo/bin', 'go/bin'].map((folder) => join(HOME, folder));
 const ISOLATION = [
   '--unshare-user',
   '--unshare-pid',
@@ -31,65 +46,82 @@ export interface BubblewrapOptions {
   /** Folders that commands may read, and those that they must not. */
   shared: string[];
   secret: string[];
+  toolchains: Toolchains;
+  /** The file of `writeGitDefaults`. */
+  gitDefaults: string;
   denied: string[];
   maxProcesses: number;
   maxMemoryMb: number;
 }
 
-/** Nothing is mounted below /tmp or the home folder: a command could swap the mount point for a link. */
-function visiblePath(workspace: string, isOperatorsFolder: boolean): string {
-  return isOperatorsFolder && ![HOME, '/tmp'].some((own) => isWithin(own, workspace)) ? workspace : WORKSPACE;
+/** Mounts the run's own copy over each of these folders. */
+function copiedMounts(folder: RunFolder, originals: string[]): Promise<string[]> {
+  return folder.exclusively(async () => {
+    const mounts: string[] = [];
+    for (const original of originals.filter((path) => existsSync(path))) {
+      const copy = join(folder.path, 'copies', encodeURIComponent(original));
+      if (!existsSync(copy)) {
+        await cp(original, `${copy}.part`, { recursive: true, verbatimSymlinks: true });
+        await rename(`${copy}.part`, copy);
+      }
+      mounts.push('--bind', copy, original);
+    }
+    return mounts;
+  });
 }
 
-export function bubblewrap({
-  programs,
-  dataDir,
-  shared,
-  secret,
-  denied,
-  maxProcesses,
-  maxMemoryMb,
-}: BubblewrapOptions): Sandbox {
-  const networks = new RunNetworks(programs, denied);
-  const machine = machineMounts(shared, [dataDir, ...secret]);
-  const ownResolvConf = join(dataDir, 'resolv.conf');
-  replaceFile(ownResolvConf, `nameserver ${NAMESERVER}\n`);
-  // Often a link into /run, which a sandbox does not see.
-  const resolvConf = existsSync('/etc/resolv.conf') ? realpathSync('/etc/resolv.conf') : undefined;
+export function bubblewrap(options: BubblewrapOptions): Sandbox {
+  const { programs, dataDir, shared, secret, toolchains, gitDefaults } = options;
+  const networks = new RunNetworks(programs, options.denied);
+  const canBeMounted = (path: string): boolean => !ownFolderAround(path);
+  const machine = machineMounts(shared, toolchains.readable.filter(canBeMounted), [dataDir, ...secret]);
+  const ownFiles = [...ownEtcFiles(dataDir), '--ro-bind', gitDefaults, GIT_DEFAULTS];
+  const resolvConf = realEtcFile('resolv.conf');
   // A limit that is above the host's own cannot be set, and is not needed.
-  const limits = `ulimit -u ${maxProcesses} 2>/dev/null; ulimit -d ${maxMemoryMb * 1024} 2>/dev/null`;
+  const limits = `ulimit -u ${options.maxProcesses} 2>/dev/null`;
   const user = ['--uid', String(process.getuid?.()), '--gid', String(process.getgid?.())];
+
+  function environmentFrom(baseEnv: Record<string, string>): Record<string, string> {
+    const inherited = Object.entries(baseEnv).filter(
+      ([name, path]) => !CACHE_VARIABLES.includes(name) || shared.some((root) => isWithin(root, path)),
+    );
+    return {
+      ...gitDefaultsEnv(GIT_DEFAULTS),
+      ...toolchains.env,
+      ...Object.fromEntries(inherited),
+      ...(baseEnv.PATH && { PATH: [baseEnv.PATH, ...OWN_PROGRAMS].join(':') }),
+      HOME,
+      TMPDIR: '/tmp',
+    };
+  }
 
   return {
     isOn: true,
     ownFolders: OWN_FOLDERS,
     secret,
-    pathOf: visiblePath,
+
+    settle(folder, site) {
+      linkTrueNames(folder, site);
+      return visibleWorkspace(folder, site);
+    },
 
     async shell({ folder, task, script, network, baseEnv, runEnv }) {
       const holder = await networks.holderFor(folder, task, network);
       if (!holder) return undefined;
-      const { workspace, hidden } = folder.place;
-      const visible = visiblePath(workspace, workspace !== folder.ownWorkspace);
-      const own = Object.entries(OWN_FOLDERS).flatMap(([name, inside]) => {
-        mkdirSync(join(folder.path, name), { recursive: true });
-        return ['--bind', join(folder.path, name), inside];
-      });
+      await guardMemory(programs.perl, folder, task, options.maxMemoryMb);
+      const copies = await copiedMounts(folder, toolchains.copied.filter(canBeMounted));
+      const { place } = folder;
       const program = [
         ...[programs.nsenter, '--target', String(holder), '--user', '--net', '--preserve-credentials', '--'],
-        ...[programs.bwrap, ...ISOLATION, ...user, ...KERNEL, ...own, ...machine],
-        ...(resolvConf ? ['--ro-bind', ownResolvConf, resolvConf] : []),
-        ...['--bind', workspace, visible],
-        ...hidden.flatMap((path) =>
-          existsSync(join(workspace, path)) ? hide(join(workspace, path), join(visible, path)) : [],
-        ),
-        ...['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', visible, '--'],
+        ...[programs.bwrap, ...ISOLATION, ...user, ...KERNEL, ...ownMounts(folder), ...machine, ...copies, ...ownFiles],
+        ...workspaceMounts(folder, place),
+        ...['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', visibleWorkspace(folder, place), '--'],
         ...bashOn(programs.bash, `${limits}; ${UNPACK_ENV}; ${script}`),
       ];
-      const variables = Object.entries({ ...baseEnv, HOME, TMPDIR: '/tmp', ...runEnv });
+      const variables = Object.entries({ ...environmentFrom(baseEnv), ...runEnv });
       return {
         program,
-        cwd: workspace,
+        cwd: place.workspace,
         env: Object.fromEntries(variables.map(([name, value]) => [`INSIDE_${name}`, value])),
       };
     },
@@ -100,7 +132,7 @@ export function bubblewrap({
         ...(hostNetwork ? (resolvConf ? readOnly(resolvConf) : []) : ['--unshare-net']),
         ...readable.flatMap(readOnly),
         ...writable.flatMap((path) => ['--bind', path, path]),
-        ...hidden.flatMap((path) => (existsSync(path) ? hide(path) : [])),
+        ...outermost(hidden.filter((path) => existsSync(path))).flatMap((path) => hide(path)),
         ...['--setenv', 'HOME', '/tmp', '--setenv', 'TMPDIR', '/tmp', '--chdir', cwd, '--'],
       ];
     },

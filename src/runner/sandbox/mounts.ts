@@ -15,6 +15,10 @@ export function hide(path: string, inside = path): string[] {
     : ['--ro-bind', '/dev/null', inside];
 }
 
+export function outermost(paths: string[]): string[] {
+  return [...new Set(paths)].filter((path) => !paths.some((other) => other !== path && isWithin(other, path)));
+}
+
 /** Node's own installation, which version managers put in the home folder. */
 function nodeInstallation(): string[] {
   const prefix = dirname(dirname(process.execPath));
@@ -22,13 +26,14 @@ function nodeInstallation(): string[] {
 }
 
 /** `shared` are the operator's additions; `secret` are hidden even where they lie in something that is shown. */
-export function machineMounts(shared: string[], secret: string[]): string[] {
+export function machineMounts(shared: string[], toolchains: string[], secret: string[]): string[] {
   const system = SYSTEM.filter((path) => existsSync(path));
   const isInSystem = (path: string): boolean => system.some((root) => isWithin(root, path));
-  const extra = [...nodeInstallation().filter((path) => !isInSystem(path)), ...shared];
   const real = [...ROOTS_OWN, ...secret].filter((path) => existsSync(path)).map((path) => realpathSync(path));
-  const outermost = [...new Set(real)].filter((path) => !real.some((other) => other !== path && isWithin(other, path)));
-  const hiddenInSystem = outermost.filter(isInSystem);
+  const hiddenInSystem = outermost(real).filter(isInSystem);
+  const isShown = (path: string): boolean => isInSystem(path) && !hiddenInSystem.some((root) => isWithin(root, path));
+  const extra = [...outermost([...nodeInstallation(), ...toolchains]).filter((path) => !isShown(path)), ...shared];
+  const hiddenInExtra = real.filter((path) => extra.some((root) => root !== path && isWithin(root, path)));
   const isFolder = (path: string): boolean => statSync(path).isDirectory();
   return [
     ...system.flatMap((path) =>
@@ -37,7 +42,7 @@ export function machineMounts(shared: string[], secret: string[]): string[] {
     // Made read-only last, so that an addition can be mounted inside.
     ...hiddenInSystem.flatMap((path) => (isFolder(path) ? ['--tmpfs', path] : hide(path))),
     ...extra.flatMap(readOnly),
-    ...real.filter((path) => extra.some((root) => root !== path && isWithin(root, path))).flatMap((path) => hide(path)),
+    ...outermost(hiddenInExtra).flatMap((path) => hide(path)),
     ...hiddenInSystem.filter(isFolder).flatMap((path) => ['--remount-ro', path]),
   ];
 }

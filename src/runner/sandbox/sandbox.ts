@@ -1,6 +1,8 @@
 import type { Job } from '../commands/supervisor.js';
 import type { TaskFolder } from '../commands/task-folder.js';
 import type { RunFolder } from '../run-folder.js';
+import { gitDefaultsEnv } from './git-defaults.js';
+import type { Site } from './site.js';
 
 /** Where a sandboxed command finds its workspace, on whichever runner. */
 export const SANDBOX_WORKSPACE = '/workspace';
@@ -29,8 +31,8 @@ export interface Sandbox {
   ownFolders?: Record<string, string>;
   /** What commands must not see, even in their workspace. */
   secret: string[];
-  /** The name that commands have for a workspace. */
-  pathOf(workspace: string, isOperatorsFolder: boolean): string;
+  /** Readies a new run's folder. Returns the name that commands have for the workspace. */
+  settle(folder: RunFolder, site: Site): string;
   /** How to run bash on the script. Nothing where the task has been claimed meanwhile. */
   shell(request: ShellRequest): Promise<Pick<Job, 'program' | 'cwd' | 'env'> | undefined>;
   /** The words to put before a program. */
@@ -41,15 +43,16 @@ export function bashOn(bash: string, script: string): string[] {
   return [bash, '--norc', '--noprofile', '-c', script, 'bash'];
 }
 
-export function noSandbox(bash: string): Sandbox {
+export function noSandbox(bash: string, gitDefaults: string): Sandbox {
   return {
     isOn: false,
     secret: [],
-    pathOf: (workspace) => workspace,
+    settle: (_folder, { workspace }) => workspace,
     shell: async ({ folder, script, baseEnv, runEnv }) => ({
       program: bashOn(bash, script),
       cwd: folder.workspace,
-      env: { ...baseEnv, ...runEnv },
+      // The data folder may lie in a repository of the operator's, which git must not take for the run's.
+      env: { ...gitDefaultsEnv(gitDefaults), GIT_CEILING_DIRECTORIES: folder.path, ...baseEnv, ...runEnv },
     }),
     confine: () => [],
   };

@@ -15,7 +15,7 @@ export interface PathRules {
   privateFolders: string[];
 }
 
-async function isBelowRoots(path: string, roots: string[]): Promise<boolean> {
+export async function isBelowRoots(path: string, roots: string[]): Promise<boolean> {
   const realRoots = await Promise.all(roots.map(async (root) => (await unlessMissing(realpath(root))) ?? root));
   return [...roots, ...realRoots].some((root) => isWithin(root, path));
 }

@@ -44,8 +44,8 @@ export class Baseline {
     for (const [name, lines] of Object.entries(files)) writeFileSync(join(this.gitDir, name), `${lines.join('\n')}\n`);
   }
 
-  /** Records the workspace as it is, and returns that tree. */
-  async record(from: 'nothing' | 'files' | 'clone' | 'folder'): Promise<string> {
+  /** Records the workspace as it is, and returns that tree. `readable` is what its own git needs. */
+  async record(from: 'nothing' | 'files' | 'clone' | 'folder', readable = [this.workspace]): Promise<string> {
     if (from === 'nothing') return EMPTY_TREE;
     const own = join(this.workspace, '.git');
     if (from === 'clone') {
@@ -53,7 +53,7 @@ export class Baseline {
       await execa('cp', ['-al', join(own, 'objects'), this.gitDir]);
       await unlessMissing(cp(join(own, 'index'), join(this.gitDir, 'index'), { preserveTimestamps: true }));
     } else {
-      if (from === 'folder' && existsSync(own)) await this.#trackWhatItTracks();
+      if (from === 'folder') await this.#trackWhatItTracks(readable);
       await this.#stageChanges(from === 'files');
     }
     const tree = (await this.#run(['write-tree'])).toString().trim();
@@ -99,9 +99,9 @@ export class Baseline {
   }
 
   /** A tracked file counts even where .gitignore names it. */
-  async #trackWhatItTracks(): Promise<void> {
+  async #trackWhatItTracks(readable: string[]): Promise<void> {
     const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', '--cached', '--ignored', '--exclude-standard'];
-    const bounds = { readable: [this.workspace], writable: [] };
+    const bounds = { readable, writable: [] };
     await this.#add(toPaths(await this.git(args, { cwd: this.workspace, bounds }).catch(() => Buffer.alloc(0))));
   }
 

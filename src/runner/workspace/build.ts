@@ -1,18 +1,20 @@
 // Makes a run's workspace on this runner: from its last save, or else from where the request said.
 import { mkdir, writeFile } from 'node:fs/promises';
-import { dirname, join, relative } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { WorkspaceSource } from '../../contract/requests.js';
 import type { RunStore, Save } from '../../store/run-store.js';
 import { BASELINE, latestSave, readManifest, WORKSPACE } from '../../store/saved-workspace.js';
 import type { Vault } from '../../store/vault.js';
 import { maskFor } from '../../support/mask.js';
-import { FileError, isWithin, type Place } from '../files/confined-path.js';
+import { FileError, type Place } from '../files/confined-path.js';
 import { type RunFolder, removeTree } from '../run-folder.js';
 import { SANDBOX_WORKSPACE } from '../sandbox/sandbox.js';
+import type { Site } from '../sandbox/site.js';
 import { allowedFolder, allowedRepository, type PathRules } from './allowed-paths.js';
 import { Baseline } from './baseline.js';
 import { clone } from './clone.js';
 import { instructionsIn } from './instructions.js';
+import { pathsIn, repositoryAround } from './repository.js';
 import { restoreTree } from './restore.js';
 import { type SurveyTools, surveyWorkspace } from './survey.js';
 
@@ -21,7 +23,7 @@ export interface WorkspaceTools extends SurveyTools {
   rules: PathRules;
 }
 
-export interface Built extends Place {
+export interface Built extends Place, Site {
   baseTree: string;
   /** What a model that has worked in it before must know. */
   note: string;
@@ -54,14 +56,17 @@ export async function buildWorkspace(
   if (!spec.network && !sandbox.isOn) throw new FileError('network: false needs the sandbox, and this runner has none');
 
   const workspace = source.path ? await allowedFolder(source.path, rules) : folder.ownWorkspace;
-  const hidden = [...rules.ownFolders, ...sandbox.secret].flatMap(
-    (path) => (isWithin(workspace, path) && relative(workspace, path)) || [],
-  );
-  const place = { workspace, hidden, roots: sandbox.isOn ? [workspace, SANDBOX_WORKSPACE] : [workspace] };
+  const secret = [...rules.ownFolders, ...sandbox.secret];
+  const hidden = pathsIn(workspace, secret);
+  const repository = source.path && sandbox.isOn ? await repositoryAround(workspace, { git, rules, secret }) : [];
   // An earlier attempt may have left half of one, and an earlier epoch a whole one.
   await folder.stopProcesses();
   await removeTree(folder.path);
   await mkdir(folder.ownWorkspace, { recursive: true });
+  const visible = sandbox.settle(folder, { workspace, hidden, repository });
+  const roots = [...new Set([workspace, visible, ...(sandbox.isOn ? [SANDBOX_WORKSPACE] : [])])];
+  const place = { workspace, hidden, repository, roots };
+  const gitReads = [...repository.map(({ path }) => path), workspace];
   const baseline = new Baseline(git, folder.baseline, workspace);
   baseline.create(hidden);
   const note = noteOn(save, source);
@@ -84,11 +89,10 @@ export async function buildWorkspace(
     cloning &&
     (await clone(git, workspace, { ...cloning, localPath: await allowedRepository(cloning.url, rules) }, cancelSignal));
   const { secrets } = credentials;
-  const visible = sandbox.pathOf(workspace, source.path !== undefined);
   const [baseTree, instructions, survey] = await Promise.all([
-    baseline.record(source.git ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing'),
+    baseline.record(source.git ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing', gitReads),
     instructionsIn(place, '.'),
-    origin ? undefined : surveyWorkspace({ place, visible, source, env: spec.env, secrets }, tools),
+    origin ? undefined : surveyWorkspace({ place, visible, gitReads, source, env: spec.env, secrets }, tools),
   ]);
   await data.create('origin', {
     commit,

@@ -1,4 +1,6 @@
 // The workspace's own `git status`, with all that its settings could run or write turned off.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import type { GitState, Survey } from '../../domain/survey.js';
 import { type Git, GitFailure } from './git.js';
 
@@ -15,6 +17,7 @@ const STATUS = [
   '--no-renames',
   '--untracked-files=normal',
   '--ignore-submodules=dirty',
+  '.',
 ];
 
 function asEnvironment(settings: string[][]): Record<string, string> {
@@ -53,7 +56,7 @@ export async function gitStateOf(git: Git, cwd: string, readable: string[]): Pro
     // A name that is not UTF-8 cannot be said back to git.
     if (filters.some((key) => key.includes('\uFFFD'))) return 'unknown';
     const emptied = filters.map((key) => [key, '']);
-    return parse(await run(STATUS, emptied));
+    return { ...parse(await run(STATUS, emptied)), isSubfolder: !existsSync(join(cwd, '.git')) };
   } catch (error) {
     if (!(error instanceof GitFailure)) throw error;
     return /not a git repository \(or any/.test(error.message) ? 'none' : 'unknown';

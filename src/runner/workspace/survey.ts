@@ -21,6 +21,8 @@ export interface SurveyRequest {
   place: Place;
   /** The workspace as commands see it. */
   visible: string;
+  /** The workspace, and what its git needs outside it. */
+  gitReads: string[];
   source: WorkspaceSource;
   env?: Record<string, string>;
   secrets?: Record<string, string>;
@@ -35,13 +37,13 @@ async function topLevelOf(place: Place, mask: Mask): Promise<Some<string>> {
 }
 
 export async function surveyWorkspace(
-  { place, visible, source, env, secrets = {} }: SurveyRequest,
+  { place, visible, gitReads, source, env, secrets = {} }: SurveyRequest,
   { git, sandbox, findPrograms }: SurveyTools,
 ): Promise<Survey> {
   const { workspace } = place;
   const mask = maskFor(secrets);
   const [state, entries, programs, skills] = await Promise.all([
-    source.git || source.path ? gitStateOf(git, workspace, [workspace]) : ('none' as const),
+    source.git || source.path ? gitStateOf(git, workspace, gitReads) : ('none' as const),
     topLevelOf(place, mask),
     findPrograms(workspace, visible, secrets.PATH ?? env?.PATH),
     skillsIn(place, mask),

@@ -1,0 +1,33 @@
+// Lets `git commit` work. Both parts go where git looks last, so an identity from anywhere else wins.
+import { execa } from 'execa';
+import { replaceFile } from '../../support/atomic-file.js';
+
+const DEFAULT_NAME = 'Meanwhile';
+const DEFAULT_EMAIL = 'meanwhile@localhost';
+
+const quoted = (value: string): string => `"${value.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
+
+/**
+ * Writes the file that commands take for git's system settings: a name, then the real system settings, then
+ * the operator's own name and address, and no other setting of theirs.
+ */
+export async function writeGitDefaults(git: string, path: string, env: Record<string, string>): Promise<void> {
+  const args = ['config', '--list', '-z', '--show-scope', '--show-origin'];
+  const { stdout } = await execa(git, args, { cwd: '/', env, extendEnv: false, reject: false });
+  const settings = [...stdout.matchAll(/(\w+)\0file:([^\0]*)\0([^\0\n]*)\n?([^\0]*)\0/g)];
+  const systemFile = settings.find(([, scope]) => scope === 'system')?.[2];
+  const identity = settings.filter(([, scope, , key = '']) => scope === 'global' && /^user\.(name|email)$/.test(key));
+  const lines = [
+    `[user] name = ${DEFAULT_NAME}`,
+    // In a sandbox the repository's other worktrees look as if they had been deleted.
+    '[gc] worktreePruneExpire = never',
+    ...(systemFile ? [`[include] path = ${quoted(systemFile)}`] : []),
+    ...identity.map(([, , , key = '', value = '']) => `[user] ${key.slice('user.'.length)} = ${quoted(value)}`),
+  ];
+  replaceFile(path, `${lines.join('\n')}\n`);
+}
+
+/** `path` is that file, as a command sees it. */
+export function gitDefaultsEnv(path: string): Record<string, string> {
+  return { GIT_CONFIG_SYSTEM: path, EMAIL: DEFAULT_EMAIL };
+}
