@@ -43,7 +43,7 @@ describe.skipIf(!canIsolate())('the sandbox', () => {
       toolCall('read_file', { path: '/workspace/absolute' }),
     ]);
     expect(outputs(run)).toEqual(['/workspace', '1\n2\n3\nshared', '(no output)', '(no output)', '1']);
-    expect(outputs(await app.call([bash('cat ~/a /tmp/a 2>/dev/null | wc -c')]))).toEqual(['0']);
+    expect(outputs(await app.call([bash('wc -c < <(cat ~/a /tmp/a 2>/dev/null)')]))).toEqual(['0']);
   });
 
   test("the file tools reach the run's own home and temp folder, by the names that commands use", async () => {
@@ -65,7 +65,7 @@ describe.skipIf(!canIsolate())('the sandbox', () => {
 
   test("it sees neither the data folder, the operator's home, nor our processes, and so cannot forge its exit", async () => {
     const run = await app.call([
-      bash(`ls -d ${app.dataDir} ${home}/private 2>/dev/null | wc -l`),
+      bash(`wc -l < <(ls -d ${app.dataDir} ${home}/private 2>/dev/null)`),
       bash(
         `cat /proc/*/environ | tr '\\0' '\\n' | grep -c -e ${TOKEN} -e ${app.model.env.ANTHROPIC_API_KEY}; ls -l /proc/*/fd/ 2>/dev/null | grep -c /tasks/; true`,
       ),
