@@ -67,9 +67,12 @@ describe.skipIf(!canIsolate())("the operator's checkouts and toolchains, in the 
   const script = (body) => `#!/bin/sh\n${body}\n`;
   write(home, {
     '.gitconfig': '[user]\nname = "Op \\"E\\" Rator"\nemail = op@example.com\n[http]\nextraHeader = private\n',
-    '.cargo/bin/cargo': script('cat $RUSTUP_HOME/toolchains/stable; echo "${CARGO_HOME-own}"'),
+    '.cargo/bin/cargo': script(
+      'mkdir -p $RUSTUP_HOME/update-hashes; cat $RUSTUP_HOME/toolchains/stable; echo "${CARGO_HOME-own}"',
+    ),
     '.cargo/credentials.toml': 'private',
     '.rustup/toolchains/stable': 'stable\n',
+    '.rustup/update-hashes/stable': '',
     '.pyenv/shims/pip': script('touch "$(dirname $0)/new" && echo rehashed'),
     'bin/gradle': script('echo private'),
   });

@@ -20,7 +20,12 @@ interface Kind {
   hasShims?: boolean;
 }
 
-const RUSTUP: Kind = { variable: 'RUSTUP_HOME', inHome: '.rustup', parts: ['toolchains', 'settings.toml'] };
+/** It will not start without its working folders, though it writes to them only to install. */
+const RUSTUP: Kind = {
+  variable: 'RUSTUP_HOME',
+  inHome: '.rustup',
+  parts: ['toolchains', 'settings.toml', 'update-hashes', 'downloads', 'tmp'],
+};
 const MANAGER = ['bin', 'libexec', 'plugins', 'shims', 'version', 'versions'];
 const KINDS: Kind[] = [
   { variable: 'CARGO_HOME', inHome: '.cargo', parts: ['bin'] },
