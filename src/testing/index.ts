@@ -1,7 +1,16 @@
 export type { Mismatch } from './mismatch.js';
 export type { ModelRequest, SeenImage, SeenNotification, SeenResult } from './model-request.js';
 export { type ReplayOptions, type ReplayResult, replayFiles, replayHistories } from './replay.js';
-export { type BashOptions, bash, type ReplyBlock, type ScriptedReply, say, thinking, toolCall } from './replies.js';
+export {
+  type BashOptions,
+  bash,
+  progressUpdate,
+  type ReplyBlock,
+  type ScriptedReply,
+  say,
+  thinking,
+  toolCall,
+} from './replies.js';
 export { repliesOf } from './rerun/replies-of.js';
 export {
   inOrder,

@@ -2,7 +2,8 @@ import type { BashInput } from '../tools/bash.js';
 
 export type ReplyBlock =
   | { type: 'text'; text: string }
-  | { type: 'thinking'; thinking: string }
+  /** Where a request asks for progress updates alone, other thinking is sent without its text. */
+  | { type: 'thinking'; thinking: string; isUpdate?: boolean }
   /** `partialJson` is sent in place of the input, as in a call that was cut off. */
   | { type: 'tool_use'; name: string; input: unknown; id?: string; partialJson?: string };
 
@@ -10,6 +11,9 @@ export interface StreamedReply {
   content: ReplyBlock[];
   /** Default: `tool_use` where it calls a tool, else `end_turn`. */
   stopReason?: string;
+  /** Of a refusal. */
+  stopDetails?: { type: 'refusal'; category: string | null; explanation: string | null };
+  /** With any count of input given, the server's cache plays no part in it. */
   usage?: {
     input_tokens?: number;
     output_tokens?: number;
@@ -18,6 +22,8 @@ export interface StreamedReply {
   };
   /** Awaited after the content, to hold the stream open. Pings are sent meanwhile. */
   hold?: Promise<unknown>;
+  /** The last block stays open during `hold`, as it does while a model thinks. */
+  holdsLastBlock?: boolean;
   /** In place of a proper end: an error event of this type, or a dropped connection. */
   breakWith?: { error: string } | 'disconnect';
 }
@@ -26,6 +32,8 @@ export interface ErrorReply {
   status: number;
   type: string;
   message: string;
+  /** Sent as `error.details.error_code`. */
+  errorCode?: string;
   headers?: Record<string, string>;
 }
 
@@ -33,6 +41,7 @@ export type ScriptedReply = string | ReplyBlock[] | StreamedReply | ErrorReply;
 
 export const say = (text: string): ReplyBlock => ({ type: 'text', text });
 export const thinking = (text: string): ReplyBlock => ({ type: 'thinking', thinking: text });
+export const progressUpdate = (text: string): ReplyBlock => ({ type: 'thinking', thinking: text, isUpdate: true });
 export const toolCall = (name: string, input: unknown = {}, id?: string): ReplyBlock => ({
   type: 'tool_use',
   name,

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
 import type { MessageCreateParams } from '@anthropic-ai/sdk/resources/messages';
@@ -6,19 +5,21 @@ import { listen } from '../server/listen.js';
 import { messageOf } from '../support/errors.js';
 import { checkRequestImages, weighedLength } from './image-rules.js';
 import { describeRequest, type ModelRequest } from './model-request.js';
-import type { ErrorReply, ReplyBlock, ScriptedReply, StreamedReply } from './replies.js';
-import { requestFaults, signThinking } from './request-rules.js';
+import { CHARACTERS_PER_TOKEN, PromptCache, takeBreakpoints, uncached } from './prompt-cache.js';
+import type { ErrorReply, ScriptedReply } from './replies.js';
+import { streamReply } from './reply-stream.js';
+import { requestFaults } from './request-rules.js';
 
 const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
 const API_KEY = 'scripted-model-key';
-const PING_MS = 100;
-const CHARACTERS_PER_TOKEN = 4;
 
 export type Script = (request: ModelRequest) => ScriptedReply | Promise<ScriptedReply>;
 
 export interface ScriptedModelOptions {
   /** A longer request is answered with "prompt is too long". A token is four characters. */
   contextTokens?: number;
+  /** Counts input as the service's prompt cache does. Without it, all is `input_tokens`. */
+  cache?: boolean;
 }
 
 export interface ScriptedModel {
@@ -27,6 +28,8 @@ export interface ScriptedModel {
   env: { ANTHROPIC_BASE_URL: string; ANTHROPIC_API_KEY: string };
   /** Why each invalid request was refused, and what scripts threw. A test should find it empty. */
   faults: string[];
+  /** Moves the cache's clock, and nothing else does. */
+  advanceClock(seconds: number): void;
   close(): Promise<void>;
 }
 
@@ -41,91 +44,11 @@ export function inOrder(...steps: (ScriptedReply | Script)[]): Script {
   };
 }
 
-function sendError(response: ServerResponse, { status, type, message, headers }: ErrorReply): void {
+function sendError(response: ServerResponse, { status, type, message, errorCode, headers }: ErrorReply): void {
   response.writeHead(status, { 'content-type': 'application/json', ...headers });
-  response.end(JSON.stringify({ type: 'error', error: { type, message } }));
-}
-
-function halves(whole: string): string[] {
-  const middle = whole.indexOf(' ', whole.length / 2);
-  return middle < 0 ? [whole] : [whole.slice(0, middle), whole.slice(middle)];
-}
-
-function eventsOfBlock(block: ReplyBlock, body: MessageCreateParams): { start: object; deltas: object[] } {
-  switch (block.type) {
-    case 'text':
-      return {
-        start: { type: 'text', text: '' },
-        deltas: halves(block.text).map((part) => ({ type: 'text_delta', text: part })),
-      };
-    case 'thinking': {
-      const signature = signThinking(body, body.messages.length, block.thinking);
-      const deltas = [
-        { type: 'thinking_delta', thinking: block.thinking },
-        { type: 'signature_delta', signature },
-      ];
-      return { start: { type: 'thinking', thinking: '', signature: '' }, deltas };
-    }
-    case 'tool_use': {
-      const start = {
-        type: 'tool_use',
-        id: block.id ?? `toolu_${randomUUID().slice(0, 8)}`,
-        name: block.name,
-        input: {},
-      };
-      const json = block.partialJson ?? JSON.stringify(block.input);
-      return { start, deltas: halves(json).map((part) => ({ type: 'input_json_delta', partial_json: part })) };
-    }
-  }
-}
-
-async function stream(
-  response: ServerResponse,
-  reply: StreamedReply,
-  request: ModelRequest,
-  inputTokens: number,
-): Promise<void> {
-  const { content, hold, breakWith } = reply;
-  const send = (type: string, fields: object = {}): boolean =>
-    response.write(`event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`);
-  const usage = {
-    input_tokens: inputTokens,
-    output_tokens: Math.ceil(JSON.stringify(content).length / CHARACTERS_PER_TOKEN),
-    ...reply.usage,
-  };
-  response.writeHead(200, { 'content-type': 'text/event-stream' });
-  const message = {
-    id: `msg_${randomUUID()}`,
-    type: 'message',
-    role: 'assistant',
-    model: request.body.model,
-    content: [],
-    stop_reason: null,
-  };
-  send('message_start', { message: { ...message, usage: { ...usage, output_tokens: 1 } } });
-  for (const [index, block] of content.entries()) {
-    const { start, deltas } = eventsOfBlock(block, request.body);
-    send('content_block_start', { index, content_block: start });
-    for (const delta of deltas) send('content_block_delta', { index, delta });
-    send('content_block_stop', { index });
-  }
-  if (hold && !request.signal.aborted) {
-    const pings = setInterval(() => send('ping'), PING_MS);
-    await Promise.race([hold, new Promise((resolve) => response.once('close', resolve))]).finally(() =>
-      clearInterval(pings),
-    );
-  }
-  if (breakWith === 'disconnect') return void response.write('', () => response.destroy());
-  if (breakWith) send('error', { error: { type: breakWith.error, message: 'Scripted failure' } });
-  else {
-    const stop_reason = reply.stopReason ?? (content.some(({ type }) => type === 'tool_use') ? 'tool_use' : 'end_turn');
-    send('message_delta', {
-      delta: { stop_reason, stop_sequence: null },
-      usage: { output_tokens: usage.output_tokens },
-    });
-    send('message_stop');
-  }
-  response.end();
+  response.end(
+    JSON.stringify({ type: 'error', error: { type, message, details: errorCode && { error_code: errorCode } } }),
+  );
 }
 
 /**
@@ -137,9 +60,10 @@ async function stream(
  */
 export async function startScriptedModel(
   script: Script,
-  { contextTokens }: ScriptedModelOptions = {},
+  { contextTokens, cache: usesCache }: ScriptedModelOptions = {},
 ): Promise<ScriptedModel> {
   const faults: string[] = [];
+  const cache = new PromptCache();
 
   async function answer(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const refuse = (status: number, type: string, message: string): void =>
@@ -157,6 +81,7 @@ export async function startScriptedModel(
       return refuse(413, 'request_too_large', 'Request exceeds the maximum size');
 
     const body = JSON.parse(raw) as MessageCreateParams;
+    const breakpoints = takeBreakpoints(body);
     const [fault] = requestFaults(body, raw);
     if (fault) throw new Error(fault);
     await checkRequestImages(body);
@@ -166,10 +91,14 @@ export async function startScriptedModel(
     }
 
     const request = describeRequest(body, receivedAt, hungUp.signal);
+    const startedAt = cache.now;
     const given = await script(request);
     const reply = typeof given === 'string' ? [{ type: 'text' as const, text: given }] : given;
     if ('status' in reply) return sendError(response, reply);
-    await stream(response, Array.isArray(reply) ? { content: reply } : reply, request, tokens);
+    const streamed = Array.isArray(reply) ? { content: reply } : reply;
+    const cached = usesCache ? cache.use(body, breakpoints, startedAt) : undefined;
+    const isGiven = Object.keys(streamed.usage ?? {}).some((name) => name !== 'output_tokens');
+    await streamReply(response, streamed, request, cached && !isGiven ? cached : uncached(tokens, streamed.usage));
   }
 
   const server = createServer({ keepAliveTimeout: 600_000 }, (incoming, response) => {
@@ -184,6 +113,7 @@ export async function startScriptedModel(
     url,
     env: { ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: API_KEY },
     faults,
+    advanceClock: (seconds) => cache.advance(seconds),
     close: () => new Promise((resolve) => server.close(() => resolve()).closeAllConnections()),
   };
 }

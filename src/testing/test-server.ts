@@ -17,6 +17,7 @@ import { type Script, type ScriptedModel, type ScriptedModelOptions, startScript
 /** These would lead out of the temporary folder, or away from the scripted model. */
 const FIXED_SETTINGS = [
   'ANTHROPIC_API_KEY',
+  'ANTHROPIC_AUTH_TOKEN',
   'ANTHROPIC_BASE_URL',
   'MEANWHILE_DATA_DIR',
   'MEANWHILE_STORE',

@@ -97,15 +97,13 @@ class ScriptedRun {
 export class App {
   #scripts = new Map();
 
-  constructor(settings = {}, { ownTemporal = false, contextTokens } = {}) {
-    this.options = { settings, ownTemporal, contextTokens };
+  constructor(settings = {}, { ownTemporal = false, ...modelOptions } = {}) {
+    this.options = { settings, ownTemporal, modelOptions };
   }
 
   async open() {
-    const { settings, ownTemporal, contextTokens } = this.options;
-    this.model = await startScriptedModel((request) => this.#scripts.get(request.body.model)(request), {
-      contextTokens,
-    });
+    const { settings, ownTemporal, modelOptions } = this.options;
+    this.model = await startScriptedModel((request) => this.#scripts.get(request.body.model)(request), modelOptions);
     this.dataDir = scratchFolder();
     this.env = {
       ...this.model.env,
