@@ -14,6 +14,7 @@ import { clip } from '../support/text.js';
 /** Each heartbeat is a write in Temporal. A model call beats faster, as only the answer can bring its cancellation. */
 export const MODEL_HEARTBEAT_MS = 600;
 const HEARTBEAT_MS = 1500;
+const CALL_THE_MODEL = ['callModel', 'compactContext'];
 
 /** Activities as they are written: the run's part of the store comes first. */
 export type Handlers<Name extends keyof Activities> = {
@@ -43,7 +44,7 @@ export function toActivities(handlers: Record<string, Handler>, { store, feed, l
     (handler: Handler) =>
     async (input: Envelope): Promise<unknown> => {
       const context = Context.current();
-      const period = context.info.activityType === 'callModel' ? MODEL_HEARTBEAT_MS : HEARTBEAT_MS;
+      const period = CALL_THE_MODEL.includes(context.info.activityType) ? MODEL_HEARTBEAT_MS : HEARTBEAT_MS;
       const heartbeats = setInterval(() => context.heartbeat(), period);
       const data = new RunStore(store, input.run);
       try {
@@ -57,7 +58,8 @@ export function toActivities(handlers: Record<string, Handler>, { store, feed, l
         return result;
       } catch (error) {
         if (error instanceof MissingEntryError) throw finalFailure('store_entry_missing', error.message);
-        if (error instanceof ModelError) throw finalFailure(error.type, error.message, error.retryAfterSeconds);
+        if (error instanceof ModelError)
+          throw finalFailure(error.type, error.message, error.details.retryAfterSeconds, error.spend);
         if (error instanceof VaultError) throw finalFailure('secret_key_invalid', error.message);
         if ([ApplicationFailure, CancelledFailure, CompleteAsyncError].some((kind) => error instanceof kind))
           throw error;

@@ -11,7 +11,7 @@ export function serveCommand(flags: ServerFlags): Promise<never> {
       `  token:       ${settings.MEANWHILE_API_TOKEN ? 'MEANWHILE_API_TOKEN' : tokenFile(settings)}`,
       !settings.TEMPORAL_ADDRESS &&
         `  Temporal UI: http://127.0.0.1:${settings.MEANWHILE_TEMPORAL_PORT + UI_PORT_OFFSET}`,
-      `  model:       ${settings.ANTHROPIC_API_KEY ? settings.MEANWHILE_MODEL : 'none; runs will fail until ANTHROPIC_API_KEY is set'}`,
+      `  model:       ${settings.ANTHROPIC_API_KEY || settings.ANTHROPIC_AUTH_TOKEN ? settings.MEANWHILE_MODEL : 'none; runs will fail until ANTHROPIC_API_KEY is set'}`,
       `  sandbox:     ${isSandboxed ? 'bubblewrap' : 'none'}`,
     ];
     console.log(lines.filter(Boolean).join('\n'));

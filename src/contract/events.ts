@@ -3,6 +3,7 @@ import { Approval, RunError, RunStatus, Task, Usage, Verification } from './resp
 
 const durable = z.object({ id: z.int().describe('Counts up from 1 in each run.'), at: z.iso.datetime() });
 const turn = z.int();
+const spent = Usage.optional().describe('What the call is known to have used.');
 const images = z
   .array(z.object({ ref: z.string(), mediaType: z.string(), width: z.int(), height: z.int() }))
   .optional()
@@ -26,9 +27,11 @@ const DurableEvent = z.discriminatedUnion('type', [
     attempt: z.int(),
     reason: z.string(),
     delaySeconds: z.number(),
+    usage: spent,
   }),
-  durable.extend({ type: z.literal('model.interrupted'), turn }),
-  durable.extend({ type: z.enum(['context.compacted', 'runner.lost']) }),
+  durable.extend({ type: z.literal('model.interrupted'), turn, usage: spent }),
+  durable.extend({ type: z.literal('context.compacted'), usage: spent }),
+  durable.extend({ type: z.literal('runner.lost') }),
   durable.extend({ type: z.literal('tool.call'), toolUseId: z.string(), tool: z.string(), input: z.unknown() }),
   durable.extend({
     type: z.literal('tool.result'),

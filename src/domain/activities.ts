@@ -16,11 +16,24 @@ export interface Envelope {
 
 type Activity<Input, Output> = (input: Envelope & Input) => Promise<Output>;
 
-export interface ModelReply {
+/** What the attempts at model calls have used since those that the workflow had counted. */
+export interface Spend {
+  usage: Usage;
+  /** The count to give next time. The first release gave neither this nor `paidAttempts`. */
+  attemptsCounted?: number;
+  /** How many of them the service began to answer. */
+  paidAttempts?: number;
+}
+
+type Counted = Pick<Spend, 'attemptsCounted'>;
+
+export interface ModelReply extends Spend {
   head: Ref;
   preview: string;
   stopReason: string;
-  usage: Usage;
+  refusal?: string;
+  /** `empty`: it has neither text nor a call. */
+  fault?: 'empty' | 'invalid_json';
   contextFull?: boolean;
   calls: PlannedCall[];
 }
@@ -44,8 +57,9 @@ export interface WorkerActivities {
   loadRun: Activity<{ recentTasks: number }, StoredRun>;
   writeJournal: Activity<object, void>;
   recallTasks: Activity<{ wanted: string[] }, TaskRecord[]>;
-  callModel: Activity<{ turn: number; head?: Ref; input: TurnInput }, ModelReply>;
-  compactContext: Activity<{ head: Ref; results: ToolResult[]; liveTasks: string }, { head: Ref; usage: Usage }>;
+  callModel: Activity<Counted & { turn: number; head?: Ref; input: TurnInput; expectsWaits?: boolean }, ModelReply>;
+  compactContext: Activity<Counted & { head: Ref; results: ToolResult[]; liveTasks: string }, Spend & { head: Ref }>;
+  countAttempts: Activity<Required<Counted>, Spend>;
   closeTranscript: Activity<{ head?: Ref; input: TurnInput }, Ref>;
   sendWebhook: Activity<{ batch: number }, void>;
 }

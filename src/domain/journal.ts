@@ -25,6 +25,8 @@ export interface Snapshot {
   turn: number;
   taskCount: number;
   usage: Usage;
+  /** How many of the run's attempts at model calls `usage` holds. */
+  attemptsCounted?: number;
   contextFull?: boolean;
   limits: Limits;
   /** The last message that reached the workflow, that is in the transcript, and that an ending dealt with. */
@@ -42,10 +44,12 @@ export type JournalEvent =
   | { type: 'run.status'; status: RunStatus }
   | { type: 'run.ended'; status: RunStatus; lastText?: Ref; error?: RunError; usage: Usage }
   | { type: 'user.message'; seq: number }
-  | { type: 'model.started' | 'model.interrupted'; turn: number }
+  | { type: 'model.started'; turn: number }
+  | { type: 'model.interrupted'; turn: number; usage?: Usage }
   | { type: 'model.reply'; turn: number; reply: Ref }
-  | { type: 'model.retry'; turn: number; attempt: number; reason: string; delaySeconds: number }
-  | { type: 'context.compacted' | 'runner.lost' }
+  | { type: 'model.retry'; turn: number; attempt: number; reason: string; delaySeconds: number; usage?: Usage }
+  | { type: 'context.compacted'; usage?: Usage }
+  | { type: 'runner.lost' }
   | { type: 'tool.call'; call: CallRef }
   | { type: 'tool.result'; call: CallRef; result: ToolResult }
   | { type: 'task.queued' | 'task.started' | 'task.matched' | 'task.ended'; task: TaskRecord }

@@ -31,6 +31,7 @@ export interface RunConfig {
   setup?: { preview: string; onlyInstalls?: boolean };
   verify?: { preview: string; maxAttempts: number };
   hasWebhook: boolean;
+  hasPrice?: boolean;
   tuning: Tuning;
 }
 

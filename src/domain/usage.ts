@@ -1,4 +1,5 @@
 import type { Usage } from '../contract/responses.js';
+import type { RunConfig } from './run-config.js';
 
 export const NO_USAGE: Usage = {
   inputTokens: 0,
@@ -7,6 +8,10 @@ export const NO_USAGE: Usage = {
   cacheWriteTokens: 0,
   costUsd: null,
 };
+
+export function usageAtStart({ hasPrice }: RunConfig): Usage {
+  return { ...NO_USAGE, costUsd: hasPrice ? 0 : null };
+}
 
 export function totalTokens(usage: Usage): number {
   return usage.inputTokens + usage.outputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;

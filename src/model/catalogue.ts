@@ -1,30 +1,24 @@
-// What is known about models: prices and context windows.
+// Prices and windows: from the operator, our own table or the price package, in that order.
 import type { Usage as ServiceUsage } from '@anthropic-ai/sdk/resources/messages';
 import { calcPrice } from '@pydantic/genai-prices';
 import type { Usage } from '../contract/responses.js';
-
-/** US dollars for a million tokens. */
-export interface Price {
-  input: number;
-  output: number;
-  cacheRead: number;
-  cacheWrite: number;
-}
+import { knownModel, type Price } from './known-models.js';
 
 export type Prices = Record<string, Price>;
 
-const COMMON_WINDOWS = { small: 200_000, large: 1_000_000 };
 const FROM_ANTHROPIC = { providerId: 'anthropic' };
 
-function costOf(model: string, prices: Prices, tokens: Omit<Usage, 'costUsd'>): number | null {
+/** `forAnHour` is a part of `cacheWriteTokens`. */
+function costOf(model: string, prices: Prices, tokens: Omit<Usage, 'costUsd'>, forAnHour: number): number | null {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = tokens;
-  const own = Object.hasOwn(prices, model) ? prices[model] : undefined;
+  const own = Object.hasOwn(prices, model) ? prices[model] : knownModel(model).price;
   if (own) {
     return (
       (inputTokens * own.input +
         outputTokens * own.output +
         cacheReadTokens * own.cacheRead +
-        cacheWriteTokens * own.cacheWrite) /
+        (cacheWriteTokens - forAnHour) * own.cacheWrite +
+        forAnHour * (own.cacheWrite1h ?? 2 * own.input)) /
       1e6
     );
   }
@@ -33,27 +27,28 @@ function costOf(model: string, prices: Prices, tokens: Omit<Usage, 'costUsd'>): 
     input_tokens: inputTokens + cacheReadTokens + cacheWriteTokens,
     cache_read_tokens: cacheReadTokens,
     cache_write_tokens: cacheWriteTokens,
+    cache_write_1h_tokens: forAnHour,
     output_tokens: outputTokens,
   };
   return calcPrice(usage, model, FROM_ANTHROPIC)?.total_price ?? null;
 }
 
-export function usageOf(model: string, prices: Prices, usage: Partial<ServiceUsage>): Usage {
+/** Where the server does not say how long its writes last, they are taken to last as long as was asked. */
+export function usageOf(model: string, prices: Prices, usage: Partial<ServiceUsage>, askedForAnHour = false): Usage {
   const tokens = {
     inputTokens: usage.input_tokens ?? 0,
     outputTokens: usage.output_tokens ?? 0,
     cacheReadTokens: usage.cache_read_input_tokens ?? 0,
     cacheWriteTokens: usage.cache_creation_input_tokens ?? 0,
   };
-  return { ...tokens, costUsd: costOf(model, prices, tokens) };
+  const forAnHour = usage.cache_creation?.ephemeral_1h_input_tokens ?? (askedForAnHour ? tokens.cacheWriteTokens : 0);
+  return { ...tokens, costUsd: costOf(model, prices, tokens, Math.min(forAnHour, tokens.cacheWriteTokens)) };
 }
 
 export function hasPrice(model: string, prices: Prices): boolean {
   return usageOf(model, prices, {}).costUsd !== null;
 }
 
-/** An unknown model is taken to have the small window, until it has held more than that. */
-export function contextWindowOf(model: string, tokensHeld: number): number {
-  const { small, large } = COMMON_WINDOWS;
-  return calcPrice({}, model, FROM_ANTHROPIC)?.model.context_window ?? (tokensHeld > small ? large : small);
+export function listedWindowOf(model: string): number | undefined {
+  return knownModel(model).contextTokens ?? calcPrice({}, model, FROM_ANTHROPIC)?.model.context_window;
 }

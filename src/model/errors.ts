@@ -1,11 +1,19 @@
-import type { FailureType } from '../domain/activities.js';
+import type { FailureType, Spend } from '../domain/activities.js';
+
+interface Details {
+  retryAfterSeconds?: number;
+  /** The service's own words, where it refused the request. */
+  objection?: string;
+}
 
 /** A failure of the model or its service. The workflow decides what follows from it. */
 export class ModelError extends Error {
+  spend?: Spend;
+
   constructor(
     readonly type: FailureType,
     message: string,
-    readonly retryAfterSeconds?: number,
+    readonly details: Details = {},
   ) {
     super(message);
   }

@@ -1,17 +1,28 @@
 // Validates a reply's tool calls, and reduces them to the small plans that the workflow decides on.
 import type { ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
+import type { ModelReply } from '../domain/activities.js';
 import type { PlannedCall } from '../domain/plans.js';
 import type { Prefix } from '../store/run-store.js';
-import { type Entry, toolUsesOf } from '../store/transcript.js';
+import { type Entry, textOf, toolUsesOf } from '../store/transcript.js';
+import { messageOf } from '../support/errors.js';
 import { clip } from '../support/text.js';
 import { findTool } from '../tools/index.js';
 import { readInput } from '../tools/read-input.js';
+import { INVALID_JSON } from './reply.js';
 
 /** Calls past this get no plan, and so are answered as not run. */
 export const MAX_CALLS_IN_REPLY = 500;
 
-function rejected({ input }: ToolUseBlockParam, error: string): PlannedCall {
-  const name = (input as { name?: unknown } | null)?.name;
+const NOT_JSON = String.raw`Not run: the input was not a valid JSON object. Inside a string, write a backslash as \\, a quote as \" and a line break as \n. Send the call again.`;
+
+function invalidJsonOf({ input }: ToolUseBlockParam): string | undefined {
+  const text = (input as Record<string, unknown> | null)?.[INVALID_JSON];
+  return typeof text === 'string' ? text : undefined;
+}
+
+function rejected(use: ToolUseBlockParam, error: string): PlannedCall {
+  const name =
+    (use.input as { name?: unknown } | null)?.name ?? /"name"\s*:\s*"([^"]*)"/.exec(invalidJsonOf(use) ?? '')?.[1];
   return {
     tool: 'invalid',
     effect: 'none',
@@ -24,6 +35,7 @@ function rejected({ input }: ToolUseBlockParam, error: string): PlannedCall {
 function planCall(use: ToolUseBlockParam, offered: string[]): PlannedCall {
   const tool = offered.includes(use.name) ? findTool(use.name) : undefined;
   if (!tool) return rejected(use, `There is no tool "${clip(use.name, 64)}". The tools are ${offered.join(', ')}.`);
+  if (invalidJsonOf(use) !== undefined) return rejected(use, NOT_JSON);
   const read = readInput(tool, use.input);
   if ('error' in read) return rejected(use, `Invalid input for ${tool.name}: ${read.error}`);
   const isMended = !tool.input.safeParse(use.input).success || undefined;
@@ -43,6 +55,16 @@ export function planCalls(reply: Entry, { tools }: Prefix): PlannedCall[] {
       }
       // Its input may parse and still be only the first half of a file or a command.
       if (wasCutOff && use === content.at(-1)) return rejected(use, `Not run: this call was cut off (${stopReason}).`);
-      return planCall(use, offered);
+      try {
+        return planCall(use, offered);
+      } catch (error) {
+        return rejected(use, `Not run: the call could not be read (${messageOf(error)}).`);
+      }
     });
+}
+
+export function faultOf(reply: Entry): ModelReply['fault'] {
+  const uses = toolUsesOf(reply);
+  if (uses.some((use) => invalidJsonOf(use) !== undefined)) return 'invalid_json';
+  return uses.length === 0 && !textOf(reply).trim() ? 'empty' : undefined;
 }

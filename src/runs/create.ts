@@ -40,6 +40,7 @@ function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): RunRecord
       setup: setup ? { preview: shown(setup), onlyInstalls: traitsOf(setup).onlyInstalls || undefined } : undefined,
       verify: verify && { preview: shown(verify.command), maxAttempts: verify.maxAttempts ?? DEFAULT_VERIFY_ATTEMPTS },
       hasWebhook: request.webhook !== undefined,
+      hasPrice: hasPrice(request.model ?? policy.defaultModel, policy.prices),
       tuning: policy.tuning,
     },
     fingerprint: hashOf(stringify({ ...request, id }) ?? ''),

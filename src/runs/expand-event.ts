@@ -2,8 +2,9 @@ import type { DurableEvent } from '../contract/events.js';
 import type { JournalEvent } from '../domain/journal.js';
 import type { StoredImage } from '../domain/results.js';
 import { NO_USAGE } from '../domain/usage.js';
+import { spokenText } from '../model/spoken-text.js';
 import type { RunStore } from '../store/run-store.js';
-import { getEntry, getToolUse, isImage, renderResult, textOf } from '../store/transcript.js';
+import { getEntry, getToolUse, isImage, renderResult } from '../store/transcript.js';
 import { resultText, viewOfApproval, viewOfTask } from './views.js';
 
 type Body<Event> = Event extends DurableEvent ? Omit<Event, 'id' | 'at'> : never;
@@ -29,7 +30,7 @@ export async function expandEvent(data: RunStore, event: JournalEvent): Promise<
       return {
         type: event.type,
         turn: event.turn,
-        text: textOf(reply),
+        text: spokenText(reply),
         stopReason: reply.stopReason ?? '',
         usage: reply.usage ?? NO_USAGE,
       };

@@ -54,19 +54,28 @@ export const Variables = z.object({
   MEANWHILE_GRACE_SECONDS: z.coerce.number().nonnegative().max(86_400).default(25),
 
   MEANWHILE_MODEL: z.string().default('claude-sonnet-5-6'),
-  MEANWHILE_MAX_OUTPUT_TOKENS: count.default(32_000),
+  MEANWHILE_MAX_OUTPUT_TOKENS: count.optional(),
   MEANWHILE_CONTEXT_TOKENS: count.optional(),
   MEANWHILE_MODEL_IDLE_SECONDS: seconds.default(300),
+  // Within the two hours that an activity may take.
+  MEANWHILE_MODEL_REPLY_SECONDS: seconds.max(7000).default(3600),
   MEANWHILE_MODEL_OUTAGE_SECONDS: seconds.default(6 * 3600),
   MEANWHILE_PRICES: json
     .pipe(
       z.record(
         z.string(),
-        z.strictObject({ input: dollars, output: dollars, cacheRead: dollars, cacheWrite: dollars }),
+        z.strictObject({
+          input: dollars,
+          output: dollars,
+          cacheRead: dollars,
+          cacheWrite: dollars,
+          cacheWrite1h: dollars.optional(),
+        }),
       ),
     )
     .default({}),
   ANTHROPIC_API_KEY: text,
+  ANTHROPIC_AUTH_TOKEN: text,
   ANTHROPIC_BASE_URL: z.url({ protocol: /^https?$/ }).optional(),
 
   MEANWHILE_WORKSPACE_ROOTS: listOf(delimiter),

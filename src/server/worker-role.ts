@@ -12,8 +12,10 @@ export async function startWorkerRole(host: Host, alsoHandles: WorkerPlan['handl
   const { settings, feed, vault } = host;
   const model = {
     apiKey: settings.ANTHROPIC_API_KEY,
+    authToken: settings.ANTHROPIC_AUTH_TOKEN,
     baseUrl: settings.ANTHROPIC_BASE_URL,
     idleSeconds: settings.MEANWHILE_MODEL_IDLE_SECONDS,
+    replySeconds: settings.MEANWHILE_MODEL_REPLY_SECONDS,
     maxOutputTokens: settings.MEANWHILE_MAX_OUTPUT_TOKENS,
     contextTokens: settings.MEANWHILE_CONTEXT_TOKENS,
     prices: settings.MEANWHILE_PRICES,
@@ -32,6 +34,7 @@ export async function startWorkerRole(host: Host, alsoHandles: WorkerPlan['handl
     ...journalActivities,
     callModel: async (data, input) => (await loadModel()).callModel(data, input),
     compactContext: async (data, input) => (await loadModel()).compactContext(data, input),
+    countAttempts: async (data, input) => (await loadModel()).countAttempts(data, input),
     closeTranscript: async (data, input) => (await loadModel()).closeTranscript(data, input),
     ...webhookActivities(webhooks, vault),
   };

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/messages';
 import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
+import type { Usage } from '../contract/responses.js';
 import { type Ref, type RunKey, slugOf } from '../domain/ids.js';
 import type { StoredImage } from '../domain/results.js';
 import type { Survey } from '../domain/survey.js';
@@ -37,6 +38,14 @@ export interface Save {
 
 export type StoredMessage = Omit<SendMessage, 'images'> & { id: string; images?: StoredImage[] };
 
+/** An attempt at a model call. It has usage once the service has begun to answer. */
+export interface Attempt {
+  usage?: Usage;
+  /** A hash of what was asked. */
+  question?: string;
+  reply?: Ref;
+}
+
 /** A run's entries that have a name and not a hash. */
 interface Documents {
   spec: RunSpec;
@@ -52,6 +61,10 @@ interface Documents {
   prefix: Prefix;
   /** By turn: the user message of a model call, to show until the workflow has accepted the reply. */
   [draft: `drafts/${number}`]: { parent?: Ref; entry: Ref };
+  /** By number: that it was made, what was known when its answer began, and how it ended. Each is written once. */
+  [attempt: `attempts/${number}`]: true;
+  [start: `attempt-starts/${number}`]: Attempt;
+  [end: `attempt-ends/${number}`]: Attempt;
   'latest-batch': number;
   [message: `messages/${number}`]: StoredMessage;
   [decision: `decisions/${string}`]: Decision;

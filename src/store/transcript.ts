@@ -25,6 +25,10 @@ export interface Entry {
   instructions?: string[];
   /** On a reply: why the images since the reply before it were not shown. */
   imagesRefused?: string;
+  /** On a reply: how the model was asked to think. With `updates`, a thinking block's text is meant for people. */
+  thinking?: 'adaptive' | 'updates';
+  /** On a reply: the reason that the service gave for refusing. */
+  refusal?: string;
   stopReason?: string;
   usage?: Usage;
 }

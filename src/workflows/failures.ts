@@ -1,11 +1,12 @@
 import { ActivityFailure, ApplicationFailure } from '@temporalio/workflow';
 import type { RunError } from '../contract/responses.js';
-import type { FailureType } from '../domain/activities.js';
+import type { FailureType, Spend } from '../domain/activities.js';
 
 export interface ActivityError {
   type: FailureType;
   message: string;
   retryAfterSeconds?: number;
+  spend?: Spend;
 }
 
 /** Why an activity gave up. Anything else is a bug: it is thrown on, and fails only the workflow task. */
@@ -19,6 +20,7 @@ export function activityErrorOf(error: unknown): ActivityError {
     type: cause.type as FailureType,
     message: cause.message,
     retryAfterSeconds: cause.details?.[0] as number | undefined,
+    spend: cause.details?.[1] as Spend | undefined,
   };
 }
 

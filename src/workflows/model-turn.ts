@@ -1,24 +1,21 @@
-import type { ModelReply } from '../domain/activities.js';
+import { patched } from '@temporalio/workflow';
+import type { Usage } from '../contract/responses.js';
+import type { ModelReply, Spend } from '../domain/activities.js';
 import type { Ref } from '../domain/ids.js';
 import { addUsage } from '../domain/usage.js';
 import { type ActivityError, activityErrorOf, failureOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { exhaustedLimit } from './limits.js';
 import { countTokens } from './metrics.js';
+import { heedFaults } from './reply-faults.js';
 import type { RunContext } from './run-context.js';
 import { undeliveredEndings } from './tasks/edits.js';
 import { findEditsUnder, staleAmong } from './tasks/find-edits.js';
 import { taskLine } from './tasks/row.js';
 
-const MAX_UNUSABLE_REPLIES = 3;
 const MAX_BACKOFF_SECONDS = 30;
-
-const CUT_OFF = 'Your reply was cut off at the output limit. Go on from where it stopped, in smaller pieces.';
-const UNUSABLE_REPLY_NOTES: Record<string, string> = {
-  max_tokens: CUT_OFF,
-  model_context_window_exceeded: CUT_OFF,
-  schema_enforcement_failed: 'Your reply did not match the tool schemas, so none of it was run. Try again.',
-};
+/** An outage that refuses requests costs nothing, and is waited out. One that breaks replies off is not. */
+const MAX_PAID_FAILURES = 5;
 
 /** Drains the inbox into one model call. Returns nothing where no reply came; the inbox is then untouched. */
 export async function takeModelTurn(run: RunContext): Promise<ModelReply | undefined> {
@@ -38,6 +35,7 @@ export async function takeModelTurn(run: RunContext): Promise<ModelReply | undef
     await compact(run, head);
   } catch (error) {
     const cause = activityErrorOf(error);
+    if (cause.spend) count(run, cause.spend);
     if (cause.type === 'model_unavailable') await waitOutOutage(run, cause);
     else if (cause.type === 'prompt_too_long' && run.snapshot.head && !run.period.turns.isFreshlyCompacted)
       run.snapshot.contextFull = true;
@@ -49,72 +47,80 @@ export async function takeModelTurn(run: RunContext): Promise<ModelReply | undef
 async function askModel(run: RunContext): Promise<ModelReply | undefined> {
   const { snapshot, period, state } = run;
   if (!period.turns.isInOutage || snapshot.turn === 0) snapshot.turn++;
-  const { turn } = snapshot;
+  const { turn, head, attemptsCounted = 0 } = snapshot;
   run.record({ type: 'model.started', turn });
   const input = peek(state.inbox);
   const options = { summary: `model turn ${turn}` };
   const reply = await run.activities.callUnless(
     () => run.isDisturbed,
     'callModel',
-    { turn, head: snapshot.head, input },
+    { turn, head, input, attemptsCounted, expectsWaits: snapshot.taskCount > 0 || undefined },
     options,
   );
   if (!reply) {
     period.turns.abandonTurn();
-    run.record({ type: 'model.interrupted', turn });
+    run.record({ type: 'model.interrupted', turn, usage: await countAbandonedCall(run) });
     return undefined;
   }
   markDelivered(state.inbox, input);
-  countTokens(reply.usage);
+  count(run, reply);
   snapshot.head = reply.head;
   snapshot.messagesInTranscript = input.messages?.at(-1) ?? snapshot.messagesInTranscript;
-  snapshot.usage = addUsage(snapshot.usage, reply.usage);
   snapshot.contextFull = reply.contextFull;
   if (reply.preview) snapshot.lastText = reply.head;
   state.allowance.turnsUsed++;
   run.record({ type: 'model.reply', turn, reply: reply.head });
-  heedStopReason(run, reply);
+  heedFaults(run, reply, input);
   return reply;
 }
 
-function heedStopReason(run: RunContext, { stopReason }: ModelReply): void {
-  const note = UNUSABLE_REPLY_NOTES[stopReason];
-  const unusableReplies = run.period.turns.acceptReply({ isPaused: stopReason === 'pause_turn', isUnusable: !!note });
-  const fail = (code: 'model_refusal' | 'model_output_invalid', message: string): void =>
-    run.stop('failed', { code, message }, run.snapshot.messagesInTranscript);
+function count({ snapshot }: RunContext, { usage, attemptsCounted }: Spend): void {
+  countTokens(usage);
+  snapshot.usage = addUsage(snapshot.usage, usage);
+  snapshot.attemptsCounted = attemptsCounted ?? snapshot.attemptsCounted;
+}
 
-  if (stopReason === 'refusal') fail('model_refusal', 'The model refused to go on.');
-  else if (unusableReplies >= MAX_UNUSABLE_REPLIES) {
-    fail(
-      'model_output_invalid',
-      `${MAX_UNUSABLE_REPLIES} replies in a row were unusable; the last stopped with ${stopReason}.`,
-    );
-  } else if (note) run.state.inbox.notes.push(note);
+function paidUsage(spend: Spend | undefined): Usage | undefined {
+  return spend?.paidAttempts ? spend.usage : undefined;
+}
+
+/** A cancelled activity returns nothing, so another one reads what it spent. */
+async function countAbandonedCall(run: RunContext): Promise<Usage | undefined> {
+  if (!patched('count-abandoned-calls')) return undefined;
+  const { attemptsCounted = 0 } = run.snapshot;
+  const spend = await run.activities.call('countAttempts', { attemptsCounted }, { summary: 'count tokens' });
+  count(run, spend);
+  return paidUsage(spend);
 }
 
 /** Notifications and messages stay in the inbox, so the model reads them itself and not in a summary. */
 async function compact(run: RunContext, head: Ref): Promise<void> {
   const { snapshot, period, state } = run;
   const results = [...state.inbox.results];
-  const input = { head, results, liveTasks: run.tasks.live.map(taskLine).join('\n') };
+  const { attemptsCounted = 0 } = snapshot;
+  const input = { head, results, attemptsCounted, liveTasks: run.tasks.live.map(taskLine).join('\n') };
   const summary = await run.activities.callUnless(() => run.isDisturbed, 'compactContext', input, {
     summary: 'compact context',
   });
-  if (!summary) return;
+  if (!summary) return void (await countAbandonedCall(run));
   markDelivered(state.inbox, { results });
-  countTokens(summary.usage);
-  Object.assign(snapshot, {
-    head: summary.head,
-    usage: addUsage(snapshot.usage, summary.usage),
-    contextFull: undefined,
-  });
+  count(run, summary);
+  Object.assign(snapshot, { head: summary.head, contextFull: undefined });
   period.turns.acceptSummary();
-  run.record({ type: 'context.compacted' });
+  run.record({ type: 'context.compacted', usage: summary.usage });
 }
 
 /** The wait is a workflow timer, not an activity retry, so that each attempt is a durable event. */
-async function waitOutOutage(run: RunContext, { message, retryAfterSeconds }: ActivityError): Promise<void> {
-  const outage = run.period.turns.failAttempt();
+async function waitOutOutage(run: RunContext, { message, retryAfterSeconds, spend }: ActivityError): Promise<void> {
+  const limit = spend?.paidAttempts && exhaustedLimit(run);
+  if (limit) return run.stop('failed', limit);
+  const outage = run.period.turns.failAttempt(spend?.paidAttempts ?? 0);
+  if ((outage.paidAttempts ?? 0) >= MAX_PAID_FAILURES) {
+    return run.stop('failed', {
+      code: 'model_unavailable',
+      message: `${MAX_PAID_FAILURES} replies in a row were begun, and broke off; a message tries again. The last: ${message}`,
+    });
+  }
   const { outageSeconds } = run.config.tuning;
   const secondsLeft = outageSeconds - (Date.now() - outage.since) / 1000;
   if (secondsLeft <= 0) {
@@ -125,6 +131,13 @@ async function waitOutOutage(run: RunContext, { message, retryAfterSeconds }: Ac
   }
   const backoff = Math.min(MAX_BACKOFF_SECONDS, 0.5 * 2 ** (outage.attempts - 1)) * (0.75 + Math.random() / 4);
   const delaySeconds = Math.ceil(Math.min(secondsLeft, Math.max(backoff, retryAfterSeconds ?? 0)) * 10) / 10;
-  run.record({ type: 'model.retry', turn: run.snapshot.turn, attempt: outage.attempts, reason: message, delaySeconds });
+  run.record({
+    type: 'model.retry',
+    turn: run.snapshot.turn,
+    attempt: outage.attempts,
+    reason: message,
+    delaySeconds,
+    usage: paidUsage(spend),
+  });
   await run.until(() => run.isDisturbed, delaySeconds);
 }

@@ -2,7 +2,7 @@ import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from '../domain/activities.js';
 import type { Snapshot } from '../domain/journal.js';
 import { DEFAULT_LIMITS, type RunConfig } from '../domain/run-config.js';
-import { NO_USAGE } from '../domain/usage.js';
+import { usageAtStart } from '../domain/usage.js';
 import type { Inbox } from './inbox.js';
 import { afterTermination, type PeriodState } from './period.js';
 import { type TaskRow, taskFrom } from './tasks/row.js';
@@ -30,7 +30,7 @@ export function stateFrom(config: RunConfig, { last, tasks }: StoredRun): RunSta
     status: 'running',
     turn: 0,
     taskCount: 0,
-    usage: NO_USAGE,
+    usage: usageAtStart(config),
     limits: { ...DEFAULT_LIMITS, ...config.limits },
     messagesReceived: 0,
     messagesInTranscript: 0,

@@ -1,6 +1,8 @@
 export interface Outage {
   since: number;
   attempts: number;
+  /** Those that the service began to answer. */
+  paidAttempts?: number;
 }
 
 /** Continue-as-new stores this, so its fields keep their names. */
@@ -49,9 +51,9 @@ export class Turns {
   }
 
   /** Returns the outage, with this attempt counted. */
-  failAttempt(): Outage {
-    const { since = Date.now(), attempts = 0 } = this.#state.outage ?? {};
-    this.#state.outage = { since, attempts: attempts + 1 };
+  failAttempt(paid: number): Outage {
+    const { since = Date.now(), attempts = 0, paidAttempts = 0 } = this.#state.outage ?? {};
+    this.#state.outage = { since, attempts: attempts + 1, paidAttempts: paidAttempts + paid };
     return this.#state.outage;
   }
 

@@ -1,5 +1,14 @@
 import { describe, expect, test } from 'vitest';
+import { compact } from '../../src/model/compaction.js';
 import { bash, gate, say, thinking, toolCall, useApp } from '../support/harness.js';
+
+test('the summariser reads the text of a result that has images', async () => {
+  const image = { type: 'image', source: { type: 'url', url: 'images/a' } };
+  const result = { type: 'tool_result', tool_use_id: 'a', content: [{ type: 'text', text: 'A chart.' }, image] };
+  const echo = async (_, [{ content }]) => ({ role: 'assistant', content });
+  const summary = await compact([{ role: 'user', content: [result, image] }], '', 100_000, echo);
+  expect(summary.content[0].text).toContain('## user\n[result] A chart.\n[image]\n[image]');
+});
 
 describe('compaction', () => {
   const app = useApp({}, { contextTokens: 15_000 });

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { bash, deferred, say, thinking, toolCall, useApp } from '../support/harness.js';
+import { progressUpdate } from '../../src/testing/index.js';
+import { bash, deferred, gate, say, thinking, toolCall, useApp } from '../support/harness.js';
 
 const error = (status, type, message = 'Scripted failure', headers) => ({ status, type, message, headers });
 
@@ -92,12 +93,82 @@ describe('replies', () => {
     await expect(run.file('half')).rejects.toMatchObject({ status: 404 });
   });
 
-  test('a refusal fails the run and runs nothing; a message continues it', async () => {
-    const run = await app.start([{ content: [bash('touch half')], stopReason: 'refusal' }, 'Fine.']);
-    await run.failsWith('model_refusal');
+  const rawCall = (partialJson) => ({ type: 'tool_use', name: 'bash', partialJson });
+
+  test('input that is not a JSON object is not run, the model is told, and its other calls are', async () => {
+    const inputs = ['{"command": "echo App\\Models"}', '{"command": "a\nb"}', '["ls"]', '{"command": "touch half"'];
+    const deep = `{"command": ${'['.repeat(50_000)}${']'.repeat(50_000)}}`;
+    const run = await app.call([...[...inputs, deep].map(rawCall), bash('ls; echo ran')]);
+    expect(run.results.map(({ text }) => text.slice(0, 46))).toEqual([
+      ...Array(5).fill('Not run: the input was not a valid JSON object'),
+      'ran\n',
+    ]);
+    expect(run.requests[1].body.messages[1].content[0].input).toEqual({ INVALID_JSON: inputs[0] });
+  });
+
+  test('repeats of input that is not JSON are bounded', async () => {
+    const run = await app.start(() => [rawCall('{"command": "\\M"}')]);
+    expect((await run.failsWith('model_output_invalid')).error.message).toContain('not JSON');
+    expect(run.requests).toHaveLength(3);
+  });
+
+  test('an empty reply to results is asked to go on, twice at most', async () => {
+    const run = await app.start([[say('Looking.'), bash('true')], [], 'Found it.']);
+    expect((await run.completes()).result).toBe('Found it.');
+    expect(run.requests[2].texts.join()).toContain('Your reply was empty');
+
+    const mute = await app.start(({ turn }) => (turn === 0 ? [say('Looking.'), bash('true')] : [thinking('Hm.')]));
+    await mute.failsWith('model_output_invalid');
+    expect(mute.requests).toHaveLength(4);
+  });
+
+  test('an empty reply may wait for a task, and may not leave an earlier remark as the result', async () => {
+    const slow = gate();
+    const run = await app.start([[say('Starting.'), bash(slow.wait, { run_in_background: true })], [], [], 'Passed.']);
+    await run.reaches('waiting');
+    expect(run.requests).toHaveLength(2);
+    slow.open();
+    expect((await run.completes()).result).toBe('Passed.');
+  });
+
+  test('a reply cut off while it thinks is told so, and not to go on from nothing', async () => {
+    const run = await app.start(() => ({ content: [thinking('')], stopReason: 'max_tokens' }));
+    expect((await run.failsWith('model_output_invalid')).error.message).toContain('Lower the effort');
+    expect(run.requests[1].texts.at(-1)).toContain('while still thinking');
+  });
+
+  test('a refusal fails the run with its reason, and none of it is run or sent again', async () => {
+    const stopDetails = { type: 'refusal', category: 'cyber', explanation: 'It could do harm.' };
+    const run = await app.start([
+      { content: [say('Partial'), bash('touch half')], stopReason: 'refusal', stopDetails },
+      'Fine.',
+    ]);
+    expect(await run.failsWith('model_refusal')).toMatchObject({
+      result: null,
+      error: { message: expect.stringContaining('cyber: It could do harm.') },
+    });
     await run.say('Something else.');
     await run.completes();
+    expect(JSON.stringify(run.requests[1].body.messages)).not.toMatch(/Partial|touch half/);
     await expect(run.file('half')).rejects.toMatchObject({ status: 404 });
+  });
+
+  test("progress updates are live text and part of the reply's, and never the result", async () => {
+    const seen = deferred();
+    const first = [thinking('Private.'), progressUpdate('Reading the tests.'), bash('true')];
+    const run = await app.start([{ content: first, hold: seen.promise }, [progressUpdate('Nearly.'), say('Done.')]], {
+      model: 'claude-sonnet-5-6',
+    });
+    let live = '';
+    const replies = [];
+    for await (const event of app.client.events(run.id)) {
+      expect(event.type).not.toBe('text.reset');
+      if (event.type === 'text.delta') live += event.text;
+      if (event.type === 'model.reply') replies.push(event.text);
+      if (live === 'Reading the tests.') seen.resolve();
+    }
+    expect(replies).toEqual(['Reading the tests.', 'Nearly.\n\nDone.']);
+    expect((await run.completes()).result).toBe('Done.');
   });
 
   test('pause_turn goes on with no new user message; stop_sequence and an unknown reason end the turn', async () => {

@@ -51,6 +51,15 @@ export const SCENARIOS = {
   limits: { steps: [[task('sleep 60')]], request: { limits: { maxSeconds: 1.5 } } },
   webhook: { steps: [], hasWebhook: true },
   outage: { steps: [{ status: 529, type: 'overloaded_error', message: 'Overloaded' }] },
+  'interrupt-counted': {
+    steps: [{ content: [say('A long speech')], hold: forever() }],
+    act: (client, id) => client.sendMessage(id, { text: 'Stop.', interrupt: true }),
+  },
+  'cancel-counted': { steps: [{ content: [], hold: forever() }], act: (client, id) => client.cancel(id) },
+  'broken-replies': { steps: Array.from({ length: 5 }, () => ({ content: [], breakWith: 'disconnect' })) },
+  'unusable-replies': {
+    steps: [[{ type: 'tool_use', name: 'bash', partialJson: '{' }], [], { content: [], stopReason: 'max_tokens' }],
+  },
   compaction: { steps: [{ content: [bash('true')], usage: { input_tokens: 190_000 } }, [say('A summary.')]] },
   'continue-as-new': { steps: [[task('sleep 3')], ...Array.from({ length: 12 }, () => [bash('true')])] },
 };

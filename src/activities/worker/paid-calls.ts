@@ -1,0 +1,96 @@
+// What the activities that call the model share: each attempt is counted, and a finished reply is never asked for again.
+import { CancelledFailure, Context } from '@temporalio/activity';
+import type { Spend } from '../../domain/activities.js';
+import type { Ref } from '../../domain/ids.js';
+import { ModelError } from '../../model/errors.js';
+import { Ledger, type NewMeter } from '../../model/ledger.js';
+import { describeStall, type Feed } from '../../store/feed.js';
+import type { RunStore } from '../../store/run-store.js';
+import { messageOf } from '../../support/errors.js';
+
+/** Long enough for another worker to hear of a cancellation, which comes with the answer to a heartbeat. */
+const SETTLE_MS = 3000;
+const SETTLE_POLL_MS = 200;
+
+/** Returns the reply that an earlier attempt of this activity kept, or else makes an attempt with `ask`. */
+export type Once = (ask: (signal: AbortSignal, newMeter: NewMeter) => Promise<Ref>) => Promise<Ref>;
+
+/** A fault of our own code, which no retry would mend. Node's and the network's errors have a code or a cause. */
+function isBug(error: unknown): boolean {
+  const isOfLanguage = [TypeError, RangeError, ReferenceError, SyntaxError].some((kind) => error instanceof kind);
+  return isOfLanguage && !('code' in (error as Error)) && !(error as Error).cause;
+}
+
+export class PaidCalls {
+  /** By run: how to end its call in this process, and wait until it has been written down. */
+  readonly #underWay = new Map<string, () => Promise<unknown>>();
+
+  constructor(private readonly feed: Feed) {}
+
+  /** `question` is the same for each attempt of an activity. */
+  make<T>(
+    data: RunStore,
+    counted: number | undefined,
+    question: string,
+    work: (once: Once) => Promise<T>,
+  ): Promise<T & Spend> {
+    const ending = new AbortController();
+    const signal = AbortSignal.any([Context.current().cancellationSignal, ending.signal]);
+    const endEarlier = this.#underWay.get(data.root);
+    const result = (async () => {
+      await endEarlier?.();
+      return this.#account(await Ledger.open(data, counted), question, signal, work);
+    })();
+    const end = (): Promise<unknown> => {
+      ending.abort(new CancelledFailure('A later step of the run took its place.'));
+      return result.catch(() => {});
+    };
+    this.#underWay.set(data.root, end);
+    return result.finally(() => this.#underWay.get(data.root) === end && this.#underWay.delete(data.root));
+  }
+
+  async #account<T>(
+    ledger: Ledger,
+    question: string,
+    signal: AbortSignal,
+    work: (once: Once) => Promise<T>,
+  ): Promise<T & Spend> {
+    try {
+      const finishedReply = ledger.replyTo(question);
+      // Only the workflow knows whether the run's limits allow another.
+      if (!finishedReply && ledger.spend.paidAttempts)
+        throw new ModelError('model_unavailable', 'A reply was lost when its worker stopped or was cut off.');
+      const result = await work(
+        async (ask) => finishedReply ?? ledger.attempt(question, (newMeter) => ask(signal, newMeter)),
+      );
+      return { ...result, ...ledger.spend };
+    } catch (error) {
+      const failure = isBug(error) ? new ModelError('internal', `A model call failed: ${messageOf(error)}`) : error;
+      if (failure instanceof ModelError) failure.spend = ledger.spend;
+      throw failure;
+    }
+  }
+
+  /** The reply has been paid for: wait for the store rather than ask for it again. */
+  async keep<T>(data: RunStore, write: () => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await write();
+      } catch (error) {
+        if (isBug(error)) throw error;
+        this.feed.setLive(data.run, { stalled: describeStall(error) });
+        await Context.current().sleep(1000);
+      }
+    }
+  }
+
+  /** Ends a call that the workflow has abandoned, and returns what it cost. */
+  async settle(data: RunStore, counted: number): Promise<Spend> {
+    await this.#underWay.get(data.root)?.();
+    for (let waited = 0; ; waited += SETTLE_POLL_MS) {
+      const ledger = await Ledger.open(data, counted);
+      if (ledger.isSettled || waited >= SETTLE_MS) return ledger.spend;
+      await Context.current().sleep(SETTLE_POLL_MS);
+    }
+  }
+}

@@ -1,0 +1,51 @@
+import { MockActivityEnvironment } from '@temporalio/testing';
+import { DefaultLogger } from '@temporalio/worker';
+import { expect, test } from 'vitest';
+import { PaidCalls } from '../../src/activities/worker/paid-calls.js';
+import { NO_USAGE } from '../../src/domain/usage.js';
+import { localFeed } from '../../src/store/feed.js';
+import { folderStore } from '../../src/store/folder-store.js';
+import { RunStore } from '../../src/store/run-store.js';
+import { deferred, scratchFolder } from '../support/harness.js';
+
+const newRun = () => new RunStore(folderStore(scratchFolder()), { id: 'run', incarnation: 'a' });
+const asActivity = (work) => new MockActivityEnvironment(undefined, { logger: new DefaultLogger('ERROR') }).run(work);
+const usage = { ...NO_USAGE, inputTokens: 10 };
+const answer = async (_, newMeter) => {
+  newMeter()(usage);
+  return 'reply';
+};
+
+test('a failure of the store after a reply is retried without paying again', async () => {
+  const data = newRun();
+  const make = (work) => asActivity(() => new PaidCalls(localFeed()).make(data, 0, 'question', work));
+  const away = Object.assign(new Error('away'), { code: 'EIO' });
+  await expect(make((once) => once(answer).then(() => Promise.reject(away)))).rejects.toBe(away);
+  expect(await make(async (once) => ({ head: await once(expect.unreachable) }))).toEqual({
+    head: 'reply',
+    usage,
+    attemptsCounted: 1,
+    paidAttempts: 1,
+  });
+});
+
+test('a bug after a reply is final, and the reply counts', async () => {
+  const calls = new PaidCalls(localFeed());
+  const making = asActivity(() => calls.make(newRun(), 0, 'question', async (once) => (await once(answer)).no.such));
+  await expect(making).rejects.toMatchObject({ type: 'internal', spend: { usage } });
+});
+
+test('an abandoned call on another worker is waited for, so that what it then learns counts', async () => {
+  const data = newRun();
+  const [sent, answered] = [deferred(), deferred()];
+  const slowly = (signal, newMeter) => {
+    sent.resolve();
+    return answered.promise.then(() => answer(signal, newMeter));
+  };
+  const making = asActivity(() => new PaidCalls(localFeed()).make(data, 0, 'question', (once) => once(slowly)));
+  await sent.promise;
+  const settling = asActivity(() => new PaidCalls(localFeed()).settle(data, 0));
+  setTimeout(answered.resolve, 50);
+  expect((await settling).usage).toEqual(usage);
+  await making;
+});

@@ -1,0 +1,251 @@
+// The model's client against servers that differ from the real one, over HTTP and with no Temporal.
+import { readFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { connect } from 'node:net';
+import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { hasPrice, usageOf } from '../../src/model/catalogue.js';
+import { Models } from '../../src/model/models.js';
+import { listen } from '../../src/server/listen.js';
+
+const start = { type: 'message_start', message: { usage: { input_tokens: 7, output_tokens: 1 } } };
+const open = (content_block) => ({ type: 'content_block_start', index: 0, content_block });
+const words = [
+  open({ type: 'text', text: '' }),
+  { type: 'content_block_delta', index: 0, delta: { type: 'text_delta', text: 'Hi' } },
+];
+const close = { type: 'content_block_stop', index: 0 };
+const stop = { type: 'message_delta', delta: { stop_reason: 'end_turn' }, usage: { output_tokens: 3 } };
+const WHOLE = [start, ...words, close, stop, { type: 'message_stop' }];
+const sse = (events) => events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
+const sendJson = (response, status, body, headers) =>
+  response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
+const refuse = (response, message, status = 400) => sendJson(response, status, { error: { message } });
+
+async function serving(server) {
+  onTestFinished(() => server.close().closeAllConnections());
+  return listen(server, '127.0.0.1', 0, '');
+}
+
+async function service(answer = (response) => response.end(sse(WHOLE)), { info, ...settings } = {}) {
+  const requests = [];
+  const port = await serving(
+    createServer(async (request, response) => {
+      if (request.method === 'GET') return info ? sendJson(response, 200, info) : response.writeHead(404).end();
+      requests.push({ ...(await json(request)), headers: request.headers });
+      answer(response, requests.at(-1));
+    }),
+  );
+  const defaults = { apiKey: 'key', baseUrl: `http://127.0.0.1:${port}`, idleSeconds: 30, replySeconds: 60 };
+  const models = new Models({ ...defaults, prices: {}, ...settings });
+  const user = { role: 'user', content: [{ type: 'text', text: 'Hello' }] };
+  const ask = (spec = {}, earlier = []) => {
+    const entries = [...earlier, user];
+    const prefix = { system: 'Be kind.', tools: [] };
+    const question = { spec: { model: 'claude-sonnet-5-6', ...spec }, prefix, entries, messages: entries };
+    return models.ask({ ...question, cacheFor: '1h' }, new AbortController().signal, { onUsage() {} });
+  };
+  return { ask, requests, models, port };
+}
+
+describe('waiting for a reply', () => {
+  const patience = { idleSeconds: 1, replySeconds: 3 };
+  const pinging = (events, rest) => async (response) => {
+    response.write(sse(events));
+    const pings = setInterval(() => response.write(sse([{ type: 'ping' }])), 50);
+    response.once('close', () => clearInterval(pings));
+    if (!rest) return;
+    await sleep(1500);
+    clearInterval(pings);
+    response.end(sse(rest));
+  };
+  const thinks = [start, open({ type: 'thinking', thinking: '', signature: 's' })];
+
+  test('pings in an open block are waited through', async () => {
+    const { ask } = await service(pinging(thinks, [close, stop]), { idleSeconds: 1 });
+    expect((await ask()).content).toEqual([thinks[1].content_block]);
+  });
+
+  test.each([
+    ['pings in an open block, past the deadline', pinging(thinks), 'took more than 3 s'],
+    ['pings with no block open', pinging([...thinks, close]), 'sent nothing for 1 s'],
+    ['an open block with no pings', (response) => response.write(sse(thinks)), 'sent nothing for 1 s'],
+    ['a stream that ends early', (response) => response.end(sse([start, ...words])), 'ended before the reply did'],
+  ])('gives up on %s', async (_, answer, reason) => {
+    const { ask } = await service(answer, patience);
+    await expect(ask()).rejects.toMatchObject({ type: 'model_unavailable', message: expect.stringContaining(reason) });
+  });
+});
+
+describe('compatible servers', () => {
+  const usage = { input_tokens: 7, output_tokens: 3 };
+  const whole = { type: 'message', content: [{ type: 'text', text: 'Hi' }], stop_reason: 'end_turn', usage };
+
+  test.each([
+    ['no event names, and [DONE]', (to) => to.end(`${sse(WHOLE).replace(/event: .*\n/g, '')}data: [DONE]\n\n`)],
+    ['no ends of blocks or of the message', (to) => to.end(sse([start, ...words, stop]))],
+    ['usage only at the end', (to) => to.end(sse([{ ...start, message: {} }, ...words, { ...stop, usage }]))],
+    [
+      'a count of 0 at the end',
+      (to) => to.end(sse([start, ...words, { ...stop, usage: { ...usage, input_tokens: 0 } }])),
+    ],
+    ['a stream that stays open', (to) => to.write(sse(WHOLE))],
+    ['no stream', (to) => sendJson(to, 200, whole)],
+  ])('may send %s', async (_, answer) => {
+    expect(await (await service(answer)).ask()).toMatchObject({
+      content: whole.content,
+      usage: { inputTokens: 7, outputTokens: 3 },
+    });
+  });
+
+  test("may send a call's input whole, and no id", async () => {
+    const call = { type: 'tool_use', name: 'bash', input: { command: 'ls' } };
+    const { ask } = await service((response) => response.end(sse([start, open(call), close, stop])));
+    expect((await ask()).content).toEqual([{ ...call, id: expect.stringMatching(/^toolu_/) }]);
+  });
+
+  const has = (pattern) => (body) => JSON.stringify(body).includes(pattern);
+  const lastBlock = { messages: [{ content: [{ cache_control: { ttl: '1h' } }] }] };
+
+  test.each([
+    ['cache_control: Extra inputs are not permitted', (body) => body.cache_control, lastBlock],
+    ['unknown field `cache_control`', has('cache_control'), { thinking: { display: 'updates' } }],
+    ['cache_control.ttl: not permitted', has('"ttl"'), { cache_control: { type: 'ephemeral' } }],
+    ["thinking.adaptive.display: should be 'omitted'", has('"display"'), { thinking: { type: 'adaptive' } }],
+    ['invalid beta flag', (body) => body.headers['anthropic-beta'], { thinking: { type: 'adaptive' } }],
+    ['adaptive thinking is not supported', (body) => body.thinking, { output_config: { effort: 'high' } }],
+    ['output_config: not permitted', (body) => body.output_config, { max_tokens: 128_000 }],
+    ['max_tokens: 128000 > 8192, which is the maximum', (body) => body.max_tokens > 8192, { max_tokens: 8192 }],
+    [
+      "This model's maximum context length is 9000 tokens; you asked for 128000 in the completion",
+      (body) => body.max_tokens > 8000,
+      { max_tokens: 1800 },
+    ],
+  ])('may object "%s", and are not asked so again', async (objection, objects, kept) => {
+    const { ask, requests } = await service((to, body) => (objects(body) ? refuse(to, objection) : to.end(sse(WHOLE))));
+    await ask({ effort: 'high' });
+    const learning = requests.length;
+    await ask({ effort: 'high' });
+    expect(learning).toBeGreaterThan(1);
+    expect(requests.slice(learning)).toMatchObject([kept]);
+  });
+
+  test('an objection that no concession meets fails, and teaches nothing', async () => {
+    const { ask, models } = await service((response) => refuse(response, 'bad cache_control'));
+    await expect(ask()).rejects.toMatchObject({ type: 'model_rejected' });
+    expect((await models.traitsOf('claude-sonnet-5-6')).without).toEqual([]);
+  });
+
+  test.each([
+    [400, "This model's maximum context length is 9000 tokens.", 'prompt_too_long'],
+    [400, 'the request exceeds the available context size', 'prompt_too_long'],
+    [400, 'Input is too long for requested model.', 'prompt_too_long'],
+    [500, 'Context size has been exceeded.', 'prompt_too_long'],
+    [400, 'messages.1.content.0: Invalid `signature` in `thinking` block', 'model_rejected'],
+    [429, 'Too many tokens; the maximum prompt length a minute is 9000', 'model_unavailable'],
+  ])('%i "%s" is %s', async (status, message, type) => {
+    const { ask, requests } = await service((response) => refuse(response, message, status));
+    await expect(ask()).rejects.toMatchObject({ type });
+    expect(requests).toHaveLength(1);
+  });
+
+  test.each(['enforced_spend_limit_reached', 'contract_spend_limit_reached'])('a 429 for %s is final', async (code) => {
+    const error = { type: 'rate_limit_error', message: 'Over the limit.', details: { error_code: code } };
+    const { ask } = await service((response) => sendJson(response, 429, { error }, { 'request-id': 'req_7' }));
+    await expect(ask()).rejects.toMatchObject({
+      type: 'model_rejected',
+      message: `The model service answered 429 rate_limit_error ${code}: Over the limit. (request req_7)`,
+    });
+  });
+});
+
+describe('reaching the service', () => {
+  test.each([
+    [{}, ['Bearer key', 'key']],
+    [{ apiKey: undefined, authToken: 'token' }, ['Bearer token', undefined]],
+    [{ authToken: 'token' }, ['Bearer key', 'key']],
+  ])('with the credentials %j', async (settings, sent) => {
+    const { ask, requests } = await service(undefined, settings);
+    await ask();
+    expect([requests[0].headers.authorization, requests[0].headers['x-api-key']]).toEqual(sent);
+  });
+
+  test('through a proxy, unless it is on loopback', async () => {
+    const tunnels = new Set();
+    const proxy = createServer().on('connect', ({ url }, socket) => {
+      tunnels.add(url);
+      if (url.endsWith(':443')) return socket.end('HTTP/1.1 502 No\r\n\r\n');
+      socket.write('HTTP/1.1 200 OK\r\n\r\n');
+      socket.pipe(connect(local.port, '127.0.0.1').on('error', () => {})).pipe(socket);
+    });
+    const address = `http://127.0.0.1:${await serving(proxy)}`;
+    onTestFinished(() => vi.unstubAllEnvs());
+    for (const name of ['http_proxy', 'https_proxy', 'no_proxy', 'NO_PROXY']) vi.stubEnv(name, undefined);
+    for (const name of ['HTTP_PROXY', 'HTTPS_PROXY']) vi.stubEnv(name, address);
+    const local = await service();
+    await local.ask();
+    await (await service(undefined, { baseUrl: 'http://model.invalid:8080' })).ask();
+    await expect((await service(undefined, { baseUrl: 'https://model.invalid' })).ask()).rejects.toThrow('502');
+    expect([local.requests.length, ...tunnels]).toEqual([2, 'model.invalid:8080', 'model.invalid:443']);
+  });
+});
+
+describe('what a model is asked with', () => {
+  const sent = async (spec, settings, earlier) => {
+    const { ask, requests, models } = await service(undefined, settings);
+    await ask(spec, earlier);
+    const [{ max_tokens, thinking, output_config }] = requests;
+    const { contextTokens } = await models.traitsOf(spec.model);
+    return [contextTokens, max_tokens, thinking?.display ?? thinking?.type, output_config?.effort];
+  };
+
+  test.each([
+    ['claude-sonnet-5-6', [1_000_000, 128_000, 'updates', 'xhigh']],
+    ['claude-opus-4-8', [1_000_000, 128_000, 'adaptive', 'xhigh']],
+    ['claude-sonnet-4-6', [1_000_000, 128_000, 'adaptive', 'high']],
+    ['claude-haiku-4-5-20251001', [200_000, 64_000, undefined, undefined]],
+    ['some-other', [undefined, 32_000, undefined, 'xhigh']],
+  ])('%s, from the table', async (model, expected) => {
+    expect(await sent({ model, effort: 'xhigh' })).toEqual(expected);
+  });
+
+  test('the service overrules the table, and the operator the service', async () => {
+    const [yes, no] = [{ supported: true }, { supported: false }];
+    const capabilities = { thinking: { types: { adaptive: yes, disabled: no } }, effort: { low: yes, high: no } };
+    const info = { max_input_tokens: 500_000, max_tokens: 20_000, capabilities };
+    const spec = { model: 'claude-opus-4-8', effort: 'high' };
+    expect(await sent(spec, { info })).toEqual([500_000, 20_000, 'updates', 'low']);
+    expect(await sent(spec, { info, contextTokens: 9000, maxOutputTokens: 99 })).toEqual([9000, 99, 'updates', 'low']);
+  });
+
+  test('a conversation that began with no thinking setting goes on with none', async () => {
+    const earlier = ['user', 'assistant'].map((role) => ({ role, content: [{ type: 'text', text: 'Hm.' }] }));
+    expect((await sent({ model: 'claude-opus-4-8' }, {}, earlier))[2]).toBeUndefined();
+  });
+});
+
+describe('prices', () => {
+  const million = { cache_creation_input_tokens: 1e6 };
+  const split = { ...million, cache_creation: { ephemeral_1h_input_tokens: 5e5, ephemeral_5m_input_tokens: 5e5 } };
+  const own = { input: 1, output: 1, cacheRead: 1, cacheWrite: 1 };
+
+  test.each([
+    ['claude-sonnet-5-6', { input_tokens: 1e6, output_tokens: 1e6, cache_read_input_tokens: 1e6 }, 12.1],
+    ['claude-sonnet-5-6', split, 3.25],
+    ['claude-sonnet-5-6', million, 4],
+    ['claude-sonnet-4-6', split, 4.875],
+    ['mine', split, 1.5],
+    ['claude-opus-5-6', split, 2],
+  ])('%s, asked to cache for an hour: %j costs %d', (model, usage, dollars) => {
+    const prices = { mine: own, 'claude-opus-5-6': { ...own, cacheWrite1h: 3 } };
+    expect(usageOf(model, prices, usage, true).costUsd).toBeCloseTo(dollars, 9);
+  });
+
+  test('every model that the SDK names has one', async () => {
+    const types = await readFile('node_modules/@anthropic-ai/sdk/resources/messages/messages.d.ts', 'utf8');
+    const named = /export type Model =[^;]*/.exec(types)[0].match(/claude-[\w-]+/g);
+    expect(named).toContain('claude-sonnet-5-6');
+    expect(named.filter((model) => !hasPrice(model, {}))).toEqual([]);
+  });
+});
