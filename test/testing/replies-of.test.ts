@@ -242,7 +242,7 @@ test('a context may be compacted in the recording, in the rerun, or in both', as
 });
 
 test('a call that was cut off stays unrun, and an empty reply keeps its place', async () => {
-  const recorded = await play(inOrder({ content: [write('whole'), write('half')], stopReason: 'max_tokens' }, []));
+  const recorded = await play(inOrder({ content: [write('whole'), write('half')], stopReason: 'max_tokens' }, [], []));
   const rerun = await play(repliesOf({ data: recorded.transcript, nextCursor: null }));
   expect(rerun).toMatchObject({ status: 'completed', result: '(The recorded reply was empty.)' });
   expect(await rerun.file('whole')).toBe('');
