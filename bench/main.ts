@@ -1,5 +1,6 @@
 import { cpus } from 'node:os';
 import { Argument, Command } from 'commander';
+import { cache } from './cache.js';
 import { latency, plan } from './latency.js';
 import { endurance, growth } from './long-runs.js';
 import { recovery } from './recovery.js';
@@ -16,6 +17,7 @@ const BENCHMARKS = {
   repository: largeRepository,
   cold: coldWorker,
   recovery,
+  cache,
 };
 
 const names = new Argument('[names...]', 'which to run')
