@@ -18,17 +18,20 @@ export class Installation extends App {
   }
 
   boot() {
-    return this.#startRoles(spawnReleasedRole);
+    return this.#startRoles(this.#roles);
   }
 
-  async upgrade(whileDown) {
+  /** `released` are the roles that stay as they were. */
+  async upgrade(whileDown, released = []) {
     await this.server.kill();
     await whileDown();
-    await this.#startRoles(spawnRole);
+    await this.#startRoles(released);
   }
 
-  async #startRoles(spawn) {
-    const processes = this.#roles.map((role) => spawn([role], this.env));
+  async #startRoles(released) {
+    const processes = this.#roles.map((role) =>
+      (released.includes(role) ? spawnReleasedRole : spawnRole)([role], this.env),
+    );
     this.server = { kill: () => Promise.all(processes.map((each) => each.kill())) };
     [this.url] = await Promise.all(processes.map(({ ready }) => ready));
     this.client = new ReleasedClient({ url: this.url, token: TOKEN });
