@@ -8,6 +8,8 @@ import { readTaskTitle } from '../tools/stored-calls.js';
 
 const SUMMARY_CHARACTERS = 500;
 const FAILURE_SUMMARY_CHARACTERS = 2000;
+/** A cut that saves less than its mark takes is not made. */
+const MARK_CHARACTERS = 130;
 const COMMAND_CHARACTERS = 500;
 /** For one message: all its summaries, all the outputs that are shown whole, and all its commands. */
 const SUMMARIES_BUDGET = 16_000;
@@ -28,7 +30,8 @@ function fairShare(needs: number[], budget: number): number {
 function wantedLength({ task, showsAllOutput }: Notification, text: string): number {
   if (showsAllOutput) return text.length;
   const isWell = task.status === 'completed' || task.status === 'running';
-  return Math.min(text.length, isWell ? SUMMARY_CHARACTERS : FAILURE_SUMMARY_CHARACTERS);
+  const length = isWell ? SUMMARY_CHARACTERS : FAILURE_SUMMARY_CHARACTERS;
+  return text.length > length + MARK_CHARACTERS ? length : text.length;
 }
 
 function summaryOf({ task, outputBytes }: Notification, text: string, length: number): string {

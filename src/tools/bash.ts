@@ -60,7 +60,7 @@ export const bashTool = defineTool({
 
 A quick command returns its output. Otherwise it becomes a background task: when you set run_in_background, service, notify_on or stdin; and, unless run_in_background is false, when you set lock, priority or a task in after, when it runs a known slow program (install, build, test suite), or when it outlasts the foreground time. If it goes there without your asking, the later plain bash calls of the reply queue behind it, and are skipped if it fails.
 
-Do not use "&", nohup or sleep for timing. You need not pipe to tail: long output is cut with a mark, and check_background reads the rest.`,
+Do not use "&", nohup or sleep for timing. Do not pipe a build or test run to tail, which throws away what you may need: long output is cut for you, and check_background searches the rest.`,
   input,
   aliases: { cmd: 'command', background: 'run_in_background' },
   hints: { ...TIMEOUT_HINTS, cwd: 'start the command with cd', workdir: 'start the command with cd' },
