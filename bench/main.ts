@@ -3,6 +3,7 @@ import { Argument, Command } from 'commander';
 import { cache } from './cache.js';
 import { latency, plan } from './latency.js';
 import { endurance, growth } from './long-runs.js';
+import { reads } from './reads.js';
 import { recovery } from './recovery.js';
 import { coldWorker, largeRepository } from './roles.js';
 import { busy, waiting } from './scale.js';
@@ -10,6 +11,7 @@ import { busy, waiting } from './scale.js';
 const BENCHMARKS = {
   latency,
   plan,
+  reads,
   growth,
   endurance,
   busy,
