@@ -26,6 +26,7 @@ function toolDefinitions(): ToolDefinition[] {
     // Bounds and patterns are checked when a call arrives; in the schema they would only cost tokens.
     const override = ({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void => {
       for (const noise of ['pattern', 'minLength', 'maxLength', 'maximum', 'maxItems']) delete jsonSchema[noise];
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
     };
     const { $schema: _, ...input_schema } = z.toJSONSchema(input, { override });
     return { name, description, input_schema: input_schema as ToolDefinition.InputSchema };

@@ -90,6 +90,7 @@ describe('processes', () => {
     });
     expect(environment).toContain('GREETING=$(echo hi) ünï\nline');
     expect(environment).toContain('WANTED=yes');
+    expect(environment).not.toContain('NO_COLOR');
     for (const secret of [app.model.env.ANTHROPIC_API_KEY, TOKEN, 'temporal-secret', 'cloud-secret'])
       expect(environment).not.toContain(secret);
   });

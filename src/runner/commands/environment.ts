@@ -11,10 +11,9 @@ const INHERITED = new RegExp(
 
 const NEVER_INHERITED = /^(ANTHROPIC|MEANWHILE|TEMPORAL)_/;
 
-/** Nobody is there to answer a prompt, page through output or close an editor. */
+/** Nobody is there to answer a prompt, page through output or close an editor. NO_COLOR is not set: projects' tests heed it, and fail. */
 const UNATTENDED = {
   TERM: 'dumb',
-  NO_COLOR: '1',
   PAGER: 'cat',
   GIT_PAGER: 'cat',
   EDITOR: 'false',
@@ -23,6 +22,8 @@ const UNATTENDED = {
   GIT_TERMINAL_PROMPT: '0',
   DEBIAN_FRONTEND: 'noninteractive',
   PYTHONUNBUFFERED: '1',
+  // Its notice would fill the end of the output, which is what a notification shows.
+  npm_config_update_notifier: 'false',
 };
 
 export function baseEnvironment(own: NodeJS.ProcessEnv, alsoPass: string[]): Record<string, string> {
