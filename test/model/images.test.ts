@@ -5,8 +5,10 @@ import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
 import { checkImage, ImageError, MAX_IMAGE_BYTES } from '../../src/store/images.js';
 import { checkRequestImages } from '../../src/testing/image-rules.js';
+import { repliesOf } from '../../src/testing/index.js';
 import { blocksOf, imageBlocksOf } from '../../src/testing/model-request.js';
-import { never, say, scratchFolder, thinking, useApp } from '../support/harness.js';
+import { never, say, scratchFolder, thinking, toolCall, useApp } from '../support/harness.js';
+import { historyText } from '../support/history-text.js';
 
 const noise = (width, height) => sharp(randomBytes(width * height * 3), { raw: { width, height, channels: 3 } });
 const plain = (width, height) => sharp({ create: { width, height, channels: 3, background: 'teal' } });
@@ -123,8 +125,7 @@ describe('images in a run', () => {
     expect(response.headers.get('content-type')).toBe('image/jpeg');
     await expect(app.client.image(run.id, '0'.repeat(32))).rejects.toMatchObject({ status: 404 });
 
-    const decoded = (key, value) => (key === 'data' && typeof value === 'string' ? atob(value) : value);
-    const history = JSON.stringify(await app.client.histories(run.id), decoded);
+    const history = await historyText(run);
     expect(history).toContain('Do the job.');
     expect(history + JSON.stringify([events, transcript])).not.toContain(first.images[0].data.slice(0, 200));
   });
@@ -190,6 +191,46 @@ describe('images in a run', () => {
     expect([crowded.images.length, allImages(next).length]).toEqual([100, 100]);
     expect(crowded.texts.filter((text) => text.includes('more images came at once'))).toHaveLength(20);
     expect(crowded.texts.filter((text) => text.includes('with message 2 of the 7 below'))).toHaveLength(20);
+  });
+
+  /** Returns a call that reads each file, in a run that is started with `request`. */
+  function onDisk(files) {
+    const path = scratchFolder();
+    for (const [index, bytes] of files.entries()) writeFileSync(join(path, `${index}.png`), bytes);
+    const reads = files.map((_, index) => toolCall('read_file', { path: `${index}.png` }));
+    return { reads, request: { setup: `cp ${path}/* .` } };
+  }
+  const afterSetup = [toolCall('wait_background', { task_ids: ['setup'] })];
+
+  test('those that a reply reads follow the summary that makes room for them', async () => {
+    const files = await pngs(7, 1000, 1000);
+    const { reads, request } = onDisk(files);
+    const script = [afterSetup, [thinking('Some.'), ...reads.slice(0, 4)], reads.slice(4), done, done];
+    const run = await app.start(script, request);
+    await run.completes();
+    expect(run.requests.map((each) => allImages(each).length)).toEqual([0, 0, 4, 0, 3]);
+    expect(run.requests[3].prompt).not.toContain('[object Object]');
+    expect(allImages(run.requests[4]).join() === base64(files.slice(4)).join()).toBe(true);
+  });
+
+  test('a result shows one beside its text, and repliesOf reads such a transcript', async () => {
+    const wide = await plain(4000, 100).png().toBuffer();
+    const { reads, request } = onDisk([wide, wide.subarray(0, 200)]);
+    const withImage = { ...request, images: [given(wide)] };
+    const run = await app.start([afterSetup, reads, 'Seen.'], withImage);
+    await run.completes();
+    const results = run.requests.at(-1).results;
+    expect(results).toMatchObject([
+      { text: expect.stringContaining('scaled down'), images: [{ mediaType: 'image/png' }] },
+      { text: expect.stringContaining('damaged or incomplete'), isError: true },
+    ]);
+    expect((await run.events()).filter(({ type }) => type === 'tool.result')[1]).toMatchObject({
+      output: expect.stringContaining('[image/png, 2000x50]'),
+      images: [{ width: 2000 }],
+    });
+    const rerun = await app.start(repliesOf(await app.client.transcript(run.id)), withImage);
+    expect((await rerun.completes()).result).toBe('Seen.');
+    expect(rerun.requests.at(-1).results).toEqual(results);
   });
 
   test('a new one that the service rejects becomes a note, for good', async () => {
