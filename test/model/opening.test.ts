@@ -17,6 +17,13 @@ describe('the opening', () => {
     return system.join('').slice(BASE_PROMPT.length);
   }
 
+  test('with the prompt and the tools stays under 3,500 tokens, even at three characters a token', async () => {
+    const run = await app.start(['Done.'], { workspace: { path: repository({ 'src/a.js': '' }) } });
+    await run.completes();
+    const { system, tools } = run.requests[0].body;
+    expect(JSON.stringify([system, tools]).length / 3).toBeLessThan(3500);
+  });
+
   test("tells the date, the folder, git's state, the files, the programs, the limits and the delivery", async () => {
     const path = repository({ 'src/a.js': '', 'CLAUDE.md': 'Use hunter22.', '.env': '', 'tools/gradle': '' });
     chmodSync(join(path, 'tools/gradle'), 0o755);
