@@ -60,7 +60,7 @@ export function commandActivities(
       const name = [turn, call.index].map((count) => String(count).padStart(9, '0')).join('-');
       const offset = await home.of(data.run).task(key).writeInput(name, text, close);
       const sent = `Sent ${Buffer.byteLength(text)} bytes${close ? ', and closed stdin' : ''}.`;
-      return success(sent, ...(waitSeconds ? await outputs.following(data, key, offset, waitSeconds) : []));
+      return success(sent, ...(waitSeconds ? await outputs.answer(data, key, offset, waitSeconds) : []));
     },
   };
 }

@@ -4,23 +4,13 @@ import { type Ending, EXCERPT_BYTES, type OutputRequest } from '../../domain/tas
 import type { RunStore } from '../../store/run-store.js';
 import type { Vault } from '../../store/vault.js';
 import { maskFor } from '../../support/mask.js';
-import { pause } from '../../support/repeat.js';
 import { endOf } from '../../support/text.js';
-import { resolveInside } from '../files/confined-path.js';
 import type { RunnerHome } from '../run-folder.js';
-import { traitsOf } from '../scripts/traits.js';
-import { instructionsOnWayTo, storeInstructions } from '../workspace/instructions.js';
-import { excerptOf, forModel, type LogSource, readLogPage, startOfLast } from './log.js';
-import { searchLog } from './log-search.js';
+import { instructionsForScript, storeInstructions } from '../workspace/instructions.js';
+import { excerptOf, type LogSource } from './log.js';
+import { awaitAnswer, type OutputPage, readRequested } from './output-pages.js';
 import { type LogPublisher, storedLog } from './stored-log.js';
 import type { TaskFolder } from './task-folder.js';
-
-const PAGE_BYTES = 49_000;
-const MAX_FOLDERS = 5;
-/** No event says that a program has answered, so a pause in its output is taken to. */
-const ANSWER_PAUSE_MS = 500;
-const ANSWER_POLL_MS = 25;
-const LONGEST_ANSWER_MS = 10_000;
 
 /** Where the output is: on this runner, or in the store for a command that ran elsewhere. */
 export function logOf(data: RunStore, task: TaskFolder, key: string): LogSource {
@@ -72,56 +62,23 @@ export class Outputs {
     return (await this.#keep(data, await excerptOf(this.home.of(data.run).task(key).log, length))).ref;
   }
 
-  /** A negative offset counts from the end. */
-  async page(data: RunStore, key: string, { offset, pattern }: OutputRequest): Promise<ToolResult> {
+  async page(data: RunStore, key: string, request: OutputRequest): Promise<ToolResult> {
     const task = this.home.of(data.run).task(key);
-    const log = logOf(data, task, key);
-    const isComplete = task.ending() !== undefined;
-    const start = offset < 0 ? await startOfLast(log, -offset) : offset;
-    if (pattern !== undefined) {
-      const found = await searchLog(log, start, pattern);
-      if ('error' in found) return failure(found.error);
-      return success({ ref: (await this.#keep(data, withRemarks(found.text, task.remarks))).ref });
-    }
-
-    const { text, nextOffset, totalBytes } = await readLogPage(log, start, PAGE_BYTES, isComplete);
-    const left = totalBytes - nextOffset;
-    const before = offset < 0 && start > 0 ? `[${start} earlier bytes: read them from offset 0]\n` : '';
-    let after = isComplete ? '[end of the output]' : `[end of the output so far, at offset ${nextOffset}]`;
-    if (left > 0) after = `[${left} more bytes: continue with offset ${nextOffset}]`;
-    else if (totalBytes === 0) after = isComplete ? '[no output]' : '[no output so far]';
-    return success({ ref: (await this.#keep(data, withRemarks(before + forModel(text), task.remarks))).ref }, after);
+    const page = await readRequested(logOf(data, task, key), request, task.ending() !== undefined);
+    return 'error' in page ? failure(page.error) : success(...(await this.#store(data, page, task.remarks)));
   }
 
-  /** What the command prints from `offset` on, once it pauses or ends, or `seconds` pass with nothing. */
-  async following(data: RunStore, key: string, offset: number, seconds: number): Promise<StoredPart[]> {
-    const task = this.home.of(data.run).task(key);
-    const giveUpAt = Date.now() + LONGEST_ANSWER_MS;
-    let [size, quietAt] = [offset, Date.now() + seconds * 1000];
-    for (let hasEnded = false; !hasEnded && Date.now() < Math.min(quietAt, giveUpAt); await pause(ANSWER_POLL_MS)) {
-      hasEnded = task.ending() !== undefined;
-      const grown = await task.log.size();
-      if (grown > size) [size, quietAt] = [grown, Date.now() + ANSWER_PAUSE_MS];
-    }
-    const text = await excerptOf(task.log, size, offset);
-    const output = text ? [{ ref: (await this.#keep(data, text)).ref }] : [];
-    if (task.ending()) return [...output, '[the task has ended]'];
-    return [
-      ...output,
-      `[${text ? 'more may follow' : `no output in ${seconds} s`}: check_background reads on from offset ${size}]`,
-    ];
+  async answer(data: RunStore, key: string, offset: number, seconds: number): Promise<StoredPart[]> {
+    return this.#store(data, await awaitAnswer(this.home.of(data.run).task(key), offset, seconds), []);
   }
 
-  async #instructionsFor(data: RunStore, task: TaskFolder): Promise<StoredInstructions[] | undefined> {
-    const { script } = task;
-    if (!/\bcd\s/.test(script)) return undefined;
-    const { place } = this.home.of(data.run);
-    const folders = await Promise.all(
-      traitsOf(script)
-        .folders.slice(0, MAX_FOLDERS)
-        .map((folder) => resolveInside(place, folder).catch(() => '.')),
-    );
-    const found = (await Promise.all(folders.map((folder) => instructionsOnWayTo(place, folder)))).flat();
+  async #store(data: RunStore, { text, footer }: OutputPage, remarks: string[]): Promise<StoredPart[]> {
+    const { ref } = await this.#keep(data, withRemarks(text, remarks));
+    return footer ? [{ ref }, footer] : [{ ref }];
+  }
+
+  async #instructionsFor(data: RunStore, { script }: TaskFolder): Promise<StoredInstructions[] | undefined> {
+    const found = /\bcd\s/.test(script) ? await instructionsForScript(this.home.of(data.run).place, script) : [];
     return found.length > 0
       ? storeInstructions(data, found, maskFor(this.vault.open(data, await data.read('spec')).secrets))
       : undefined;

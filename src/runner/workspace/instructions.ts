@@ -5,8 +5,10 @@ import type { RunStore } from '../../store/run-store.js';
 import type { Mask } from '../../support/mask.js';
 import { startOf } from '../../support/text.js';
 import { fileErrorReason, type Place, resolveInside, withRegularFile } from '../files/confined-path.js';
+import { traitsOf } from '../scripts/traits.js';
 
 const NAMES = ['AGENTS.md', 'CLAUDE.md'];
+const MAX_FOLDERS = 5;
 const MAX_CHARACTERS = 100_000;
 
 export interface Instructions {
@@ -48,6 +50,13 @@ export async function instructionsOnWayTo(place: Place, inside: string): Promise
   return (await Promise.all(folders.map((folder) => instructionsIn(place, folder)))).filter(
     (found) => found !== undefined,
   );
+}
+
+/** Those of the folders that a script changes into. */
+export async function instructionsForScript(place: Place, script: string): Promise<Instructions[]> {
+  const folders = traitsOf(script).folders.slice(0, MAX_FOLDERS);
+  const inside = await Promise.all(folders.map((folder) => resolveInside(place, folder).catch(() => '.')));
+  return (await Promise.all(inside.map((folder) => instructionsOnWayTo(place, folder)))).flat();
 }
 
 /** Masked, and by reference. The worker shows each once. */
