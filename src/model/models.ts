@@ -17,7 +17,7 @@ export interface ModelSettings extends ConnectionSettings, Patience, TraitSettin
 }
 
 export interface Listener {
-  /** Called once the service has begun to answer, and whenever it has counted more. */
+  /** Called once the request may be billed, and whenever the service has counted more. */
   onUsage(soFar: Usage): void;
   onText?(soFar: string): void;
 }

@@ -34,7 +34,6 @@ function parseInput(json: string): unknown {
 }
 
 export class Reply {
-  /** From then on it is paid for. */
   hasBegun = false;
   isComplete = false;
   isInBlock = false;
@@ -50,8 +49,9 @@ export class Reply {
     this.hasBegun = true;
     switch (event.type) {
       case 'message':
-        for (const [index, block] of event.content.entries()) this.#blocks.set(index, block as ContentBlockParam);
         this.#count(event.usage);
+        if (!Array.isArray(event.content)) throw new Error('the answer has no list of content blocks');
+        for (const [index, block] of event.content.entries()) this.#blocks.set(index, block as ContentBlockParam);
         this.#stop(event);
         this.isComplete = true;
         break;

@@ -24,7 +24,7 @@ async function* eventsOf(response: Response): AsyncGenerator<Parameters<Reply['a
   }
 }
 
-/** `onProgress` hears of each event, so that the caller knows what was spent if the stream then fails. */
+/** `onProgress` hears of each event, and of a failure that may be billed, so that the caller knows what was spent. */
 export async function sendRequest(
   client: Anthropic,
   { body, headers }: ModelRequest,
@@ -43,9 +43,11 @@ export async function sendRequest(
   cancellation.addEventListener('abort', cancel);
   const reply = new Reply();
   let lingering: NodeJS.Timeout | undefined;
+  let isAccepted = false;
   try {
     const options = { headers, signal: ending.signal, timeout: Math.ceil(longest + 1) * 1000 };
     const response = await client.messages.create(body, options).asResponse();
+    isAccepted = true;
     for await (const event of eventsOf(response)) {
       const isPing = (event.type as string) === 'ping';
       // Thinking and a call's input may be held back until they are whole, with only pings meanwhile.
@@ -57,7 +59,12 @@ export async function sendRequest(
     }
     if (!reply.isComplete) throw new Error('it ended before the reply did');
   } catch (error) {
-    if (!reply.isComplete) throw ending.signal.aborted ? ending.signal.reason : classify(error);
+    if (reply.isComplete) return reply;
+    const failure: unknown = ending.signal.aborted ? ending.signal.reason : classify(error);
+    // The model may have done the work, though nothing that we can read says so.
+    const willBeRetried = failure instanceof ModelError && failure.type === 'model_unavailable';
+    if (willBeRetried && (isAccepted || ending.signal.aborted)) onProgress(reply);
+    throw failure;
   } finally {
     for (const timer of [silence, deadline, lingering]) clearTimeout(timer);
     cancellation.removeEventListener('abort', cancel);

@@ -30,6 +30,7 @@ async function serving(server) {
 
 async function service(answer = (response) => response.end(sse(WHOLE)), { info, ...settings } = {}) {
   const requests = [];
+  const spent = [];
   const port = await serving(
     createServer(async (request, response) => {
       if (request.method === 'GET') return info ? sendJson(response, 200, info) : response.writeHead(404).end();
@@ -44,9 +45,11 @@ async function service(answer = (response) => response.end(sse(WHOLE)), { info, 
     const entries = [...earlier, user];
     const prefix = { system: 'Be kind.', tools: [] };
     const question = { spec: { model: 'claude-sonnet-5-6', ...spec }, prefix, entries, messages: entries };
-    return models.ask({ ...question, cacheFor: '1h' }, new AbortController().signal, { onUsage() {} });
+    return models.ask({ ...question, cacheFor: '1h' }, new AbortController().signal, {
+      onUsage: (usage) => spent.push(usage),
+    });
   };
-  return { ask, requests, models, port };
+  return { ask, requests, spent, models, port };
 }
 
 describe('waiting for a reply', () => {
@@ -75,6 +78,23 @@ describe('waiting for a reply', () => {
   ])('gives up on %s', async (_, answer, reason) => {
     const { ask } = await service(answer, patience);
     await expect(ask()).rejects.toMatchObject({ type: 'model_unavailable', message: expect.stringContaining(reason) });
+  });
+});
+
+describe('a failed request', () => {
+  const cutOff = (to) => to.writeHead(200, { 'content-type': 'application/json' }).end('{"content": [');
+
+  test.each([
+    ['no answer within the idle limit', () => {}, [0]],
+    ['a body that is cut off', cutOff, [0]],
+    ['a body with no content', (to) => sendJson(to, 200, { content: null, usage: { input_tokens: 7 } }), [7]],
+    ['a stream in another dialect', (to) => to.end('data: {"choices": []}\n\ndata: [DONE]\n\n'), [0]],
+    ['a 529', (to) => refuse(to, 'Overloaded', 529), []],
+    ['a connection that closes unanswered', (to) => to.destroy(), []],
+  ])('with %s is counted only if it may be billed', async (_, answer, inputs) => {
+    const { ask, spent } = await service(answer, { idleSeconds: 1 });
+    await expect(ask()).rejects.toMatchObject({ type: 'model_unavailable' });
+    expect(spent.map(({ inputTokens }) => inputTokens)).toEqual(inputs);
   });
 });
 
