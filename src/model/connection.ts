@@ -1,5 +1,5 @@
 import Anthropic, { type ClientOptions } from '@anthropic-ai/sdk';
-import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch } from 'undici';
+import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch, ProxyAgent } from 'undici';
 
 export interface ConnectionSettings {
   apiKey?: string;
@@ -10,12 +10,28 @@ export interface ConnectionSettings {
 /** A proxy elsewhere could not reach these. */
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
+/** Empty where there is none to use. These variables are often set for other programs, so a bad one is no error. */
+function proxyIn(lowerCaseName: string): string {
+  const name = [lowerCaseName, lowerCaseName.toUpperCase()].find((each) => process.env[each]);
+  if (!name) return '';
+  const value = process.env[name] as string;
+  const url = value.includes('://') ? value : `http://${value}`;
+  try {
+    void new ProxyAgent(url).close();
+    return url;
+  } catch {
+    // Without its value, which may hold a password.
+    process.emitWarning(`${name} is ignored for model calls: it is not the address of an HTTP or HTTPS proxy.`);
+    return '';
+  }
+}
+
 function dispatcherFor(baseUrl: string | undefined): Dispatcher {
   // Node's own fetch gives up after five quiet minutes, whatever the operator allows.
   const options = { headersTimeout: 0, bodyTimeout: 0 };
-  const hasProxy = ['HTTPS_PROXY', 'https_proxy', 'HTTP_PROXY', 'http_proxy'].some((name) => process.env[name]);
-  const isLocal = baseUrl !== undefined && LOOPBACK.test(new URL(baseUrl).hostname);
-  return hasProxy && !isLocal ? new EnvHttpProxyAgent(options) : new Agent(options);
+  if (baseUrl !== undefined && LOOPBACK.test(new URL(baseUrl).hostname)) return new Agent(options);
+  const [httpProxy, httpsProxy] = ['http_proxy', 'https_proxy'].map(proxyIn);
+  return httpProxy || httpsProxy ? new EnvHttpProxyAgent({ ...options, httpProxy, httpsProxy }) : new Agent(options);
 }
 
 /** Nothing where there is no credential. With one given, the SDK looks for no other. */

@@ -191,24 +191,38 @@ describe('reaching the service', () => {
     expect([requests[0].headers.authorization, requests[0].headers['x-api-key']]).toEqual(sent);
   });
 
-  test('through a proxy, unless it is on loopback', async () => {
-    const tunnels = new Set();
-    const proxy = createServer().on('connect', ({ url }, socket) => {
-      tunnels.add(url);
-      if (url.endsWith(':443')) return socket.end('HTTP/1.1 502 No\r\n\r\n');
-      socket.write('HTTP/1.1 200 OK\r\n\r\n');
-      socket.pipe(connect(local.port, '127.0.0.1').on('error', () => {})).pipe(socket);
-    });
-    const address = `http://127.0.0.1:${await serving(proxy)}`;
-    onTestFinished(() => vi.unstubAllEnvs());
-    for (const name of ['http_proxy', 'https_proxy', 'no_proxy', 'NO_PROXY']) vi.stubEnv(name, undefined);
-    for (const name of ['HTTP_PROXY', 'HTTPS_PROXY']) vi.stubEnv(name, address);
-    const local = await service();
-    await local.ask();
-    await (await service(undefined, { baseUrl: 'http://model.invalid:8080' })).ask();
-    await expect((await service(undefined, { baseUrl: 'https://model.invalid' })).ask()).rejects.toThrow('502');
-    expect([local.requests.length, ...tunnels]).toEqual([2, 'model.invalid:8080', 'model.invalid:443']);
-  });
+  test.each(['http://127.0.0.1', '127.0.0.1', 'localhost'])(
+    'through a proxy at %s, unless it is on loopback',
+    async (host) => {
+      const tunnels = new Set();
+      const proxy = createServer().on('connect', ({ url }, socket) => {
+        tunnels.add(url);
+        if (url.endsWith(':443')) return socket.end('HTTP/1.1 502 No\r\n\r\n');
+        socket.write('HTTP/1.1 200 OK\r\n\r\n');
+        socket.pipe(connect(local.port, '127.0.0.1').on('error', () => {})).pipe(socket);
+      });
+      const address = `${host}:${await serving(proxy)}`;
+      onTestFinished(() => vi.unstubAllEnvs());
+      for (const name of ['http_proxy', 'https_proxy', 'no_proxy', 'NO_PROXY']) vi.stubEnv(name, undefined);
+      for (const name of ['HTTP_PROXY', 'HTTPS_PROXY']) vi.stubEnv(name, address);
+      const local = await service();
+      await local.ask();
+      await (await service(undefined, { baseUrl: 'http://model.invalid:8080' })).ask();
+      await expect((await service(undefined, { baseUrl: 'https://model.invalid' })).ask()).rejects.toThrow('502');
+      expect([local.requests.length, ...tunnels]).toEqual([2, 'model.invalid:8080', 'model.invalid:443']);
+    },
+  );
+
+  test.each(['socks5h://me:secret@127.0.0.1:1', 'not an address', 'http://me:%@127.0.0.1:1'])(
+    'the proxy "%s" is ignored, with a warning',
+    (value) => {
+      const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+      onTestFinished(() => [vi.unstubAllEnvs(), warn.mockRestore()]);
+      vi.stubEnv('https_proxy', value);
+      new Models({ apiKey: 'key', baseUrl: 'https://model.invalid' });
+      expect(warn).toHaveBeenCalledWith(expect.stringMatching(/^https_proxy is ignored[^@]*$/));
+    },
+  );
 });
 
 describe('what a model is asked with', () => {
