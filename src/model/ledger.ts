@@ -11,6 +11,10 @@ export type NewMeter = () => (soFar: Usage) => void;
 
 type Row = Attempt & { hasEnded?: boolean };
 
+const SIGN_OF_LIFE_MS = 2000;
+/** No longer than the heartbeat timeout, so a dead worker's attempt is past it by the time that Temporal retries. */
+const PRESUMED_DEAD_MS = 5000;
+
 async function readRow(data: RunStore, number: number): Promise<Row> {
   const end = await data.find(`attempt-ends/${number}`);
   return end ? { ...end, hasEnded: true } : { ...(await data.find(`attempt-starts/${number}`)) };
@@ -45,6 +49,13 @@ export class Ledger {
     return this.#rows.every(({ hasEnded }) => hasEnded);
   }
 
+  /** Whether a worker that Temporal has given up on is still getting the reply. */
+  isBeingAnswered(question: string): boolean {
+    return this.#rows.some(
+      (row) => row.question === question && !row.hasEnded && Date.now() - (row.aliveAt ?? 0) < PRESUMED_DEAD_MS,
+    );
+  }
+
   replyTo(question: string): Ref | undefined {
     return this.#rows.find((row) => row.reply && row.question === question)?.reply;
   }
@@ -56,19 +67,27 @@ export class Ledger {
     const number = this.#next;
     const row: Row = { question };
     this.#rows.push(row);
-    // These two writes matter only if this activity's own answer is lost, so their failure must not lose it.
-    let started: Promise<unknown> | undefined;
+    // These writes matter only if this activity's own answer is lost, so their failure must not lose it.
+    let noted = Promise.resolve();
+    const note = (): void => {
+      noted = noted
+        .then(() => this.data.write(`attempt-starts/${number}`, { ...row, aliveAt: Date.now() }))
+        .catch(() => {});
+    };
+    const signsOfLife = setInterval(note, SIGN_OF_LIFE_MS);
     try {
       row.reply = await ask(() => {
         const before = row.usage ?? NO_USAGE;
         return (soFar) => {
+          const isFirst = !row.usage;
           row.usage = addUsage(before, soFar);
-          started ??= this.data.create(`attempt-starts/${number}`, row).catch(() => {});
+          if (isFirst) note();
         };
       });
       return row.reply;
     } finally {
-      await Promise.all([started, this.data.create(`attempt-ends/${number}`, row).catch(() => {})]);
+      clearInterval(signsOfLife);
+      await Promise.all([noted, this.data.create(`attempt-ends/${number}`, row).catch(() => {})]);
     }
   }
 }

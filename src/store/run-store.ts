@@ -43,6 +43,8 @@ export interface Attempt {
   usage?: Usage;
   /** A hash of what was asked. */
   question?: string;
+  /** When its worker last said that it was under way. */
+  aliveAt?: number;
   reply?: Ref;
 }
 
@@ -61,7 +63,7 @@ interface Documents {
   prefix: Prefix;
   /** By turn: the user message of a model call, to show until the workflow has accepted the reply. */
   [draft: `drafts/${number}`]: { parent?: Ref; entry: Ref };
-  /** By number: that it was made, what was known when its answer began, and how it ended. Each is written once. */
+  /** By number: that it was made, what is known while it is under way, and how it ended. */
   [attempt: `attempts/${number}`]: true;
   [start: `attempt-starts/${number}`]: Attempt;
   [end: `attempt-ends/${number}`]: Attempt;

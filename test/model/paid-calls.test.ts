@@ -49,3 +49,33 @@ test('an abandoned call on another worker is waited for, so that what it then le
   expect((await settling).usage).toEqual(usage);
   await making;
 });
+
+test('a reply that another worker is still getting is waited for, and counts whole', async () => {
+  const data = newRun();
+  const make = (ask) =>
+    asActivity(() => new PaidCalls(localFeed()).make(data, 0, 'question', async (once) => ({ head: await once(ask) })));
+  const answered = deferred();
+  const whole = { ...usage, outputTokens: 50 };
+  const first = make(async (_, newMeter) => {
+    const meter = newMeter();
+    meter(usage);
+    meter(await answered.promise);
+    return 'reply';
+  });
+  const aliveAt = async () => (await data.find('attempt-starts/1'))?.aliveAt;
+  await expect.poll(aliveAt).toBeDefined();
+  const second = make(expect.unreachable);
+  const began = await aliveAt();
+  await expect.poll(aliveAt, { timeout: 20_000 }).toBeGreaterThan(began);
+  answered.resolve(whole);
+  expect(await second).toMatchObject({ head: 'reply', usage: whole, paidAttempts: 1 });
+  await first;
+});
+
+test('a reply whose worker gives no sign of life is lost, and counts', async () => {
+  const data = newRun();
+  await data.create('attempts/1', true);
+  await data.create('attempt-starts/1', { question: 'question', usage, aliveAt: Date.now() - 5000 });
+  const making = asActivity(() => new PaidCalls(localFeed()).make(data, 0, 'question', expect.unreachable));
+  await expect(making).rejects.toMatchObject({ type: 'model_unavailable', spend: { usage } });
+});

@@ -11,6 +11,7 @@ import { messageOf } from '../../support/errors.js';
 /** Long enough for another worker to hear of a cancellation, which comes with the answer to a heartbeat. */
 const SETTLE_MS = 3000;
 const SETTLE_POLL_MS = 200;
+const OTHER_WORKER_POLL_MS = 500;
 
 /** Returns the reply that an earlier attempt of this activity kept, or else makes an attempt with `ask`. */
 export type Once = (ask: (signal: AbortSignal, newMeter: NewMeter) => Promise<Ref>) => Promise<Ref>;
@@ -39,7 +40,13 @@ export class PaidCalls {
     const endEarlier = this.#underWay.get(data.root);
     const result = (async () => {
       await endEarlier?.();
-      return this.#account(await Ledger.open(data, counted), question, signal, work);
+      let ledger = await Ledger.open(data, counted);
+      while (ledger.isBeingAnswered(question)) {
+        await Context.current().sleep(OTHER_WORKER_POLL_MS);
+        signal.throwIfAborted();
+        ledger = await Ledger.open(data, counted);
+      }
+      return this.#account(ledger, question, signal, work);
     })();
     const end = (): Promise<unknown> => {
       ending.abort(new CancelledFailure('A later step of the run took its place.'));
