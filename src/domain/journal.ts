@@ -28,6 +28,8 @@ export interface Snapshot {
   /** How many of the run's attempts at model calls `usage` holds. */
   attemptsCounted?: number;
   contextFull?: boolean;
+  /** A task has run in the background, so the prompt is cached for longer. */
+  expectsWaits?: boolean;
   limits: Limits;
   /** The last message that reached the workflow, that is in the transcript, and that an ending dealt with. */
   messagesReceived: number;

@@ -1,5 +1,6 @@
 import { patched } from '@temporalio/workflow';
 import type { Usage } from '../contract/responses.js';
+import { isLive } from '../contract/status.js';
 import type { ModelReply, Spend } from '../domain/activities.js';
 import type { Ref } from '../domain/ids.js';
 import { addUsage } from '../domain/usage.js';
@@ -11,7 +12,7 @@ import { heedFaults } from './reply-faults.js';
 import type { RunContext } from './run-context.js';
 import { undeliveredEndings } from './tasks/edits.js';
 import { findEditsUnder, staleAmong } from './tasks/find-edits.js';
-import { taskLine } from './tasks/row.js';
+import { type TaskRow, taskLine } from './tasks/row.js';
 
 const MAX_BACKOFF_SECONDS = 30;
 /** An outage that refuses requests costs nothing, and is waited out. One that breaks replies off is not. */
@@ -44,17 +45,23 @@ export async function takeModelTurn(run: RunContext): Promise<ModelReply | undef
   return undefined;
 }
 
+/** Between replies. An id says nothing, as a foreground command may have one; a row from the store has no `awaited`. */
+function hasBeenInBackground(task: TaskRow): boolean {
+  return isLive(task) || (task.awaited === false && !!task.dispatched);
+}
+
 async function askModel(run: RunContext): Promise<ModelReply | undefined> {
   const { snapshot, period, state } = run;
   if (!period.turns.isInOutage || snapshot.turn === 0) snapshot.turn++;
-  const { turn, head, attemptsCounted = 0 } = snapshot;
+  if (run.tasks.all.some(hasBeenInBackground)) snapshot.expectsWaits = true;
+  const { turn, head, attemptsCounted = 0, expectsWaits } = snapshot;
   run.record({ type: 'model.started', turn });
   const input = peek(state.inbox);
   const options = { summary: `model turn ${turn}` };
   const reply = await run.activities.callUnless(
     () => run.isDisturbed,
     'callModel',
-    { turn, head, input, attemptsCounted, expectsWaits: snapshot.taskCount > 0 || undefined },
+    { turn, head, input, attemptsCounted, expectsWaits },
     options,
   );
   if (!reply) {

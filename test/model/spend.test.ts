@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
 import { listen } from '../../src/server/listen.js';
-import { App, bash, deferred, gate, never, say, useApp } from '../support/harness.js';
+import { App, bash, deferred, gate, never, say, toolCall, useApp } from '../support/harness.js';
 
 const usage = { input_tokens: 1000, output_tokens: 50 };
 const done = { content: [say('Done.')], usage };
@@ -104,15 +104,22 @@ describe('every attempt counts', () => {
       expect(costUsd).toBeCloseTo((cacheReadTokens * 0.2 + cacheWriteTokens * 8 + outputTokens * 20) / 1e6, 9);
     });
 
-    test('is for five minutes in a run with no task', async () => {
+    test('is for five minutes in a run with no task in the background', async () => {
       const later = (seconds, reply) => () => {
         app.model.advanceClock(seconds);
         return reply;
       };
-      const step = [bash('true')];
+      const step = [bash('seq 1 20000', { name: 'cut' })];
       const run = await app.start([later(299, step), later(301, step), 'Done.'], { prompt });
       await run.completes();
       expect((await replies(run)).map(({ usage }) => usage.cacheReadTokens > 0)).toEqual([false, true, false]);
+    });
+
+    test('is for an hour after a task that ended within the reply that started it', async () => {
+      const start = [bash('true', { run_in_background: true }), toolCall('wait_background', { task_ids: ['bg_0001'] })];
+      const run = await app.start([start, 'Done.']);
+      await run.completes();
+      expect(run.requests.map(({ body }) => body.cache_control.ttl)).toEqual([undefined, '1h']);
     });
   });
 });
