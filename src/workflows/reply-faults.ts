@@ -32,7 +32,7 @@ const EMPTY: Remedy = {
 /** Silence is how a model may wait. It is no way to end: an earlier remark would stand as the result. */
 function mustSpeak({ state, snapshot, tasks }: RunContext, { results, notes, messages }: TurnInput): boolean {
   if (tasks.all.some(holdsRunOpen) || wakesModel(state.inbox) || state.inbox.notices.length > 0) return false;
-  return !!results || (!messages && !!(notes || snapshot.lastText));
+  return !!(results || snapshot.lastText || (notes && !messages));
 }
 
 function remedyFor(run: RunContext, { stopReason, fault }: ModelReply, input: TurnInput): Remedy | undefined {

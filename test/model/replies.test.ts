@@ -122,6 +122,13 @@ describe('replies', () => {
     expect(mute.requests).toHaveLength(4);
   });
 
+  test('an empty reply to a new message may not leave the earlier answer as the result', async () => {
+    const run = await app.start(['Did A.', [], 'Did B.']);
+    await run.completes();
+    await run.say('Now do B.');
+    expect((await run.completes()).result).toBe('Did B.');
+  });
+
   test('an empty reply may wait for a task, and may not leave an earlier remark as the result', async () => {
     const slow = gate();
     const run = await app.start([[say('Starting.'), bash(slow.wait, { run_in_background: true })], [], [], 'Passed.']);
