@@ -1,6 +1,7 @@
 import type { FailureType, Spend } from '../domain/activities.js';
 
 interface Details {
+  /** 0: the service is not at fault, and needs no long pause. */
   retryAfterSeconds?: number;
   /** The service's own words, where it refused the request. */
   objection?: string;

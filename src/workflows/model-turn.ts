@@ -16,7 +16,10 @@ import { type TaskRow, taskLine } from './tasks/row.js';
 
 const MAX_BACKOFF_SECONDS = 30;
 /** An outage that refuses requests costs nothing, and is waited out. One that breaks replies off is not. */
-const MAX_PAID_FAILURES = 5;
+const PAID_PAUSES_SECONDS = [0.5, 10, 60, 240];
+const MAX_PAID_FAILURES = PAID_PAUSES_SECONDS.length + 1;
+/** So that all the paid attempts fit into a short `outageSeconds`. */
+const MAX_SHARE_OF_OUTAGE = 1 / 20;
 
 /** Drains the inbox into one model call. Returns nothing where no reply came; the inbox is then untouched. */
 export async function takeModelTurn(run: RunContext): Promise<ModelReply | undefined> {
@@ -136,7 +139,12 @@ async function waitOutOutage(run: RunContext, { message, retryAfterSeconds, spen
       message: `The model was unavailable for ${outageSeconds} s: ${message}`,
     });
   }
-  const backoff = Math.min(MAX_BACKOFF_SECONDS, 0.5 * 2 ** (outage.attempts - 1)) * (0.75 + Math.random() / 4);
+  const paidPause =
+    spend?.paidAttempts && retryAfterSeconds !== 0 && PAID_PAUSES_SECONDS[(outage.paidAttempts ?? 0) - 1];
+  const pause = paidPause
+    ? Math.min(paidPause, outageSeconds * MAX_SHARE_OF_OUTAGE)
+    : Math.min(MAX_BACKOFF_SECONDS, 0.5 * 2 ** (outage.attempts - 1));
+  const backoff = pause * (0.75 + Math.random() / 4);
   const delaySeconds = Math.ceil(Math.min(secondsLeft, Math.max(backoff, retryAfterSeconds ?? 0)) * 10) / 10;
   run.record({
     type: 'model.retry',

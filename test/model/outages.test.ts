@@ -33,6 +33,19 @@ describe('outages', () => {
     expect([(await run.get()).status, run.requests.length]).toEqual(['cancelled', 1]);
   });
 
+  test('replies that break off are tried again after ever longer pauses', async () => {
+    const run = await app.start(() => ({ content: [say('Par')], breakWith: { error: 'overloaded_error' } }));
+    const pauses = [];
+    for await (const event of app.client.events(run.id)) {
+      if (event.type !== 'model.retry') continue;
+      pauses.push(event.delaySeconds);
+      if (event.attempt > 1) await run.say('Now.', { interrupt: true });
+    }
+    await run.failsWith('model_unavailable');
+    const isAbout = (seconds) => expect.toSatisfy((pause) => pause >= 0.75 * seconds && pause <= seconds);
+    expect(pauses).toEqual([0.5, 10, 60, 240].map(isAbout));
+  });
+
   test('an outage past the stated time fails the run', async () => {
     await app.restart('SIGTERM', { MEANWHILE_MODEL_OUTAGE_SECONDS: '1' });
     const run = await app.start(() => error(529, 'overloaded_error'));

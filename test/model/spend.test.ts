@@ -17,7 +17,7 @@ async function isSpeaking({ app, id }) {
 }
 
 describe('every attempt counts', () => {
-  const app = useApp({}, { cache: true });
+  const app = useApp({ MEANWHILE_MODEL_OUTAGE_SECONDS: '30' }, { cache: true });
 
   test.concurrent('an interrupted one, and the events add up to the total', async () => {
     const run = await app.start([broken, endless, done]);

@@ -66,7 +66,9 @@ export class PaidCalls {
       const finishedReply = ledger.replyTo(question);
       // Only the workflow knows whether the run's limits allow another.
       if (!finishedReply && ledger.spend.paidAttempts)
-        throw new ModelError('model_unavailable', 'A reply was lost when its worker stopped or was cut off.');
+        throw new ModelError('model_unavailable', 'A reply was lost when its worker stopped or was cut off.', {
+          retryAfterSeconds: 0,
+        });
       const result = await work(
         async (ask) => finishedReply ?? ledger.attempt(question, (newMeter) => ask(signal, newMeter)),
       );
