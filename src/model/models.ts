@@ -22,7 +22,8 @@ export interface Listener {
   onText?(soFar: string): void;
 }
 
-const MAX_CONCESSIONS = 8;
+/** Enough for each extra, each level of effort and the output limit. */
+const MAX_CONCESSIONS = 12;
 
 function refusalOf({ stopDetails }: Reply): string | undefined {
   return [stopDetails?.category, stopDetails?.explanation].filter(Boolean).join(': ').toWellFormed() || undefined;

@@ -15,8 +15,11 @@ const NAMES: [Extra, RegExp][] = [
 const MIN_OUTPUT_TOKENS = 256;
 
 /** What to ask with instead, where the objection names something that the request can do without. */
-export function givingWay(traits: Traits, { extras }: ModelRequest, objection: string): Traits | undefined {
+export function givingWay(traits: Traits, { extras, body }: ModelRequest, objection: string): Traits | undefined {
   const [named] = NAMES.find(([extra, name]) => extras.includes(extra) && name.test(objection)) ?? [];
+  // Other runs may ask for a level that the server takes.
+  if (named === 'effort')
+    return { ...traits, efforts: traits.efforts.filter((level) => level !== body.output_config?.effort) };
   if (named) return { ...traits, without: [...traits.without, named] };
   if (!/max_(completion_|output_|new_)?tokens/.test(objection)) return undefined;
   const lower = (objection.match(/\b\d+\b/g) ?? [])

@@ -151,6 +151,14 @@ describe('compatible servers', () => {
     expect(requests.slice(learning)).toMatchObject([kept]);
   });
 
+  test('a refused level of effort gives way to the next lower one, and leaves the others', async () => {
+    const { ask, requests } = await service((to, { output_config }) =>
+      output_config?.effort === 'xhigh' ? refuse(to, "effort level 'xhigh' is not supported") : to.end(sse(WHOLE)),
+    );
+    for (const effort of ['xhigh', 'low', 'max', 'xhigh']) await ask({ effort });
+    expect(requests.map(({ output_config }) => output_config?.effort)).toEqual(['xhigh', 'high', 'low', 'max', 'high']);
+  });
+
   test('an objection that no concession meets fails, and teaches nothing', async () => {
     const { ask, models } = await service((response) => refuse(response, 'bad cache_control'));
     await expect(ask()).rejects.toMatchObject({ type: 'model_rejected' });
