@@ -16,6 +16,7 @@ const STATUS_OF_TYPE: Record<string, number> = {
 
 const TOO_LONG =
   /(prompt|input) is too long|maximum (context|prompt|model) length|exceeds?[ _](the |this |model's |available |maximum )*context|context[ _](length|size|window|limit)[ _](has been |is )?exceed/i;
+const BAD_THINKING = /signature.*thinking|thinking.*(signature|cannot be modified)/is;
 const OUT_OF_MONEY = /spend_limit_reached|insufficient_quota/;
 
 function retryAfterSeconds(header: string | null | undefined): number | undefined {
@@ -44,6 +45,8 @@ export function classify(error: unknown): ModelError {
   if (status === 429 && OUT_OF_MONEY.test(body)) return new ModelError('model_rejected', message);
   if (status === 413 || (status !== 429 && TOO_LONG.test(body)))
     return new ModelError('prompt_too_long', message, { objection });
+  // Every later request would hold the same block. Compaction, which this type asks for, leaves none.
+  if (status === 400 && BAD_THINKING.test(objection)) return new ModelError('prompt_too_long', message);
   if (status < 500 && ![408, 409, 429].includes(status))
     return new ModelError('model_rejected', message, { objection });
   return new ModelError('model_unavailable', message, {

@@ -170,7 +170,9 @@ describe('compatible servers', () => {
     [400, 'the request exceeds the available context size', 'prompt_too_long'],
     [400, 'Input is too long for requested model.', 'prompt_too_long'],
     [500, 'Context size has been exceeded.', 'prompt_too_long'],
-    [400, 'messages.1.content.0: Invalid `signature` in `thinking` block', 'model_rejected'],
+    [400, 'messages.1.content.0: Invalid `signature` in `thinking` block', 'prompt_too_long'],
+    [400, '`thinking` blocks in the latest assistant message cannot be modified', 'prompt_too_long'],
+    [400, 'Invalid request signature', 'model_rejected'],
     [429, 'Too many tokens; the maximum prompt length a minute is 9000', 'model_unavailable'],
   ])('%i "%s" is %s', async (status, message, type) => {
     const { ask, requests } = await service((response) => refuse(response, message, status));
