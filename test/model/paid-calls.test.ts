@@ -19,8 +19,9 @@ const answer = async (_, newMeter) => {
 test('a failure of the store after a reply is retried without paying again', async () => {
   const data = newRun();
   const make = (work) => asActivity(() => new PaidCalls(localFeed()).make(data, 0, 'question', work));
-  const away = Object.assign(new Error('away'), { code: 'EIO' });
-  await expect(make((once) => once(answer).then(() => Promise.reject(away)))).rejects.toBe(away);
+  const away = new TypeError('away');
+  data.store.list = () => Promise.reject(away);
+  await expect(make((once, given) => once(answer).then(() => given.highestIn('saves')))).rejects.toBe(away);
   expect(await make(async (once) => ({ head: await once(expect.unreachable) }))).toEqual({
     head: 'reply',
     usage,
@@ -29,11 +30,16 @@ test('a failure of the store after a reply is retried without paying again', asy
   });
 });
 
-test('a bug after a reply is final, and the reply counts', async () => {
-  const calls = new PaidCalls(localFeed());
-  const making = asActivity(() => calls.make(newRun(), 0, 'question', async (once) => (await once(answer)).no.such));
-  await expect(making).rejects.toMatchObject({ type: 'internal', spend: { usage } });
-});
+test.each([new TypeError('bug'), new Error('plain'), Object.assign(new Error('coded'), { code: 'ERR_X' }), 'text'])(
+  'any other failure after a reply is final, and the reply counts: %s',
+  async (error) => {
+    const calls = new PaidCalls(localFeed());
+    const making = asActivity(() =>
+      calls.make(newRun(), 0, 'question', (once) => once(answer).then(() => Promise.reject(error))),
+    );
+    await expect(making).rejects.toMatchObject({ type: 'internal', spend: { usage } });
+  },
+);
 
 test('an abandoned call on another worker is waited for, so that what it then learns counts', async () => {
   const data = newRun();

@@ -63,8 +63,8 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
   }
 
   return {
-    callModel: (data, { turn, head, input, attemptsCounted, expectsWaits }) =>
-      calls.make(data, attemptsCounted, hashOf(JSON.stringify([turn, head, input])), async (once) => {
+    callModel: (store, { turn, head, input, attemptsCounted, expectsWaits }) =>
+      calls.make(store, attemptsCounted, hashOf(JSON.stringify([turn, head, input])), async (once, data) => {
         const spec = await data.read('spec');
         const context = await withInput(data, head, input);
         const { entries } = context;
@@ -80,7 +80,8 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
           reply = await askWithImages(data, context, (messages) =>
             models.ask({ spec, prefix, entries, messages, cacheFor }, signal, { onUsage: newMeter(), onText }),
           ).catch(async (error: unknown) => {
-            if ((await feed.getLive(data.run)).text?.stream === stream) feed.setLive(data.run, {});
+            const live = await feed.getLive(data.run).catch(() => undefined);
+            if (live?.text?.stream === stream) feed.setLive(data.run, {});
             throw error;
           });
           return keepReply(data, context, reply);
@@ -88,8 +89,8 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
         return { head: kept, ...(await describe(reply ?? (await getEntry(data, kept)), spec, prefix)) };
       }),
 
-    compactContext: (data, { head, results, liveTasks, attemptsCounted }) =>
-      calls.make(data, attemptsCounted, hashOf(JSON.stringify([head, results, liveTasks])), async (once) => {
+    compactContext: (store, { head, results, liveTasks, attemptsCounted }) =>
+      calls.make(store, attemptsCounted, hashOf(JSON.stringify([head, results, liveTasks])), async (once, data) => {
         const spec = await data.read('spec');
         const context = await withInput(data, head, { results });
         const window = windowOf(await models.traitsOf(spec.model));

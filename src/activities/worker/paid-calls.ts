@@ -6,7 +6,9 @@ import { ModelError } from '../../model/errors.js';
 import { Ledger, type NewMeter } from '../../model/ledger.js';
 import { describeStall, type Feed } from '../../store/feed.js';
 import type { RunStore } from '../../store/run-store.js';
+import { MissingEntryError } from '../../store/store.js';
 import { messageOf } from '../../support/errors.js';
+import { isStoreFailure, notingFailures } from './store-failures.js';
 
 /** Long enough for another worker to hear of a cancellation, which comes with the answer to a heartbeat. */
 const SETTLE_MS = 3000;
@@ -16,10 +18,11 @@ const OTHER_WORKER_POLL_MS = 500;
 /** Returns the reply that an earlier attempt of this activity kept, or else makes an attempt with `ask`. */
 export type Once = (ask: (signal: AbortSignal, newMeter: NewMeter) => Promise<Ref>) => Promise<Ref>;
 
-/** A fault of our own code, which no retry would mend. Node's and the network's errors have a code or a cause. */
+/** Only the store is waited for without end. Any other error that has no meaning of its own ends the call. */
 function isBug(error: unknown): boolean {
-  const isOfLanguage = [TypeError, RangeError, ReferenceError, SyntaxError].some((kind) => error instanceof kind);
-  return isOfLanguage && !('code' in (error as Error)) && !(error as Error).cause;
+  return (
+    !isStoreFailure(error) && ![ModelError, MissingEntryError, CancelledFailure].some((kind) => error instanceof kind)
+  );
 }
 
 export class PaidCalls {
@@ -28,13 +31,14 @@ export class PaidCalls {
 
   constructor(private readonly feed: Feed) {}
 
-  /** `question` is the same for each attempt of an activity. */
+  /** `question` is the same for each attempt of an activity. `work` must use the store that it is given. */
   make<T>(
-    data: RunStore,
+    given: RunStore,
     counted: number | undefined,
     question: string,
-    work: (once: Once) => Promise<T>,
+    work: (once: Once, data: RunStore) => Promise<T>,
   ): Promise<T & Spend> {
+    const data = notingFailures(given);
     const ending = new AbortController();
     const signal = AbortSignal.any([Context.current().cancellationSignal, ending.signal]);
     const endEarlier = this.#underWay.get(data.root);
@@ -46,7 +50,7 @@ export class PaidCalls {
         signal.throwIfAborted();
         ledger = await Ledger.open(data, counted);
       }
-      return this.#account(ledger, question, signal, work);
+      return this.#account(ledger, question, signal, (once) => work(once, data));
     })();
     const end = (): Promise<unknown> => {
       ending.abort(new CancelledFailure('A later step of the run took its place.'));
@@ -86,7 +90,7 @@ export class PaidCalls {
       try {
         return await write();
       } catch (error) {
-        if (isBug(error)) throw error;
+        if (!isStoreFailure(error)) throw error;
         this.feed.setLive(data.run, { stalled: describeStall(error) });
         await Context.current().sleep(1000);
       }

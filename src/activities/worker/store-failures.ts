@@ -1,0 +1,27 @@
+// Tells the store's failures from all others. They have no class of their own: each kind of store throws its own.
+import { RunStore } from '../../store/run-store.js';
+import type { Store } from '../../store/store.js';
+
+const failures = new WeakSet<object>();
+
+function note(error: object): never {
+  failures.add(error);
+  throw error;
+}
+
+/** The same entries, with each failure noted for `isStoreFailure`. */
+export function notingFailures({ store, run }: RunStore): RunStore {
+  const noting: Store = {
+    get: (key) => store.get(key).catch(note),
+    put: (key, data) => store.put(key, data).catch(note),
+    create: (key, data) => store.create(key, data).catch(note),
+    list: (folder) => store.list(folder).catch(note),
+    remove: (key) => store.remove(key).catch(note),
+    removeFolder: (folder) => store.removeFolder(folder).catch(note),
+  };
+  return new RunStore(noting, run);
+}
+
+export function isStoreFailure(error: unknown): boolean {
+  return failures.has(error as object);
+}
