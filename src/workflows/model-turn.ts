@@ -1,5 +1,5 @@
 import { patched } from '@temporalio/workflow';
-import type { Usage } from '../contract/responses.js';
+import type { RunError, Usage } from '../contract/responses.js';
 import { isLive } from '../contract/status.js';
 import type { ModelReply, Spend } from '../domain/activities.js';
 import type { Ref } from '../domain/ids.js';
@@ -40,6 +40,7 @@ export async function takeModelTurn(run: RunContext): Promise<ModelReply | undef
   } catch (error) {
     const cause = activityErrorOf(error);
     if (cause.spend) count(run, cause.spend);
+    if (cause.type !== 'model_unavailable') recordLostCall(run, paidUsage(cause.spend));
     if (cause.type === 'model_unavailable') await waitOutOutage(run, cause);
     else if (cause.type === 'prompt_too_long' && run.snapshot.head && !run.period.turns.isFreshlyCompacted)
       run.snapshot.contextFull = true;
@@ -94,6 +95,11 @@ function paidUsage(spend: Spend | undefined): Usage | undefined {
   return spend?.paidAttempts ? spend.usage : undefined;
 }
 
+/** For a call that was paid for, and has neither a reply nor a retry to say so. */
+function recordLostCall(run: RunContext, usage: Usage | undefined): void {
+  if (usage) run.record({ type: 'model.interrupted', turn: run.snapshot.turn, usage });
+}
+
 /** A cancelled activity returns nothing, so another one reads what it spent. */
 async function countAbandonedCall(run: RunContext): Promise<Usage | undefined> {
   if (!patched('count-abandoned-calls')) return undefined;
@@ -112,7 +118,7 @@ async function compact(run: RunContext, head: Ref): Promise<void> {
   const summary = await run.activities.callUnless(() => run.isDisturbed, 'compactContext', input, {
     summary: 'compact context',
   });
-  if (!summary) return void (await countAbandonedCall(run));
+  if (!summary) return recordLostCall(run, await countAbandonedCall(run));
   markDelivered(state.inbox, { results });
   count(run, summary);
   Object.assign(snapshot, { head: summary.head, contextFull: undefined });
@@ -122,11 +128,15 @@ async function compact(run: RunContext, head: Ref): Promise<void> {
 
 /** The wait is a workflow timer, not an activity retry, so that each attempt is a durable event. */
 async function waitOutOutage(run: RunContext, { message, retryAfterSeconds, spend }: ActivityError): Promise<void> {
+  const giveUp = (error: RunError): void => {
+    recordLostCall(run, paidUsage(spend));
+    run.stop('failed', error);
+  };
   const limit = spend?.paidAttempts && exhaustedLimit(run);
-  if (limit) return run.stop('failed', limit);
+  if (limit) return giveUp(limit);
   const outage = run.period.turns.failAttempt(spend?.paidAttempts ?? 0);
   if ((outage.paidAttempts ?? 0) >= MAX_PAID_FAILURES) {
-    return run.stop('failed', {
+    return giveUp({
       code: 'model_unavailable',
       message: `${MAX_PAID_FAILURES} replies in a row were begun, and broke off; a message tries again. The last: ${message}`,
     });
@@ -134,7 +144,7 @@ async function waitOutOutage(run: RunContext, { message, retryAfterSeconds, spen
   const { outageSeconds } = run.config.tuning;
   const secondsLeft = outageSeconds - (Date.now() - outage.since) / 1000;
   if (secondsLeft <= 0) {
-    return run.stop('failed', {
+    return giveUp({
       code: 'model_unavailable',
       message: `The model was unavailable for ${outageSeconds} s: ${message}`,
     });

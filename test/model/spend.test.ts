@@ -1,8 +1,8 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, inject, test, vi } from 'vitest';
 import { listen } from '../../src/server/listen.js';
 import { App, bash, deferred, gate, never, say, toolCall, useApp } from '../support/harness.js';
 
@@ -12,8 +12,17 @@ const endless = { content: [say('And so')], usage, hold: never };
 const broken = { content: [say('And so')], usage, breakWith: 'disconnect' };
 const tokensOf = ({ usage: { inputTokens, outputTokens } }) => [inputTokens, outputTokens];
 
+const spendingOf = async (run) => (await run.events()).filter((event) => event.usage && event.type !== 'run.ended');
+
 async function isSpeaking({ app, id }) {
   for await (const { type } of app.client.events(id)) if (type === 'text.delta') return;
+}
+
+async function isAnswering({ app, id }, attempt) {
+  const runs = join(app.dataDir, 'store', 'data');
+  const folder = readdirSync(runs).find((name) => name.includes(id));
+  const note = () => JSON.parse(readFileSync(join(runs, folder, 'attempt-starts', `${attempt}`), 'utf8'));
+  await vi.waitFor(() => expect(note().usage).toBeDefined(), { timeout: 30_000 });
 }
 
 describe('every attempt counts', () => {
@@ -25,7 +34,7 @@ describe('every attempt counts', () => {
     await isSpeaking(run);
     await run.say('Stop.', { interrupt: true });
     expect(tokensOf(await run.completes())).toEqual([3000, 52]);
-    const spending = (await run.events()).filter((event) => event.usage && event.type !== 'run.ended');
+    const spending = await spendingOf(run);
     expect(spending.map((event) => [event.type, ...tokensOf(event)])).toEqual([
       ['model.retry', 1000, 1],
       ['model.interrupted', 1000, 1],
@@ -55,12 +64,22 @@ describe('every attempt counts', () => {
   ])('broken ones, until %s', async (code, limits, attempts) => {
     const run = await app.start(() => broken, { limits });
     expect([tokensOf(await run.failsWith(code)), run.requests.length]).toEqual([[attempts * 1000, attempts], attempts]);
+    expect((await spendingOf(run)).map(tokensOf)).toEqual(Array(attempts).fill([1000, 1]));
   });
 
   test.concurrent('those of a compaction', async () => {
     const full = { content: [bash('true')], usage: { ...usage, input_tokens: 190_000 } };
     const run = await app.start([full, broken, done, done]);
     expect(tokensOf(await run.completes())).toEqual([193_000, 151]);
+  });
+
+  test.concurrent('an interrupted compaction, with an event of its own', async () => {
+    const full = { content: [bash('true')], usage: { ...usage, input_tokens: 190_000 } };
+    const run = await app.start([full, endless, done, done]);
+    await isAnswering(run, 2);
+    await run.say('Stop.', { interrupt: true });
+    expect(tokensOf(await run.completes())).toEqual([193_000, 151]);
+    expect((await spendingOf(run)).map(({ usage }) => usage.inputTokens)).toEqual([190_000, 1000, 1000, 1000]);
   });
 
   test('the default model has a price from the start, takes a cost limit, and has its whole window', async () => {
@@ -159,8 +178,7 @@ describe('when a worker is cut off', () => {
 
   test('a reply that died with its worker counts', async () => {
     const run = await app.start([endless, done]);
-    const isWritten = (path) => path.includes(run.id) && path.endsWith('attempt-starts/1');
-    await expect.poll(() => readdirSync(join(app.dataDir, 'store'), { recursive: true }).some(isWritten)).toBe(true);
+    await isAnswering(run, 1);
     await app.restart('SIGKILL');
     expect(tokensOf(await run.completes())).toEqual([2000, 51]);
   });
