@@ -70,6 +70,14 @@ describe('compaction', () => {
     ]);
   });
 
+  test('follows a refused thinking block, and leaves it out', async () => {
+    const message = 'messages.1.content.0: Invalid `signature` in `thinking` block';
+    const refusal = { status: 400, type: 'invalid_request_error', message };
+    const run = await app.start([[thinking('Hm.'), bash('true')], refusal, SUMMARY, 'Done.']);
+    expect((await run.completes()).result).toBe('Done.');
+    expect(JSON.stringify(run.requests[3].body.messages)).not.toContain('signature');
+  });
+
   test('cannot help a prompt that is too long by itself; a later message still goes on', async () => {
     const run = await app.start(({ isCompaction }) => (isCompaction ? SUMMARY : 'Done.'), {
       prompt: 'word '.repeat(100_000),
