@@ -49,6 +49,24 @@ export const SCENARIOS = {
     act: (client, id) => client.decide(id, 'ap_1_1', { approve: true }),
   },
   limits: { steps: [[task('sleep 60')]], request: { limits: { maxSeconds: 1.5 } } },
+  'stale-result': {
+    steps: [
+      [
+        write,
+        task('sleep 1'),
+        bash('sed -i s/a/b/ a.txt'),
+        toolCall('check_background', { task_id: 'bg_0001', offset: -5 }),
+      ],
+    ],
+  },
+  'reads-together': { steps: [[write, toolCall('read_file', { path: 'a.txt' }), toolCall('list_files')]] },
+  blocking: {
+    steps: [[bash('sleep 2'), bash('true', { after: [] }), bash('seq 20000', { run_in_background: false })]],
+  },
+  'left-running': { steps: [[bash('sleep 60 &'), toolCall('kill_background', { task_id: 'bg_0001' })]] },
+  'held-open': {
+    steps: [[task('cat', { stdin: true })], 'Done.', [toolCall('kill_background', { task_id: 'bg_0001' })]],
+  },
   webhook: { steps: [], hasWebhook: true },
   outage: { steps: [{ status: 529, type: 'overloaded_error', message: 'Overloaded' }] },
   'interrupt-counted': {
