@@ -65,7 +65,10 @@ export interface WorkerActivities {
 }
 
 export interface RunnerActivities {
-  prepareWorkspace: Activity<{ isFirst: boolean; afterEpoch: number }, { placement: Placement; note?: string }>;
+  prepareWorkspace: Activity<
+    { isFirst: boolean; afterEpoch: number; revision?: number },
+    { placement: Placement; note?: string }
+  >;
   saveWorkspace: Activity<object, void>;
   /** Saves the workspace for the last time in this epoch, and frees the runner of it. */
   releaseWorkspace: Activity<{ epoch: number }, void>;

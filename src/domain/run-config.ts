@@ -13,7 +13,7 @@ export const DEFAULT_LIMITS = { maxTurns: 500, maxParallelTasks: 16 };
 export interface Placement {
   queue: string;
   epoch?: number;
-  /** What its runner can do. The first release's gives none. */
+  /** What both the workflow and its runner can do. There is none where either is of the first release. */
   revision?: number;
 }
 

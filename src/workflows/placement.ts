@@ -2,7 +2,7 @@
 import { scheduleActivity } from '@temporalio/workflow';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { RunKey } from '../domain/ids.js';
-import type { RunConfig } from '../domain/run-config.js';
+import { RUNNER_REVISION, type RunConfig } from '../domain/run-config.js';
 import { ACTIVITY_DEFAULTS } from './activity-caller.js';
 import type { RunContext } from './run-context.js';
 import { needsRunner, reattachTasks, stopAllTasks } from './tasks/dispatch.js';
@@ -11,7 +11,7 @@ import { newTask } from './tasks/row.js';
 /** Any runner with room takes the run, and makes its workspace from the source or from the last save. */
 export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!run.period.stop): Promise<void> {
   const { config, snapshot, period } = run;
-  const input = { isFirst: snapshot.turn === 0, afterEpoch: period.lostEpoch };
+  const input = { isFirst: snapshot.turn === 0, afterEpoch: period.lostEpoch, revision: RUNNER_REVISION };
   const options = { summary: 'prepare workspace', taskQueue: config.placementQueue };
   const prepared = await run.activities.callUnless(giveUp, 'prepareWorkspace', input, options);
   if (!prepared) return;

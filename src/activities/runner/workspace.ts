@@ -25,14 +25,14 @@ export function workspaceActivities(
   admit: Admit,
 ): Handlers<'prepareWorkspace' | 'saveWorkspace' | 'releaseWorkspace'> {
   return {
-    prepareWorkspace(data, { isFirst, afterEpoch }) {
+    prepareWorkspace(data, { isFirst, afterEpoch, revision }) {
       const { info, cancellationSignal: cancelSignal } = Context.current();
       const activity = `${info.workflowExecution?.runId}/${info.activityId}`;
       return admit(data, afterEpoch, async (placement) => {
         const note = await failingForGood(
           workspaces.prepare(data, { epoch: placement.epoch, isFirst, activity, cancelSignal }),
         );
-        return { placement: { ...placement, revision: RUNNER_REVISION }, note };
+        return { placement: { ...placement, revision: revision && Math.min(revision, RUNNER_REVISION) }, note };
       });
     },
 

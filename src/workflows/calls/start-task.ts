@@ -79,8 +79,10 @@ async function waitInForeground(run: RunContext, task: TaskRow, mode: StartPlan[
 function resultOfTask(task: TaskRow): ToolResult {
   const parts = [
     ...outputOf(task),
-    ...(task.isCut ? [`[check_background reads the rest of ${task.id}, from an offset or by a pattern]`] : []),
-    ...(task.leftProcesses
+    ...(task.isCut && task.id
+      ? [`[check_background reads the rest of ${task.id}, from an offset or by a pattern]`]
+      : []),
+    ...(task.leftProcesses && task.id
       ? [`[kill_background of ${task.id} stops that; otherwise its timeout or the end of the run does]`]
       : []),
   ];

@@ -180,7 +180,7 @@ export class TaskTable {
     const quiet = status === 'completed' && dependantsOf(this.all, task).length > 0;
     const cause = reason ?? (status === 'killed' ? task.reason : undefined);
     // The model needs an id to read the rest, or to kill what is left.
-    if (isCut || leftProcesses) this.giveId(task);
+    if ((isCut || leftProcesses) && this.period.placement?.revision) this.giveId(task);
     if (task.dispatched) noteOverlaps(this.state, task, this.effects.needsRunner);
     Object.assign(task, { status, exitCode, reason: cause, startedAt, endedAt, waitingFor: [] });
     Object.assign(task, { output, outputBytes, isCut, leftProcesses, instructions });

@@ -1,9 +1,13 @@
-// An upgrade leaves busy runners as they are, so today's worker must be able to work with the released one.
+// Runners are upgraded apart from workers, so each of today's must work with the other as it was released.
 import { afterAll, expect, test } from 'vitest';
-import { bash, scratchFolder, toolCall } from '../support/harness.js';
+import { replayHistories } from '../../src/testing/index.js';
+import { bash, gate, scratchFolder, toolCall } from '../support/harness.js';
 import { Installation } from './installation.js';
 
-const app = new Installation(['api', 'worker', 'runner'], { MEANWHILE_STORE: scratchFolder() });
+const app = new Installation(['api', 'worker', 'runner'], {
+  MEANWHILE_STORE: scratchFolder(),
+  MEANWHILE_FOREGROUND_SECONDS: '3',
+});
 afterAll(() => app.close());
 
 test('a new run works on a released runner, and is told what that cannot do', async () => {
@@ -39,4 +43,16 @@ test('a new run works on a released runner, and is told what that cannot do', as
     true,
   ]);
   expect(await run.file('b')).toBe('b');
+});
+
+test("what a released worker records with today's runner replays", async () => {
+  await app.upgrade(() => {}, ['api', 'worker']);
+  const slow = gate();
+  const calls = [bash('seq 20000'), bash(slow.wait)];
+  const run = await app.start(({ turn }) => (turn === 0 ? calls : 'Waiting.'), { verify: { command: 'true' } });
+  await run.reaches('waiting');
+  slow.open();
+  await run.completes();
+  const [history] = await app.client.histories(run.id);
+  expect(await replayHistories([{ name: 'mixed', history }])).toMatchObject([{ error: undefined }]);
 });
