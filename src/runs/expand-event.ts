@@ -5,6 +5,7 @@ import { NO_USAGE } from '../domain/usage.js';
 import { spokenText } from '../model/spoken-text.js';
 import type { RunStore } from '../store/run-store.js';
 import { getEntry, getToolUse, isImage, renderResult } from '../store/transcript.js';
+import { readCall } from '../tools/stored-calls.js';
 import { resultText, viewOfApproval, viewOfTask } from './views.js';
 
 type Body<Event> = Event extends DurableEvent ? Omit<Event, 'id' | 'at'> : never;
@@ -36,7 +37,7 @@ export async function expandEvent(data: RunStore, event: JournalEvent): Promise<
       };
     }
     case 'tool.call': {
-      const { id, name, input } = await getToolUse(data, event.call);
+      const { id, name, input } = await readCall(data, event.call);
       return { type: event.type, toolUseId: id, tool: name, input };
     }
     case 'tool.result': {

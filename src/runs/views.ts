@@ -9,13 +9,13 @@ import { usageAtStart } from '../domain/usage.js';
 import type { RunRecord } from '../store/catalog.js';
 import { isSettled } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
-import { type Entry, getEntry, getToolUse, textOf } from '../store/transcript.js';
-import { readTaskTitle } from '../tools/stored-calls.js';
+import { type Entry, getEntry, textOf } from '../store/transcript.js';
+import { readCall, readTaskTitle } from '../tools/stored-calls.js';
 
 const iso = (time: number): string => new Date(time).toISOString();
 
 export async function viewOfApproval(data: RunStore, { id, call }: { id: string; call: CallRef }): Promise<Approval> {
-  const { name, input } = await getToolUse(data, call);
+  const { name, input } = await readCall(data, call);
   return { id, tool: name, input };
 }
 

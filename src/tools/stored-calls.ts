@@ -19,6 +19,13 @@ export async function readToolInput<Input>(data: RunStore, call: CallRef, tool: 
   return validInput(tool, (await getToolUse(data, call)).input);
 }
 
+/** A call as it is run, under the schema's own field names: whoever approves or audits it must see what it means. */
+export async function readCall(data: RunStore, call: CallRef): Promise<{ id: string; name: string; input: unknown }> {
+  const { id, name, input } = await getToolUse(data, call);
+  const tool = findTool(name);
+  return { id, name, input: tool ? validInput(tool, input) : input };
+}
+
 export async function readCommand(data: RunStore, source: TaskSource): Promise<BashInput> {
   if (typeof source === 'object') return readToolInput(data, source, bashTool);
   const { setup, verify } = await data.read('spec');

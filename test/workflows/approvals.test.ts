@@ -40,6 +40,15 @@ describe('approvals', () => {
     expect(run.results[0].text).toBe('Not run: the user interrupted.');
   });
 
+  test('show a call under the field names of its schema, whichever the model wrote', async () => {
+    const run = await app.start([[toolCall('bash', { cmd: 'rm -r lib', description: 'List files' })]], {
+      approvals: 'commands',
+    });
+    expect((await run.wait()).pendingApprovals[0].input).toEqual({ command: 'rm -r lib' });
+    await app.client.cancel(run.id);
+    expect((await run.events()).find(({ type }) => type === 'tool.call').input).toEqual({ command: 'rm -r lib' });
+  });
+
   test('do not use up maxSeconds', async () => {
     const limits = { maxSeconds: 5 };
     const run = await app.start([[bash('true')], 'Done.'], { approvals: 'commands', limits });
