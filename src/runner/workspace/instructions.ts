@@ -8,6 +8,7 @@ import { fileErrorReason, type Place, resolveInside, withRegularFile } from '../
 import { traitsOf } from '../scripts/traits.js';
 
 const NAMES = ['AGENTS.md', 'CLAUDE.md'];
+const FOREIGN = ['node_modules', 'site-packages', 'vendor', 'third_party', '.git'];
 const MAX_FOLDERS = 5;
 const MAX_CHARACTERS = 100_000;
 
@@ -43,7 +44,7 @@ export async function instructionsIn(place: Place, folder: string): Promise<Inst
 /** Those of the subfolders that lead to `inside`, outermost first. The root's are in the prefix, and a dependency's are not the project's. */
 export async function instructionsOnWayTo(place: Place, inside: string): Promise<Instructions[]> {
   const parts = inside.split('/').filter((part) => part !== '.');
-  const foreign = parts.findIndex((part) => ['node_modules', 'site-packages', '.git'].includes(part));
+  const foreign = parts.findIndex((part) => FOREIGN.includes(part));
   const folders = parts
     .slice(0, foreign < 0 ? undefined : foreign)
     .map((_, index) => parts.slice(0, index + 1).join('/'));
@@ -61,5 +62,5 @@ export async function instructionsForScript(place: Place, script: string): Promi
 
 /** Masked, and by reference. The worker shows each once. */
 export function storeInstructions(data: RunStore, found: Instructions[], mask: Mask): Promise<StoredInstructions[]> {
-  return Promise.all(found.map(async ({ path, text }) => ({ path, ref: await data.putBlob(mask(text)) })));
+  return Promise.all(found.map(async ({ path, text }) => ({ path: mask(path), ref: await data.putBlob(mask(text)) })));
 }
