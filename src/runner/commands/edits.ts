@@ -57,7 +57,7 @@ function wasEditedBy(other: Command, task: Command, { path, at, isGone }: LastCh
   if (at > other.to) return false;
   if (isAmong(other.targets, path)) return true;
   if (at <= task.to && isAmong(task.targets, path)) return false;
-  return isAmong(other.operands, path) || (!other.isSlow && other.to - other.from <= QUICK_MS);
+  return isAmong(other.operands, path) || (other.runsEditor && other.to - other.from <= QUICK_MS);
 }
 
 /** `files` are those of the workspace that are not ignored, as Latin-1. */

@@ -2,7 +2,7 @@
 import { type Program, withoutOptions } from './programs.js';
 
 const ALWAYS_SLOW = new Set(
-  'pytest py.test tox nox jest vitest mocha rspec phpunit make gmake ninja ctest mvn mvnw gradle gradlew sbt tsc webpack'.split(
+  'pytest py.test unittest tox nox jest vitest mocha rspec phpunit make gmake ninja ctest mvn mvnw gradle gradlew sbt tsc webpack'.split(
     ' ',
   ),
 );
@@ -20,7 +20,8 @@ const SLOW_SUBCOMMANDS: Record<string, string> = {
   poetry: 'install|update|build',
   conda: 'install|create',
   cargo: 'build|b|test|t|check|clippy|install|bench|nextest',
-  go: 'build|test|install|mod download',
+  go: 'build|test|vet|install|mod download',
+  deno: 'test|install',
   docker: 'build|pull|push|buildx build|compose (build|pull)',
   podman: 'build|pull|push',
   'docker-compose': 'build|pull',
@@ -49,6 +50,7 @@ const commandLine = ({ name, args }: Program): string => [name, ...withoutOption
 
 export function isSlow({ name, args }: Program): boolean {
   if (args.includes('-h')) return false;
+  if (name === 'node') return args.includes('--test');
   if (name === 'cmake') return args.includes('--build');
   if (!Object.hasOwn(SLOW_SUBCOMMANDS, name)) return ALWAYS_SLOW.has(name);
   return new RegExp(`^(${SLOW_SUBCOMMANDS[name]})( |$)`).test(withoutOptions(args).join(' '));

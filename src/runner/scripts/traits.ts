@@ -17,6 +17,8 @@ export interface ScriptTraits {
   runsUntilStopped: boolean;
   /** It may change the project's files. Builds, tests and installs are taken to write only their own output. */
   mayEdit: boolean;
+  /** It may change files that it does not name. */
+  runsEditor: boolean;
   /** The files that its output is sent to. */
   targets: string[];
   /** The arguments of its programs that may edit. */
@@ -48,6 +50,7 @@ export function traitsOf(script: string): ScriptTraits {
       acting.every((program) => isInstall(program) || /^(tee|venv|source|\.)$/.test(program.name)),
     runsUntilStopped: programs.some(runsUntilStopped),
     mayEdit: !parsed || editors.length + targets.length > 0,
+    runsEditor: !parsed || editors.length > 0,
     targets,
     operands: editors.flatMap(({ args }) => args),
     folders: programs.flatMap(({ name, args }) => (name === 'cd' ? (args.at(-1) ?? []) : [])),
