@@ -46,7 +46,8 @@ export function stateFrom(config: RunConfig, { last, tasks }: StoredRun): RunSta
     snapshot,
     stint: wasTerminated ? afterTermination() : {},
     allowance: { turnsUsed: 0, since: Date.now() },
-    tasks: tasks.map(taskFrom),
+    // The end of a run stops whatever its tasks left.
+    tasks: tasks.map((task) => taskFrom({ ...task, leftProcesses: undefined })),
     inbox: {
       results: untold?.results ?? [],
       notices: untold?.notifications ?? [],

@@ -139,6 +139,19 @@ describe.skipIf(!canIsolate())('the sandbox', () => {
     );
   });
 
+  test('what a command left running in it is named, and can be killed', async () => {
+    const listen = `node -e "require('net').createServer().listen(4000, () => require('fs').writeFileSync('up', ''))"`;
+    const connect = bash('exec 3<>/dev/tcp/127.0.0.1/4000');
+    const run = await app.call([
+      bash(`(${listen} &); until [ -e up ]; do sleep 0.02; done`),
+      connect,
+      toolCall('kill_background', { task_id: 'bg_0001' }),
+      connect,
+    ]);
+    expect(run.results[0].text).toMatch(/^\[It left running: node -e [^;]*\]\n/);
+    expect(run.results.map(({ isError }) => isError)).toEqual([false, false, false, true]);
+  });
+
   test('git for the clone and the diff is held to the same bounds', async () => {
     const origin = repository({ a: 'a\n' });
     const run = await app.call([bash(`echo b >> a; mkfifo pipe; ln -s ${home}/private link; ln -s ${home} folder`)], {

@@ -144,7 +144,7 @@ describe('what keeps running', () => {
     await run.completes();
     expect(run.results.map(({ text }) => text)).toEqual([
       expect.stringMatching(/It left running: .*kill_background of bg_0001/s),
-      'Stopped what bg_0001 had left running.',
+      expect.stringMatching(/^bg_0001: completed, exit code 0: .*has been stopped/s),
     ]);
   });
 });

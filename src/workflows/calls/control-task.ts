@@ -91,7 +91,9 @@ async function killLeftovers(run: RunContext, task: TaskRow): Promise<ToolResult
   const stopping = kindOf(task).stop(run, task);
   run.detach(stopping.then(() => Object.assign(task, { leftProcesses: undefined })));
   await run.until(() => !task.leftProcesses || run.isDisturbed);
-  return task.leftProcesses ? CUT_SHORT : success(`Stopped what ${nameOf(task)} had left running.`);
+  return task.leftProcesses
+    ? CUT_SHORT
+    : success(...readStatus(run, task), ...outputOf(task), '[what it left running has been stopped]');
 }
 
 async function writeInput(run: RunContext, plan: Control<'input'>, call: CallRef): Promise<ToolResult> {

@@ -138,6 +138,7 @@ export class TaskTable {
 
   /** What had started has an unknown outcome. What had not was planned for a workspace that is gone. */
   loseRunner(): void {
+    for (const task of this.all) task.leftProcesses = undefined;
     for (const { key, dispatched, startedAt } of this.live.filter(this.effects.needsRunner)) {
       const reason = dispatched
         ? 'its runner was lost, so its outcome is unknown; it will not be run again'
