@@ -22,6 +22,7 @@ describe('writing a file whole', () => {
   ])('%s', (_, before, content, after) => expect(write(before, content).bytes.toString()).toBe(after));
 
   test.each([
+    ['a masked secret between stars', 'use **postgres** here', 'use ******* there', 'line 1 has ***'],
     ['a masked secret', 'a\nimage: postgres:16', 'b\nimage: ***:16', 'line 2 has ***'],
     ['a masked secret on a changed line', 'image: postgres:16', 'image: ***:17', 'line 1 has ***'],
     ['a masked secret beside a star', 'postgres*', '****', 'line 1 has ***'],

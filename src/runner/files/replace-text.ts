@@ -4,7 +4,7 @@ import { FileError } from './confined-path.js';
 import { nearestText } from './nearest.js';
 import { CUT_MARK } from './read.js';
 import { Secrets } from './secrets.js';
-import { MASK_ADVICE, masksIn } from './write-back.js';
+import { MASK_ADVICE, maskCounter } from './write-back.js';
 
 const MAX_NAMED_MATCHES = 20;
 
@@ -63,6 +63,7 @@ function notFound(original: Buffer, wanted: string, secrets: Secrets): FileError
 }
 
 function refuseDamage(original: Buffer, { old_text, new_text }: Replacement, secrets: Secrets): void {
+  const masksIn = maskCounter(original.toString(), secrets);
   if (masksIn(new_text) > masksIn(old_text) && secrets.areIn(original.toString()))
     throw new FileError(
       `Not changed: new_text adds ***, which would be written as three stars. ${MASK_ADVICE} Use bash.`,

@@ -1,17 +1,23 @@
 // read_file hides a BOM and carriage returns, masks secrets and cuts long lines. None of that is written back as damage.
 import { isUtf8 } from 'node:buffer';
+import { MASK } from '../../support/mask.js';
 import { startOf } from '../../support/text.js';
 import { FileError } from './confined-path.js';
 import { CUT_LENGTHS, CUT_MARK } from './read.js';
 import type { Secrets } from './secrets.js';
 
 const BOM = '\uFEFF';
-/** Three stars, and not a row of them. */
-const LONE_MASK = /(?<!\*)\*{3}(?!\*)/g;
 
 export const MASK_ADVICE = "The file holds a secret's value, which is shown as ***.";
 
-export const masksIn = (text: string): number => text.match(LONE_MASK)?.length ?? 0;
+const starsIn = (text: string): string[] => text.match(/\*{3,}/g) ?? [];
+
+/** Counts what stands for a secret of this file: three stars, or a longer row that only masking made. */
+export function maskCounter(file: string, secrets: Secrets): (text: string) => number {
+  const own = new Set(starsIn(file));
+  const masks = new Set([MASK, ...starsIn(secrets.mask(file)).filter((stars) => !own.has(stars))]);
+  return (text) => starsIn(text).filter((stars) => masks.has(stars)).length;
+}
 
 const linesOf = (text: string): string[] => text.replace(/^\uFEFF/, '').split(/\r?\n/);
 
@@ -24,6 +30,7 @@ function refuseDamage(before: string, content: string, secrets: Secrets): void {
   const cut = new Set(
     CUT_LENGTHS.flatMap((max) => masked.filter(({ length }) => length > max).map((line) => startOf(line, max))),
   );
+  const masksIn = maskCounter(before, secrets);
   const hadMarks = CUT_MARK.test(before);
   for (const [index, line] of linesOf(content).entries()) {
     if (known.has(line)) continue;
@@ -78,6 +85,7 @@ export function writeBack(
   const ended = withEndingsOf(keepsBom ? before.slice(1) : before, content);
   const kept = [...(keepsBom ? ['BOM'] : []), ...(ended === content ? [] : ['CRLF line endings'])];
   const remarks = kept.length > 0 ? [`It keeps its ${kept.join(' and ')}; bash can change that.`] : [];
+  const masksIn = maskCounter(before, secrets);
   if (secrets.exist && masksIn(content) > masksIn(before))
     remarks.push("*** was written as three stars, and not as a secret's value.");
   return { bytes: Buffer.from((keepsBom ? BOM : '') + ended), remarks };
