@@ -159,6 +159,18 @@ describe('workspaces', () => {
     expect(git(folder, ['status', '--short'])).toBe(' M a');
   });
 
+  test("a subfolder of a checkout is under the checkout's ignore rules, unless they ignore all of it", async () => {
+    const rules = '\uFEFFnode_modules/\r\n*.log\r\n!keep.log\r\n/top\r\n# note\r\npackages/*/dist\r\n/scratch\r\n';
+    const checkout = repository({ '.gitignore': rules, 'packages/web/a': '', 'scratch/a': '' });
+    const make = bash('mkdir node_modules dist; touch node_modules/a dist/a a.log keep.log top');
+    const seenIn = async (folder) => {
+      const run = await app.call([make, toolCall('list_files')], { workspace: { path: join(checkout, folder) } });
+      return [run.results[1].text.trim().split('\n'), text(await app.client.diff(run.id)).match(/^diff/gm).length];
+    };
+    expect(await seenIn('packages/web')).toEqual([['a', 'keep.log', 'top'], 2]);
+    expect((await seenIn('scratch'))[1]).toBe(5);
+  });
+
   test('a path outside the allowed roots is refused, also through a link', async () => {
     symlinkSync(scratchFolder(), join(allowed, 'link'));
     const create = (path) => app.client.createRun({ prompt: 'x', workspace: { path } });

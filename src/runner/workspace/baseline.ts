@@ -32,13 +32,17 @@ export class Baseline {
   ) {}
 
   /** What `git init` would make, without the process. `excluded` are paths in the workspace that are never looked at. */
-  create(excluded: string[]): void {
+  create(excluded: string[], ignoreRules: string[]): void {
     for (const folder of ['objects', 'later-objects/info', 'refs', 'info'])
       mkdirSync(join(this.gitDir, folder), { recursive: true });
     const files = {
       HEAD: ['ref: refs/heads/main'],
       config: ['[core]', ...SETTINGS],
-      'info/exclude': [STAGED_EDITS, ...excluded.map((path) => `/${path.replace(/[\\*?[ ]/g, '\\$&')}`)],
+      'info/exclude': [
+        ...ignoreRules,
+        STAGED_EDITS,
+        ...excluded.map((path) => `/${path.replace(/[\\*?[ ]/g, '\\$&')}`),
+      ],
       'later-objects/info/alternates': ['../objects'],
     };
     for (const [name, lines] of Object.entries(files)) writeFileSync(join(this.gitDir, name), `${lines.join('\n')}\n`);

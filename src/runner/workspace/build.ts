@@ -14,6 +14,7 @@ import { allowedFolder, allowedRepository, type PathRules } from './allowed-path
 import { Baseline } from './baseline.js';
 import { clone } from './clone.js';
 import { instructionsIn } from './instructions.js';
+import { outerIgnoreRules } from './outer-ignores.js';
 import { pathsIn, repositoryAround } from './repository.js';
 import { restoreTree } from './restore.js';
 import { type SurveyTools, surveyWorkspace } from './survey.js';
@@ -68,7 +69,7 @@ export async function buildWorkspace(
   const place = { workspace, hidden, repository, roots };
   const gitReads = [...repository.map(({ path }) => path), workspace];
   const baseline = new Baseline(git, folder.baseline, workspace);
-  baseline.create(hidden);
+  baseline.create(hidden, source.path ? await outerIgnoreRules(workspace) : []);
   const note = noteOn(save, source);
 
   if (save) {
