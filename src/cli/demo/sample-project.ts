@@ -8,6 +8,7 @@ export const SAMPLE_PROJECT: Record<string, string> = {
 }
 `,
   'test.js': `import { setTimeout as sleep } from 'node:timers/promises';
+import { total } from './basket.js';
 
 const items = [{ cents: 500, quantity: 2 }];
 const cases = [['no discount', total(items), 1000], ['10% off', total(items, 10), 900]];
