@@ -1,8 +1,10 @@
 // Which files other commands changed under a task. The kernel does not say who wrote a file, so a change is put down
 // to a command that was running when it was made, and that either names the file or was over quickly.
-import { lstatSync, readdirSync } from 'node:fs';
+import { lstatSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { setImmediate as nextTick } from 'node:timers/promises';
+import { unlessMissing } from '../../support/errors.js';
 import type { RunFolder } from '../run-folder.js';
 import { type ScriptTraits, traitsOf } from '../scripts/traits.js';
 
@@ -22,8 +24,10 @@ interface LastChange {
   isGone: boolean;
 }
 
-function commandsSince(folder: RunFolder, since: number): Command[] {
-  return readdirSync(posix.join(folder.path, 'tasks')).flatMap((key) => {
+async function commandsSince(folder: RunFolder, since: number): Promise<Command[]> {
+  // There are none on a runner that has taken the run over.
+  const keys = (await unlessMissing(readdir(posix.join(folder.path, 'tasks')))) ?? [];
+  return keys.flatMap((key) => {
     const task = folder.task(key);
     const { span } = task;
     return span && span.to >= since ? { key, ...span, ...traitsOf(task.script) } : [];
@@ -71,7 +75,7 @@ export async function findEdits(folder: RunFolder, keys: string[], files: string
     if (index % FILES_IN_A_SLICE === 0) await nextTick();
   }
 
-  const commands = commandsSince(folder, since);
+  const commands = await commandsSince(folder, since);
   const found: Record<string, string[]> = {};
   for (const task of commands.filter(({ key }) => keys.includes(key))) {
     const edited = changes.filter(
