@@ -6,12 +6,12 @@ const count = (text, part) => text.split(part).length - 1;
 function deliveriesOf({ token }, blocks) {
   const use = blocks.find((block) => block.input?.command?.startsWith(`echo ${token} `));
   const result = blocks.find((block) => block.tool_use_id === use?.id)?.content ?? '';
-  const direct = /bg_\d+/.test(result)
+  const direct = /You will be notified|Its notification follows/.test(result)
     ? []
     : [
         {
           text: result,
-          status: /\[(\w+)/.exec(result)?.[1] ?? 'completed',
+          status: /\[(\w+)[^\]]*\]$/.exec(result.replace(/\n\[(It left|kill_background).*/g, ''))?.[1] ?? 'completed',
           exitCode: /exit code (\d+)/.exec(result)?.[1] ?? 0,
         },
       ];

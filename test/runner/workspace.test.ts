@@ -161,7 +161,9 @@ describe('workspaces', () => {
 
   test("a subfolder of a checkout is under the checkout's ignore rules, unless they ignore all of it", async () => {
     const rules = '\uFEFFnode_modules/\r\n*.log\r\n!keep.log\r\n/top\r\n# note\r\npackages/*/dist\r\n/scratch\r\n';
-    const checkout = repository({ '.gitignore': rules, 'packages/web/a': '', 'scratch/a': '' });
+    const made = repository({ '.gitignore': rules, 'packages/web/a': '', 'scratch/a': '' });
+    const checkout = join(allowed, 'checkout');
+    renameSync(made, checkout);
     const make = bash('mkdir node_modules dist; touch node_modules/a dist/a a.log keep.log top');
     const seenIn = async (folder) => {
       const run = await app.call([make, toolCall('list_files')], { workspace: { path: join(checkout, folder) } });

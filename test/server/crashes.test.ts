@@ -64,6 +64,7 @@ describe('kill -9 of the server', () => {
       byTurn(
         [background('cat > got', { stdin: true }), toolCall('write_stdin', { task_id: 'bg_0001', text: 'one\n' })],
         'Waiting.',
+        'Waiting still, though told that it holds the run open.',
         [toolCall('write_stdin', { task_id: 'bg_0001', text: 'two\n', close: true })],
       ),
     );
