@@ -1,16 +1,32 @@
 import { defineConfig } from 'vitest/config';
 
+/** They start many processes, or kill and restart them. `npm run test:slow` runs them. */
+const SLOW = [
+  'test/chaos/*.test.ts',
+  'test/infra/{compose,helm}.test.ts',
+  'test/runner/pool.test.ts',
+  'test/server/crashes.test.ts',
+  'test/store/damage.test.ts',
+  'test/tools/adding.test.ts',
+  'test/workflows/{long-runs,orderings.property}.test.ts',
+];
+
+export const common = {
+  globalSetup: 'test/support/global-setup.ts',
+  // Generous: they only end a test that hangs. Nothing here measures speed.
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+  expect: { poll: { timeout: 60_000, interval: 25 } },
+  maxWorkers: 2,
+};
+
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
-    // It needs the git history, and has a script of its own.
-    exclude: ['test/upgrade/**'],
-    globalSetup: 'test/support/global-setup.ts',
-    // Generous: they only end a test that hangs. Nothing here measures speed.
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
-    expect: { poll: { timeout: 60_000, interval: 25 } },
-    maxWorkers: 2,
     silent: 'passed-only',
+    projects: [
+      // The upgrade test needs the git history, and has a script of its own.
+      { test: { ...common, name: 'quick', include: ['test/**/*.test.ts'], exclude: [...SLOW, 'test/upgrade/**'] } },
+      { test: { ...common, name: 'slow', include: SLOW } },
+    ],
   },
 });

@@ -1,11 +1,11 @@
 import { defineConfig } from 'vitest/config';
-import base from '../../vitest.config.js';
+import { common } from '../../vitest.config.js';
 
 export default defineConfig({
   test: {
-    ...base.test,
+    ...common,
+    silent: 'passed-only',
     include: ['test/upgrade/*.test.ts'],
-    exclude: [],
-    globalSetup: ['test/upgrade/build-release.ts', base.test.globalSetup],
+    globalSetup: ['test/upgrade/build-release.ts', common.globalSetup],
   },
 });
