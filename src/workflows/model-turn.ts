@@ -50,14 +50,14 @@ export async function takeModelTurn(run: RunContext): Promise<ModelReply | undef
 }
 
 /** Between replies. An id says nothing, as a foreground command may have one; a row from the store has no `awaited`. */
-function hasBeenInBackground(task: TaskRow): boolean {
-  return isLive(task) || (task.awaited === false && !!task.dispatched);
+function hasBeenSlow(task: TaskRow): boolean {
+  return isLive(task) || !!task.outlasted || (task.awaited === false && !!task.dispatched);
 }
 
 async function askModel(run: RunContext): Promise<ModelReply | undefined> {
   const { snapshot, period, state } = run;
   if (!period.turns.isInOutage || snapshot.turn === 0) snapshot.turn++;
-  if (run.tasks.all.some(hasBeenInBackground)) snapshot.expectsWaits = true;
+  if (run.tasks.all.some(hasBeenSlow)) snapshot.expectsWaits = true;
   const { turn, head, attemptsCounted = 0, expectsWaits } = snapshot;
   run.record({ type: 'model.started', turn });
   const input = peek(state.inbox);

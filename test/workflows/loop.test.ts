@@ -300,6 +300,7 @@ describe('a command that outlasts the foreground', () => {
     slow.open();
     await run.completes();
     expect(run.results[0].text).toBe('finished\n');
+    expect(run.requests.map(({ body }) => JSON.stringify(body).includes('"ttl":"1h"'))).toEqual([false, true]);
     expect(run.notifications).toEqual([]);
   });
 });
