@@ -7,7 +7,7 @@ import { clip, endOf } from '../support/text.js';
 import { readTaskTitle } from '../tools/stored-calls.js';
 
 const SUMMARY_CHARACTERS = 500;
-const FAILURE_SUMMARY_CHARACTERS = 2000;
+const FAILURE_SUMMARY_CHARACTERS = 6000;
 /** A cut that saves less than its mark takes is not made. */
 const MARK_CHARACTERS = 130;
 const COMMAND_CHARACTERS = 500;

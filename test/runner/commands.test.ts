@@ -164,11 +164,11 @@ describe('output', () => {
     ).toHaveLength(1);
   });
 
-  test('a summary is the last lines within 500 characters, or 2,000 after a failure, and states the cut', async () => {
+  test('a summary is the last lines within 500 characters, or 6,000 after a failure, and states the cut', async () => {
     const runs = await Promise.all([inBackground('seq 5000'), inBackground('seq 5000; false')]);
     expect(runs.map((run) => run.notifications[0].summary.split('\n', 2))).toEqual([
       [expect.stringMatching(/last 499 characters of 23893 bytes; check_background reads bg_0001/), '4901'],
-      [expect.stringMatching(/last 1999 characters of 23893 bytes/), '4601'],
+      [expect.stringMatching(/last 5999 characters of 23893 bytes/), '3801'],
     ]);
   });
 
