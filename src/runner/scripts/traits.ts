@@ -37,7 +37,7 @@ export function traitsOf(script: string): ScriptTraits {
   const parsed = parseScript(script);
   const programs = programsIn(parsed);
   const acting = programs.filter((program) => !onlyReads(program));
-  const editors = acting.filter((program) => !isSlow(program));
+  const editors = acting.filter((program) => !isSlow(program) && program.name !== 'tee');
   const redirected = nodesBelow(parsed).flatMap((node) =>
     node.type === 'Redirect' && WRITING_REDIRECTS.includes(node.operator) ? (node.target?.value ?? []) : [],
   );
