@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 /** They start many processes, or kill and restart them. `npm run test:slow` runs them. */
 const SLOW = [
   'test/chaos/*.test.ts',
+  'test/cli/*.test.ts',
   'test/infra/{compose,helm}.test.ts',
   'test/runner/pool.test.ts',
   'test/server/crashes.test.ts',
