@@ -61,6 +61,7 @@ test.each([
   ['make > build.log | tee all.log', { mayEdit: true, runsEditor: false, targets: ['build.log', 'all.log'] }],
   ['cd web && npm ci 2>&1 | tail -3', { onlyInstalls: true }],
   ['python3 -m venv v && . v/bin/activate && pip install -r r.txt', { onlyInstalls: true }],
+  ['rm -rf node_modules; mkdir -p /tmp/a && npm i tape', { onlyInstalls: true }],
   ['npm ci && npm run build', { onlyInstalls: false }],
   ['python3 -m http.server 8000', { runsUntilStopped: true }],
   ['npm run dev', { runsUntilStopped: true }],

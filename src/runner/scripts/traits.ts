@@ -8,6 +8,7 @@ const ONLY_READS = new Set(
   sleep stat tail test tr trap true type uname wc which meanwhile_pipeline`.split(/\s+/),
 );
 const GIT_ONLY_READS = /^(status|diff|log|show|grep|blame|ls-files|rev-parse|add|commit)$/;
+const AROUND_INSTALLS = /^(mkdir|rm|cp|ln|touch|tee|venv|virtualenv|source|\.)$/;
 const WRITING_REDIRECTS = ['>', '>>', '>|', '<>', '&>', '&>>'];
 
 export interface ScriptTraits {
@@ -46,8 +47,7 @@ export function traitsOf(script: string): ScriptTraits {
   return {
     isSlow: programs.some(isSlow),
     onlyInstalls:
-      acting.some(isInstall) &&
-      acting.every((program) => isInstall(program) || /^(tee|venv|source|\.)$/.test(program.name)),
+      acting.some(isInstall) && acting.every((program) => isInstall(program) || AROUND_INSTALLS.test(program.name)),
     runsUntilStopped: programs.some(runsUntilStopped),
     mayEdit: !parsed || editors.length + targets.length > 0,
     runsEditor: !parsed || editors.length > 0,
