@@ -19,7 +19,7 @@ test('the audit sees each kind of fault', () => {
   };
   const call = (turn) => [
     { id: turn, input: { command: `echo cmd-${turn}-0 ` } },
-    { tool_use_id: turn, content: 'bg_0001' },
+    { tool_use_id: turn, content: 'Task bg_0001 goes to the background. You will be notified when it ends.' },
   ];
   const transcript = [{ content: [...call(0), ...call(1), notification, notification] }];
   const kinds = new Set();
