@@ -1,5 +1,5 @@
 // Compatible servers each refuse some part of a request. A refusal costs nothing, and usually names the part.
-import type { ModelRequest } from './request.js';
+import type { OutgoingRequest } from './request.js';
 import type { Extra, Traits } from './traits.js';
 
 /** The narrower of two comes first. An objection to a thinking block is about the conversation, and names no extra. */
@@ -15,7 +15,7 @@ const NAMES: [Extra, RegExp][] = [
 const MIN_OUTPUT_TOKENS = 256;
 
 /** What to ask with instead, where the objection names something that the request can do without. */
-export function givingWay(traits: Traits, { extras, body }: ModelRequest, objection: string): Traits | undefined {
+export function givingWay(traits: Traits, { extras, body }: OutgoingRequest, objection: string): Traits | undefined {
   const [named] = NAMES.find(([extra, name]) => extras.includes(extra) && name.test(objection)) ?? [];
   // Other runs may ask for a level that the server takes.
   if (named === 'effort')

@@ -22,7 +22,7 @@ export interface Question {
   cacheFor?: '5m' | '1h';
 }
 
-export interface ModelRequest {
+export interface OutgoingRequest {
   body: MessageCreateParamsStreaming;
   headers: Record<string, string>;
   extras: Extra[];
@@ -51,7 +51,7 @@ function marked(messages: SentMessage[], blocksAfter: number, cache_control: Cac
 function withBreakpoints(
   { entries, messages }: Question,
   extras: Extra[],
-): Pick<ModelRequest['body'], 'messages' | 'cache_control'> {
+): Pick<OutgoingRequest['body'], 'messages' | 'cache_control'> {
   if (!extras.includes('cache')) return { messages };
   const control: CacheControlEphemeral = { type: 'ephemeral', ...(extras.includes('long_cache') && { ttl: '1h' }) };
   const lastReply = entries.findLastIndex(({ role }) => role === 'assistant');
@@ -62,7 +62,7 @@ function withBreakpoints(
     : { messages: marked(bridged, 0, control) };
 }
 
-export function buildRequest(question: Question, traits: Traits): ModelRequest {
+export function buildRequest(question: Question, traits: Traits): OutgoingRequest {
   const { spec, prefix, entries, cacheFor } = question;
   // A conversation goes on thinking as it began: a change would lose its cache.
   const { thinking: style } = entries.findLast(({ role }) => role === 'assistant') ?? traits;

@@ -4,7 +4,7 @@ import { Stream } from '@anthropic-ai/sdk/core/streaming';
 import { classify } from './classify.js';
 import { ModelError } from './errors.js';
 import { Reply } from './reply.js';
-import type { ModelRequest } from './request.js';
+import type { OutgoingRequest } from './request.js';
 
 export interface Patience {
   idleSeconds: number;
@@ -27,7 +27,7 @@ async function* eventsOf(response: Response): AsyncGenerator<Parameters<Reply['a
 /** `onProgress` hears of each event, and of a failure that may be billed, so that the caller knows what was spent. */
 export async function sendRequest(
   client: Anthropic,
-  { body, headers }: ModelRequest,
+  { body, headers }: OutgoingRequest,
   { idleSeconds, replySeconds }: Patience,
   cancellation: AbortSignal,
   onProgress: (reply: Reply) => void,

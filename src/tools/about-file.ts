@@ -1,5 +1,5 @@
 import { FileError, fileErrorReason } from '../runner/files/confined-path.js';
-import { type Location, nameOf } from '../runner/files/locate.js';
+import { type Location, pathOfLocation } from '../runner/files/locate.js';
 import { nearestPaths } from '../runner/files/nearest.js';
 import { errorCode } from '../support/errors.js';
 import { clip } from '../support/text.js';
@@ -11,7 +11,7 @@ async function suggestPaths(missing: Location, { finder }: ToolContext): Promise
   const root = { ...missing, inside: '.' };
   // The error stands without a suggestion.
   const { files } = await finder.list(root).catch(() => ({ files: [] }));
-  const names = nearestPaths(missing.inside, files).map((path) => nameOf(root, path));
+  const names = nearestPaths(missing.inside, files).map((path) => pathOfLocation(root, path));
   return names.length > 0 ? `Nearest: ${names.join(', ')}` : undefined;
 }
 

@@ -2,7 +2,7 @@ import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
 import { FileError, IsFolder, withRegularFile } from '../runner/files/confined-path.js';
 import { showEntries } from '../runner/files/listing.js';
-import { isImage, readPage } from '../runner/files/read.js';
+import { isImageFile, readPage } from '../runner/files/read.js';
 import { MAX_IMAGE_BYTES } from '../store/images.js';
 import { preview } from '../support/text.js';
 import { aboutFile } from './about-file.js';
@@ -31,7 +31,9 @@ export const readFileTool = defineTool({
   execute: ({ path, ...page }, context) =>
     aboutFile(path, context, async (at) => {
       const read = async (file: FileHandle): Promise<Part> =>
-        (await isImage(file)) ? readImage(file) : { type: 'text', text: await readPage(file, page, context.secrets) };
+        (await isImageFile(file))
+          ? readImage(file)
+          : { type: 'text', text: await readPage(file, page, context.secrets) };
       try {
         return [await withRegularFile(at.root, at.inside, read)];
       } catch (error) {

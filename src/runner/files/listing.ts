@@ -6,7 +6,7 @@ import picomatch from 'picomatch';
 import { errorCode, messageOf } from '../../support/errors.js';
 import { atPath, FileError } from './confined-path.js';
 import type { Listing } from './finder.js';
-import { isHidden, type Location, nameOf } from './locate.js';
+import { isHidden, type Location, pathOfLocation } from './locate.js';
 
 const MAX_NAMES = 300;
 const MAX_CHARACTERS = 20_000;
@@ -24,7 +24,7 @@ export function narrowed({ folder, files }: Listing, glob: string | undefined): 
   const choose = (): string[] => {
     const isMatch = picomatch(pattern, { dot: true, posix: true });
     const matches = (file: string): boolean =>
-      pattern.includes('/') ? isMatch(file) || isMatch(nameOf(folder, file)) : isMatch(posix.basename(file));
+      pattern.includes('/') ? isMatch(file) || isMatch(pathOfLocation(folder, file)) : isMatch(posix.basename(file));
     return files.filter((file) => matches(file) !== isNegated);
   };
   try {
@@ -60,11 +60,11 @@ export function showListing({ folder, files }: Listing): string {
     .map((file) => ({ file, depth: file.split('/').length }))
     .sort((a, b) => a.depth - b.depth)
     .map(({ file }) => file);
-  const shown = thoseThatFit(byDepth.slice(0, MAX_NAMES).map((file) => nameOf(folder, file))).sort();
+  const shown = thoseThatFit(byDepth.slice(0, MAX_NAMES).map((file) => pathOfLocation(folder, file))).sort();
   if (shown.length === files.length) return shown.join('\n');
   const counts = new Map<string, number>();
   for (const file of byDepth.slice(shown.length)) {
-    const name = nameOf(folder, file.slice(0, file.indexOf('/') + 1) || './');
+    const name = pathOfLocation(folder, file.slice(0, file.indexOf('/') + 1) || './');
     counts.set(name, (counts.get(name) ?? 0) + 1);
   }
   const rest = counted(files.length - shown.length, 'more file');

@@ -18,7 +18,7 @@ export interface Location {
   hidden: string[];
 }
 
-export function nameOf({ rootName, inside }: Location, below = '.'): string {
+export function pathOfLocation({ rootName, inside }: Location, below = '.'): string {
   return posix.join(rootName, inside, below);
 }
 

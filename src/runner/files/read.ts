@@ -100,7 +100,7 @@ export async function readPage(file: FileHandle, request: PageRequest, secrets: 
 }
 
 /** By its first bytes, whatever its name. */
-export async function isImage(file: FileHandle): Promise<boolean> {
+export async function isImageFile(file: FileHandle): Promise<boolean> {
   const { buffer } = await file.read({ buffer: Buffer.alloc(12), position: 0 });
   return /^(\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF.{4}WEBP)/s.test(buffer.toString('latin1'));
 }

@@ -5,7 +5,7 @@ import { endOf, startOf } from '../../support/text.js';
 import { FileError } from './confined-path.js';
 import type { Finder, Listing } from './finder.js';
 import { counted, tally } from './listing.js';
-import { nameOf } from './locate.js';
+import { pathOfLocation } from './locate.js';
 import type { Secrets } from './secrets.js';
 
 const MAX_MATCHES = 100;
@@ -75,8 +75,9 @@ function showMatches(output: string, { folder }: Listing, counts: Map<string, nu
   for (const [, binary, file = binary, number, column, text = ''] of output.matchAll(RECORD)) {
     const mark = column ? ':' : '-';
     let line = '--';
-    if (binary) line = `${nameOf(folder, binary)}: matches, and is binary`;
-    else if (file) line = [nameOf(folder, file), number, shownLine(text, Number(column ?? 0), secrets)].join(mark);
+    if (binary) line = `${pathOfLocation(folder, binary)}: matches, and is binary`;
+    else if (file)
+      line = [pathOfLocation(folder, file), number, shownLine(text, Number(column ?? 0), secrets)].join(mark);
     characters += line.length + 1;
     if (characters > MAX_CHARACTERS || (matches === MAX_MATCHES && (column || binary || !file))) break;
     lines.push(line);
@@ -103,11 +104,11 @@ export async function search(finder: Finder, listing: Listing, input: Search, se
       [...counts.values()].reduce((sum, count) => sum + count),
       'more matching line',
     );
-    const places = tally(new Map([...counts].map(([file, count]) => [nameOf(folder, file), count])));
+    const places = tally(new Map([...counts].map(([file, count]) => [pathOfLocation(folder, file), count])));
     lines.push(`[${rest} in ${counted(counts.size, 'file')}: ${places}; narrow pattern, path or glob to see them]`);
   }
   if (skipped.length > 0) {
-    const names = skipped.slice(0, 5).map((file) => nameOf(folder, file));
+    const names = skipped.slice(0, 5).map((file) => pathOfLocation(folder, file));
     lines.push(
       `[${counted(skipped.length, 'file')} over 16 MiB or unreadable, and not searched: ${names.join(', ')}; use bash]`,
     );
