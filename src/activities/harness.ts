@@ -4,11 +4,11 @@ import type { Logger } from 'pino';
 import type { Activities, Envelope, FailureType, InputOf, OutputOf } from '../domain/activities.js';
 import { ModelError } from '../model/errors.js';
 import { describeStall } from '../store/feed.js';
-import { writeBatches } from '../store/journal.js';
 import { RunStore } from '../store/run-store.js';
 import type { Services } from '../store/services.js';
 import { MissingEntryError } from '../store/store.js';
 import { VaultError } from '../store/vault.js';
+import { writeBatches } from '../store/write-batches.js';
 import { clip } from '../support/text.js';
 
 /** Each heartbeat is a write in Temporal. A model call beats faster, as only the answer can bring its cancellation. */

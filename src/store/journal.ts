@@ -6,20 +6,12 @@ import type { TaskRecord } from '../domain/tasks.js';
 import type { RunStore } from './run-store.js';
 import { getJson, MissingEntryError, requireJson } from './store.js';
 
-const HINT_EVERY = 16;
 const READ_AHEAD = 32;
 
-const keyOf = (data: RunStore, seq: number): string => `${data.root}/journal/${String(seq).padStart(8, '0')}`;
-
-export async function writeBatches(data: RunStore, batches: Batch[]): Promise<void> {
-  for (const batch of batches) {
-    await data.store.put(keyOf(data, batch.seq), JSON.stringify(batch));
-    if (batch.seq % HINT_EVERY === 0 || hasEnded(batch.snapshot)) await data.write('latest-batch', batch.seq);
-  }
-}
+export const batchKey = (data: RunStore, seq: number): string => `${data.root}/journal/${String(seq).padStart(8, '0')}`;
 
 export function readBatch(data: RunStore, seq: number): Promise<Batch> {
-  return requireJson(data.store, keyOf(data, seq));
+  return requireJson(data.store, batchKey(data, seq));
 }
 
 /** `known` is a batch that the caller has seen, which saves looking up where to start. */
@@ -29,11 +21,11 @@ export async function latestBatch(data: RunStore, known?: Batch): Promise<Batch 
   let latest = hint ? await readBatch(data, hint) : known;
   for (;;) {
     const seq = (latest?.seq ?? 0) + 1;
-    const next = await getJson<Batch>(data.store, keyOf(data, seq));
+    const next = await getJson<Batch>(data.store, batchKey(data, seq));
     if (next) latest = next;
-    else if (known || !(await data.store.get(keyOf(data, seq + 1)))) return latest;
+    else if (known || !(await data.store.get(batchKey(data, seq + 1)))) return latest;
     // Batches are written in order: either this one has just arrived, or it has been lost.
-    else if (!(await data.store.get(keyOf(data, seq)))) throw new MissingEntryError(keyOf(data, seq));
+    else if (!(await data.store.get(batchKey(data, seq)))) throw new MissingEntryError(batchKey(data, seq));
   }
 }
 
