@@ -116,7 +116,8 @@ export class RunService {
     );
     await workspaces.remove(data);
     await this.#capacity.release(data.run);
-    await this.#catalog.remove(record);
+    await this.#catalog.removeData(record);
+    await this.#catalog.removeRecord(record);
     feed.setLive(data.run, {});
     log.info({ runId: data.run.id }, 'run deleted');
   }

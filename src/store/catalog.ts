@@ -50,10 +50,20 @@ export class Catalog {
     }
   }
 
-  /** The record goes last, so a removal that was cut short can be repeated. */
-  async remove(record: RunRecord): Promise<void> {
+  /** Whether this incarnation exists. */
+  async has(run: RunKey): Promise<boolean> {
+    return (await this.find(run.id))?.config.run.incarnation === run.incarnation;
+  }
+
+  /** From then on the run does not exist. A later run with its id is spared. */
+  async removeRecord({ config: { run } }: RunRecord): Promise<void> {
+    const stored = await this.store.get(`runs/${run.id}`);
+    if (stored && (await this.has(run))) await this.store.removeIfHolds(`runs/${run.id}`, stored);
+  }
+
+  /** All but the record. Safe to repeat, also once a later run has its id. */
+  async removeData(record: RunRecord): Promise<void> {
     await this.store.removeFolder(this.dataOf(record.config.run).root);
     await this.store.remove(`index/${indexName(record)}`);
-    await this.store.remove(`runs/${record.config.run.id}`);
   }
 }

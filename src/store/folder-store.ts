@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createFile, readIfExists, replaceFile } from '../support/atomic-file.js';
@@ -17,6 +18,9 @@ export function folderStore(root: string): Store {
       return names.filter((name) => !name.startsWith('.')).sort();
     },
     remove: (key) => rm(join(root, key), { force: true }),
+    async removeIfHolds(key, data) {
+      if (readIfExists(join(root, key))?.equals(data)) rmSync(join(root, key), { force: true });
+    },
     removeFolder: (folder) => rm(join(root, folder), { recursive: true, force: true, maxRetries: 3 }),
   };
 }

@@ -19,15 +19,16 @@ const statusOf = (error: unknown): number | undefined =>
   error instanceof S3ServiceException ? error.$metadata.httpStatusCode : undefined;
 
 function s3Store(client: S3Client, Bucket: string, prefix: string): Store {
-  const get = async (key: string): Promise<Buffer | undefined> => {
+  const fetchObject = async (key: string): Promise<{ bytes: Buffer; ETag?: string } | undefined> => {
     try {
-      const { Body } = await client.send(new GetObjectCommand({ Bucket, Key: prefix + key }));
-      return Buffer.from((await Body?.transformToByteArray()) ?? []);
+      const { Body, ETag } = await client.send(new GetObjectCommand({ Bucket, Key: prefix + key }));
+      return { bytes: Buffer.from((await Body?.transformToByteArray()) ?? []), ETag };
     } catch (error) {
       if (error instanceof NoSuchKey) return undefined;
       throw error;
     }
   };
+  const get = async (key: string): Promise<Buffer | undefined> => (await fetchObject(key))?.bytes;
 
   return {
     get,
@@ -64,6 +65,19 @@ function s3Store(client: S3Client, Bucket: string, prefix: string): Store {
 
     async remove(key) {
       await client.send(new DeleteObjectCommand({ Bucket, Key: prefix + key }));
+    },
+
+    async removeIfHolds(key, data) {
+      const found = await fetchObject(key);
+      if (!found?.bytes.equals(data)) return;
+      const request = { Bucket, Key: prefix + key };
+      try {
+        await client.send(new DeleteObjectCommand({ ...request, IfMatch: found.ETag }));
+      } catch (error) {
+        // A server that has no conditional delete leaves only the comparison above.
+        if (statusOf(error) === 501) await client.send(new DeleteObjectCommand(request));
+        else if (statusOf(error) !== 412 && statusOf(error) !== 404) throw error;
+      }
     },
 
     async removeFolder(folder) {

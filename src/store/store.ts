@@ -11,6 +11,8 @@ export interface Store {
   /** The names of the keys directly below `folder`, sorted. */
   list(folder: string): Promise<string[]>;
   remove(key: string): Promise<void>;
+  /** Removes the key only while it holds `data`, so that a late removal spares what has taken its place. */
+  removeIfHolds(key: string, data: Uint8Array): Promise<void>;
   removeFolder(folder: string): Promise<void>;
 }
 

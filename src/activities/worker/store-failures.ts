@@ -17,6 +17,7 @@ export function notingFailures({ store, run }: RunStore): RunStore {
     create: (key, data) => store.create(key, data).catch(note),
     list: (folder) => store.list(folder).catch(note),
     remove: (key) => store.remove(key).catch(note),
+    removeIfHolds: (key, data) => store.removeIfHolds(key, data).catch(note),
     removeFolder: (folder) => store.removeFolder(folder).catch(note),
   };
   return new RunStore(noting, run);
