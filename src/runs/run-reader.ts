@@ -1,36 +1,27 @@
-import type { RunEvent } from '../contract/events.js';
 import { RunId } from '../contract/requests.js';
-import type { Page, Run, RunStatus, Task, TaskStatus, TranscriptMessage } from '../contract/responses.js';
-import { hasEnded, isLive } from '../contract/status.js';
+import type { Page, Run, RunStatus, Task, TranscriptMessage } from '../contract/responses.js';
+import { hasEnded } from '../contract/status.js';
 import type { Batch } from '../domain/journal.js';
 import type { TaskRecord } from '../domain/tasks.js';
-import { type LogPage, type LogSource, readLogPage } from '../runner/commands/log.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
-import { changesOf } from '../store/feed.js';
 import { ImageError, mediaTypeOf } from '../store/images.js';
 import { latestBatch, readTasks } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { MissingEntryError } from '../store/store.js';
 import { readChain } from '../store/transcript.js';
-import { pause, withTimeout } from '../support/repeat.js';
 import { clip } from '../support/text.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
-import { eventsOf } from './event-stream.js';
 import { exportHistories } from './histories.js';
 import type { Content } from './saved-content.js';
 import { viewOfEntry, viewOfRun, viewOfTask, withPendingInput } from './views.js';
-
-/** Logs are written by the supervisor, which tells no one: a follower looks again after this long. */
-const FOLLOW_MS = 150;
-const OUTPUT_PAGE_BYTES = 8 * 1024 * 1024;
 
 export interface OpenRun {
   record: RunRecord;
   data: RunStore;
 }
 
-async function findTask(data: RunStore, idOrName: string): Promise<TaskRecord> {
+export async function findTask(data: RunStore, idOrName: string): Promise<TaskRecord> {
   const task = (await readTasks(data, await latestBatch(data))).findLast(
     ({ id, name }) => id === idOrName || name === idOrName,
   );
@@ -59,19 +50,6 @@ export class RunReader {
   async view({ record, data }: OpenRun, known?: Batch): Promise<Run> {
     const batch = await withPendingInput(data, await latestBatch(data, known));
     return viewOfRun(data, record, batch, this.deps.temporalUrl(record.workflowId));
-  }
-
-  /** The run once it has ended or, if that counts, needs approval; or as it is when the time is up. */
-  async waitFor(run: OpenRun, seconds: number, signal: AbortSignal, approvalCounts = true): Promise<Run> {
-    let batch: Batch | undefined;
-    await withTimeout(seconds * 1000, signal, async (over) => {
-      for await (const _ of changesOf(this.deps.feed, run.data.run, over)) {
-        batch = await latestBatch(run.data, batch);
-        const snapshot = (await withPendingInput(run.data, batch))?.snapshot;
-        if (snapshot && (hasEnded(snapshot) || (approvalCounts && snapshot.approval))) return;
-      }
-    });
-    return this.view(run, batch);
   }
 
   async list({ status, limit, cursor }: { status?: RunStatus; limit: number; cursor?: string }): Promise<Page<Run>> {
@@ -110,10 +88,6 @@ export class RunReader {
     }
   }
 
-  events({ data }: OpenRun, afterId: number, signal: AbortSignal): AsyncGenerator<RunEvent> {
-    return eventsOf(data, this.deps.feed, afterId, signal);
-  }
-
   async tasks({ data }: OpenRun): Promise<Task[]> {
     const tasks: Task[] = [];
     for (const task of await readTasks(data, await latestBatch(data))) tasks.push(await viewOfTask(data, task));
@@ -122,23 +96,6 @@ export class RunReader {
 
   async task({ data }: OpenRun, idOrName: string): Promise<Task> {
     return viewOfTask(data, await findTask(data, idOrName));
-  }
-
-  /** Waits up to `wait` seconds for there to be any. */
-  async taskOutput(
-    { data }: OpenRun,
-    idOrName: string,
-    { offset, wait = 0 }: { offset: number; wait?: number },
-    signal: AbortSignal,
-  ): Promise<LogPage & { status: TaskStatus }> {
-    for (const deadline = Date.now() + wait * 1000; ; await pause(FOLLOW_MS, signal)) {
-      // Status first: a task that reads as ended has all of its output.
-      const task = await findTask(data, idOrName);
-      const log = await this.#logOf(data, task);
-      const page = await readLogPage(log, offset, OUTPUT_PAGE_BYTES, !isLive(task));
-      if (page.text || !isLive(task) || Date.now() >= deadline || signal.aborted)
-        return { ...page, status: task.status };
-    }
   }
 
   file({ data }: OpenRun, path: string): Promise<Content> {
@@ -152,13 +109,6 @@ export class RunReader {
 
   histories({ record }: OpenRun): Promise<unknown[]> {
     return exportHistories(this.deps.temporal, record);
-  }
-
-  /** Only a task that ran a process has a log. Another's output is that of its ending. */
-  async #logOf(data: RunStore, { key, kind = 'command', output }: TaskRecord): Promise<LogSource> {
-    if (kind === 'command') return this.deps.workspaces.log(data, key);
-    const bytes = output ? await data.getBlob(output) : Buffer.of();
-    return { size: async () => bytes.length, read: async (offset, length) => bytes.subarray(offset, offset + length) };
   }
 
   /** One damaged run must not hide the others. */

@@ -16,6 +16,7 @@ import { RequestError } from './errors.js';
 import { checkImages, putImages } from './given-images.js';
 import { deleteHistories } from './histories.js';
 import { Outbox } from './outbox.js';
+import { RunFollower } from './run-follower.js';
 import { type OpenRun, RunReader } from './run-reader.js';
 
 const ORDERLY_STOP_SECONDS = 10;
@@ -24,12 +25,14 @@ const HEALTH_DEADLINE_MS = 2000;
 /** Creates, steers and ends runs, for the API and for whatever else acts on them. */
 export class RunService {
   readonly read: RunReader;
+  readonly follow: RunFollower;
   readonly #catalog: Catalog;
   readonly #outbox: Outbox;
   readonly #capacity: Capacity;
 
   constructor(private readonly deps: RunDependencies) {
     this.read = new RunReader(deps);
+    this.follow = new RunFollower(deps, this.read);
     this.#catalog = new Catalog(deps.store);
     this.#outbox = new Outbox(deps);
     this.#capacity = new Capacity(deps.store, deps.policy.maxActiveRuns);
@@ -101,7 +104,7 @@ export class RunService {
     const forbidRestarts = (): Promise<void> => data.write('deleting', true).catch(() => {});
     await this.cancel(run)
       .finally(forbidRestarts)
-      .then(() => this.read.waitFor(run, ORDERLY_STOP_SECONDS, shutdown, false))
+      .then(() => this.follow.waitFor(run, ORDERLY_STOP_SECONDS, shutdown, false))
       // A run whose store is damaged can still be deleted.
       .catch((error: unknown) => error instanceof RequestError && Promise.reject(error));
     await temporal.workflow

@@ -89,7 +89,7 @@ export function addConversationRoutes(app: OpenAPIHono, runs: RunService, log: L
         KEEP_ALIVE_MS,
       );
       try {
-        for await (const event of runs.read.events(run, afterId, gone.signal)) {
+        for await (const event of runs.follow.events(run, afterId, gone.signal)) {
           if (gone.signal.aborted) break;
           await emit(event);
         }

@@ -95,7 +95,7 @@ export function addRunRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(get, async (c) => {
     const run = await runs.read.open(c.req.param('id'));
     const { wait } = c.req.valid('query');
-    return c.json(await (wait ? runs.read.waitFor(run, wait, c.req.raw.signal) : runs.read.view(run)), 200);
+    return c.json(await (wait ? runs.follow.waitFor(run, wait, c.req.raw.signal) : runs.read.view(run)), 200);
   });
 
   app.openapi(decide, async (c) => {

@@ -56,7 +56,7 @@ export function addTaskRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(output, async (c) => {
     const { id, taskId } = c.req.valid('param');
     const run = await runs.read.open(id);
-    const { text, nextOffset, status } = await runs.read.taskOutput(
+    const { text, nextOffset, status } = await runs.follow.taskOutput(
       run,
       taskId,
       c.req.valid('query'),
