@@ -10,11 +10,7 @@ import { MissingEntryError } from '../store/store.js';
 import { VaultError } from '../store/vault.js';
 import { writeBatches } from '../store/write-batches.js';
 import { clip } from '../support/text.js';
-
-/** Each heartbeat is a write in Temporal. A model call beats faster, as only the answer can bring its cancellation. */
-export const MODEL_HEARTBEAT_MS = 600;
-const HEARTBEAT_MS = 1500;
-const CALL_THE_MODEL = ['callModel', 'compactContext'];
+import { heartbeatPeriodMs } from './heartbeats.js';
 
 /** Activities as they are written: the run's part of the store comes first. */
 export type Handlers<Name extends keyof Activities> = {
@@ -44,8 +40,7 @@ export function toActivities(handlers: Record<string, Handler>, { store, feed, l
     (handler: Handler) =>
     async (input: Envelope): Promise<unknown> => {
       const context = Context.current();
-      const period = CALL_THE_MODEL.includes(context.info.activityType) ? MODEL_HEARTBEAT_MS : HEARTBEAT_MS;
-      const heartbeats = setInterval(() => context.heartbeat(), period);
+      const heartbeats = setInterval(() => context.heartbeat(), heartbeatPeriodMs(context.info));
       const data = new RunStore(store, input.run);
       try {
         if (input.journal) {

@@ -9,6 +9,9 @@ export const SAVE_WORKFLOW_TYPE = 'saveWorkspaceNow';
 
 export const DEFAULT_LIMITS = { maxTurns: 500, maxParallelTasks: 16 };
 
+/** A missed heartbeat is how a crashed worker's activity is found, and so sets the time to recover. */
+export const SHORTEST_HEARTBEAT_TIMEOUT_SECONDS = 5;
+
 /** Where the run's workspace is. Each move to a runner of a pool starts a new epoch; a lone runner has none. */
 export interface Placement {
   queue: string;
@@ -41,4 +44,6 @@ export interface Tuning {
   readySeconds: number;
   outageSeconds: number;
   maxHistoryEvents?: number;
+  /** Default: the shortest. */
+  heartbeatTimeoutSeconds?: number;
 }

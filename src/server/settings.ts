@@ -1,6 +1,7 @@
 import { delimiter, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { describeIssues } from '../contract/issues.js';
+import { SHORTEST_HEARTBEAT_TIMEOUT_SECONDS } from '../domain/run-config.js';
 import { UsageError } from '../support/errors.js';
 
 /** The embedded Temporal's UI is on its port plus this. */
@@ -99,6 +100,7 @@ export const Variables = z.object({
   MEANWHILE_TEMPORAL_PORT: port.min(1).max(64_535).default(7233),
   MEANWHILE_TEMPORAL_CLI: text,
   MEANWHILE_TEMPORAL_UI_URL: z.url().optional(),
+  MEANWHILE_HEARTBEAT_TIMEOUT_SECONDS: seconds.min(SHORTEST_HEARTBEAT_TIMEOUT_SECONDS).max(600).optional(),
   MEANWHILE_MAX_HISTORY_EVENTS: count.min(50).optional(),
   TEMPORAL_ADDRESS: text,
   TEMPORAL_NAMESPACE: z.string().default('default'),

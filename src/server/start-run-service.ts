@@ -8,6 +8,8 @@ import type { Settings } from './settings.js';
 import { workflowUrl } from './temporal.js';
 
 const OUTBOX_SWEEP_MS = 2000;
+/** Temporal Cloud bills each heartbeat. */
+const EXTERNAL_HEARTBEAT_TIMEOUT_SECONDS = 20;
 
 function policyOf(settings: Settings, hasLoneRunner: boolean): RunPolicy {
   return {
@@ -23,6 +25,9 @@ function policyOf(settings: Settings, hasLoneRunner: boolean): RunPolicy {
       readySeconds: settings.MEANWHILE_READY_SECONDS,
       outageSeconds: settings.MEANWHILE_MODEL_OUTAGE_SECONDS,
       maxHistoryEvents: settings.MEANWHILE_MAX_HISTORY_EVENTS,
+      heartbeatTimeoutSeconds:
+        settings.MEANWHILE_HEARTBEAT_TIMEOUT_SECONDS ??
+        (settings.TEMPORAL_ADDRESS ? EXTERNAL_HEARTBEAT_TIMEOUT_SECONDS : undefined),
     },
   };
 }

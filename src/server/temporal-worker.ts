@@ -1,5 +1,6 @@
 import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
-import { type Handler, MODEL_HEARTBEAT_MS, toActivities } from '../activities/harness.js';
+import { type Handler, toActivities } from '../activities/harness.js';
+import { MODEL_HEARTBEAT_MS } from '../activities/heartbeats.js';
 import { WORKFLOW_BUNDLE_PATH } from '../support/workflow-bundle.js';
 import type { Host } from './host.js';
 import { temporalTarget } from './temporal.js';

@@ -1,20 +1,24 @@
 import { type ActivityOptions, CancellationScope, scheduleActivity } from '@temporalio/workflow';
 import type { Activities, InputOf, OutputOf } from '../domain/activities.js';
-import type { RunKey } from '../domain/ids.js';
+import { type RunConfig, SHORTEST_HEARTBEAT_TIMEOUT_SECONDS } from '../domain/run-config.js';
 import type { Journal } from './journal.js';
 
-/** A missed heartbeat is how a crashed worker's activity is found, and so sets the time to recover. */
 export const ACTIVITY_DEFAULTS = {
   startToCloseTimeout: '2 hours',
-  heartbeatTimeout: '5 seconds',
+  heartbeatTimeout: SHORTEST_HEARTBEAT_TIMEOUT_SECONDS * 1000,
   cancellationType: 'TRY_CANCEL',
   retry: { initialInterval: '200 ms', maximumInterval: '4 seconds' },
 } satisfies ActivityOptions;
 
+export function activityOptions({ tuning }: RunConfig): ActivityOptions {
+  const { heartbeatTimeoutSeconds = SHORTEST_HEARTBEAT_TIMEOUT_SECONDS } = tuning;
+  return { ...ACTIVITY_DEFAULTS, heartbeatTimeout: Math.ceil(heartbeatTimeoutSeconds * 1000) };
+}
+
 /** Calls the run's activities, by name and with their types. */
 export class ActivityCaller {
   constructor(
-    private readonly run: RunKey,
+    private readonly config: RunConfig,
     private readonly journal: Journal,
     /** How the loop sleeps. */
     private readonly until: (canGoOn: () => boolean) => Promise<unknown>,
@@ -35,7 +39,10 @@ export class ActivityCaller {
     input: InputOf<Name>,
     options: ActivityOptions,
   ): Promise<OutputOf<Name>> {
-    return scheduleActivity(name, [{ run: this.run, ...input }], { ...ACTIVITY_DEFAULTS, ...options });
+    return scheduleActivity(name, [{ run: this.config.run, ...input }], {
+      ...activityOptions(this.config),
+      ...options,
+    });
   }
 
   /** Like `call`, but cancels the activity and returns nothing as soon as `giveUp` holds. */

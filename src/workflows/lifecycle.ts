@@ -4,7 +4,7 @@ import type { RunStatus } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from '../domain/activities.js';
 import type { RunConfig } from '../domain/run-config.js';
-import { ACTIVITY_DEFAULTS } from './activity-caller.js';
+import { activityOptions } from './activity-caller.js';
 import { renderDetails } from './details.js';
 import { activityErrorOf, failureOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
@@ -40,7 +40,10 @@ export async function startExecution(
 
 async function loadState(config: RunConfig): Promise<RunState> {
   const input = { run: config.run, recentTasks: RECENT_TASKS };
-  const stored = await scheduleActivity<StoredRun>('loadRun', [input], { ...ACTIVITY_DEFAULTS, summary: 'load run' });
+  const stored = await scheduleActivity<StoredRun>('loadRun', [input], {
+    ...activityOptions(config),
+    summary: 'load run',
+  });
   return stateFrom(config, stored);
 }
 

@@ -31,7 +31,7 @@ export class RunContext {
   ) {
     this.journal = new Journal(state);
     this.period = new ActivePeriod(state);
-    this.activities = new ActivityCaller(config.run, this.journal, (canGoOn) => this.until(canGoOn));
+    this.activities = new ActivityCaller(config, this.journal, (canGoOn) => this.until(canGoOn));
     this.runner = new RunnerLink(this.activities, this.period, () => {
       this.record({ type: 'runner.lost' });
       this.tasks.loseRunner();

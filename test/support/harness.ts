@@ -115,6 +115,7 @@ export class App {
       MEANWHILE_API_TOKEN: TOKEN,
       MEANWHILE_TASK_QUEUE: `q${randomUUID().slice(0, 8)}`,
       MEANWHILE_GRACE_SECONDS: '0',
+      MEANWHILE_HEARTBEAT_TIMEOUT_SECONDS: '5',
       // Gates are files outside the workspace. The sandbox has its own tests.
       MEANWHILE_SANDBOX: 'none',
       // Long, so that a slow machine moves nothing to the background unless a test asks for that.

@@ -8,10 +8,11 @@ import { describeStall, type Feed } from '../../store/feed.js';
 import type { RunStore } from '../../store/run-store.js';
 import { MissingEntryError } from '../../store/store.js';
 import { messageOf } from '../../support/errors.js';
+import { heartbeatPeriodMs } from '../heartbeats.js';
 import { isStoreFailure, notingFailures } from './store-failures.js';
 
-/** Long enough for another worker to hear of a cancellation, which comes with the answer to a heartbeat. */
-const SETTLE_MS = 3000;
+/** After the heartbeat whose answer tells another worker of a cancellation, its time to write down what it spent. */
+const SETTLE_MS = 2000;
 const SETTLE_POLL_MS = 200;
 const OTHER_WORKER_POLL_MS = 500;
 
@@ -100,9 +101,10 @@ export class PaidCalls {
   /** Ends a call that the workflow has abandoned, and returns what it cost. */
   async settle(data: RunStore, counted: number): Promise<Spend> {
     await this.#underWay.get(data.root)?.();
+    const longestMs = heartbeatPeriodMs(Context.current().info) + SETTLE_MS;
     for (let waited = 0; ; waited += SETTLE_POLL_MS) {
       const ledger = await Ledger.open(data, counted);
-      if (ledger.isSettled || waited >= SETTLE_MS) return ledger.spend;
+      if (ledger.isSettled || waited >= longestMs) return ledger.spend;
       await Context.current().sleep(SETTLE_POLL_MS);
     }
   }
