@@ -16,7 +16,7 @@ export function crashTemporalOf(dataDir) {
   return found.length > 0;
 }
 
-export async function startStack(script, settings = {}, modelOptions = {}) {
+export async function startStack(script, settings = {}, modelOptions = {}, program) {
   const model = await startScriptedModel(script, modelOptions);
   const dataDir = mkdtempSync(join(tmpdir(), 'meanwhile-'));
   const ports = {
@@ -26,7 +26,7 @@ export async function startStack(script, settings = {}, modelOptions = {}) {
   const env = { ...model.env, ...ports, MEANWHILE_DATA_DIR: dataDir, MEANWHILE_API_TOKEN: TOKEN, ...settings };
   async function crashServer() {
     await stack.server.kill('SIGKILL');
-    stack.server = spawnRole(['serve'], env);
+    stack.server = spawnRole(['serve'], env, program);
     return true;
   }
   const crashTemporal = () => crashTemporalOf(dataDir);
@@ -40,7 +40,7 @@ export async function startStack(script, settings = {}, modelOptions = {}) {
       { name: 'Temporal', crash: crashTemporal },
       { name: 'server and Temporal', crash: async () => (await Promise.all([crashServer(), crashTemporal()]))[0] },
     ],
-    server: spawnRole(['serve'], env),
+    server: spawnRole(['serve'], env, program),
     client: new MeanwhileClient({ url: `http://127.0.0.1:${env.MEANWHILE_PORT}`, token: TOKEN }),
     async close() {
       await stack.server.kill();
