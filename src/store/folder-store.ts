@@ -1,5 +1,5 @@
 import { rmSync } from 'node:fs';
-import { readdir, rm } from 'node:fs/promises';
+import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createFile, readIfExists, replaceFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
@@ -16,6 +16,14 @@ export function folderStore(root: string): Store {
     async list(folder) {
       const names = (await unlessMissing(readdir(join(root, folder)))) ?? [];
       return names.filter((name) => !name.startsWith('.')).sort();
+    },
+    async stamps(folder) {
+      const stamps = new Map<string, string>();
+      for (const name of await folderStore(root).list(folder)) {
+        const found = await unlessMissing(stat(join(root, folder, name)));
+        if (found) stamps.set(name, `${found.ino} ${found.mtimeMs} ${found.size}`);
+      }
+      return stamps;
     },
     remove: (key) => rm(join(root, key), { force: true }),
     async removeIfHolds(key, data) {

@@ -30,6 +30,15 @@ function s3Store(client: S3Client, Bucket: string, prefix: string): Store {
   };
   const get = async (key: string): Promise<Buffer | undefined> => (await fetchObject(key))?.bytes;
 
+  async function stamps(folder: string): Promise<Map<string, string>> {
+    const Prefix = `${prefix}${folder}/`;
+    const found = new Map<string, string>();
+    for await (const { Contents = [] } of paginateListObjectsV2({ client }, { Bucket, Prefix, Delimiter: '/' })) {
+      for (const { Key = Prefix, ETag = '' } of Contents) if (Key !== Prefix) found.set(Key.slice(Prefix.length), ETag);
+    }
+    return found;
+  }
+
   return {
     get,
 
@@ -54,14 +63,8 @@ function s3Store(client: S3Client, Bucket: string, prefix: string): Store {
       }
     },
 
-    async list(folder) {
-      const Prefix = `${prefix}${folder}/`;
-      const names: string[] = [];
-      for await (const { Contents = [] } of paginateListObjectsV2({ client }, { Bucket, Prefix, Delimiter: '/' })) {
-        names.push(...Contents.flatMap(({ Key = '' }) => Key.slice(Prefix.length) || []));
-      }
-      return names.sort();
-    },
+    list: async (folder) => [...(await stamps(folder)).keys()].sort(),
+    stamps,
 
     async remove(key) {
       await client.send(new DeleteObjectCommand({ Bucket, Key: prefix + key }));

@@ -10,6 +10,8 @@ export interface Store {
   create(key: string, data: string | Uint8Array): Promise<boolean>;
   /** The names of the keys directly below `folder`, sorted. */
   list(folder: string): Promise<string[]>;
+  /** The same names, each with a stamp that changes when its content does. One request covers many keys. */
+  stamps(folder: string): Promise<Map<string, string>>;
   remove(key: string): Promise<void>;
   /** Removes the key only while it holds `data`, so that a late removal spares what has taken its place. */
   removeIfHolds(key: string, data: Uint8Array): Promise<void>;

@@ -16,6 +16,7 @@ export function notingFailures({ store, run }: RunStore): RunStore {
     put: (key, data) => store.put(key, data).catch(note),
     create: (key, data) => store.create(key, data).catch(note),
     list: (folder) => store.list(folder).catch(note),
+    stamps: (folder) => store.stamps(folder).catch(note),
     remove: (key) => store.remove(key).catch(note),
     removeIfHolds: (key, data) => store.removeIfHolds(key, data).catch(note),
     removeFolder: (folder) => store.removeFolder(folder).catch(note),
