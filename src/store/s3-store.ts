@@ -14,6 +14,8 @@ import { pause } from '../support/repeat.js';
 import type { Store } from './store.js';
 
 const CONFLICT_RETRIES = 10;
+/** R2 takes one write a second for each key, and the SDK's own retries can all fall within that second. */
+const REWRITE_MS = 1000;
 
 const statusOf = (error: unknown): number | undefined =>
   error instanceof S3ServiceException ? error.$metadata.httpStatusCode : undefined;
@@ -43,7 +45,12 @@ function s3Store(client: S3Client, Bucket: string, prefix: string): Store {
     get,
 
     async put(key, data) {
-      await client.send(new PutObjectCommand({ Bucket, Key: prefix + key, Body: Buffer.from(data) }));
+      const command = new PutObjectCommand({ Bucket, Key: prefix + key, Body: Buffer.from(data) });
+      await client.send(command).catch(async (error: unknown) => {
+        if (statusOf(error) !== 429) throw error;
+        await pause(REWRITE_MS);
+        await client.send(command);
+      });
     },
 
     async create(key, data) {
