@@ -3,7 +3,7 @@ import { getRequestListener } from '@hono/node-server';
 import type { MetricMeter } from '@temporalio/common';
 import { createApp } from '../api/app.js';
 import { Reporter } from '../runner/commands/reporter.js';
-import { moveRunsOfLostRunners } from '../runner/pool/lost-runners.js';
+import { LostRunners } from '../runner/pool/lost-runners.js';
 import type { Workspaces } from '../runner/workspace/workspaces.js';
 import { type Host, keepDoing, type Lifetime } from './host.js';
 import { listen } from './listen.js';
@@ -27,20 +27,9 @@ export interface ApiPort {
   open(host: Host, options: ApiOptions): void;
 }
 
-/** A runner cannot renew its lease while the store is away, so leases count only once we have reached it for a while. */
 function watchLeases(host: Host): void {
-  const leaseMs = host.settings.MEANWHILE_LEASE_SECONDS * 1000;
-  const reporter = new Reporter(host.temporal);
-  let judgesFrom = Date.now() + leaseMs / 2;
-  const run = async (): Promise<void> => {
-    try {
-      await moveRunsOfLostRunners(reporter, host, Date.now() < judgesFrom ? 0 : Date.now());
-    } catch (error) {
-      judgesFrom = Date.now() + leaseMs / 2;
-      throw error;
-    }
-  };
-  keepDoing(host, { name: "the check of runners' leases", everyMs: Math.min(5000, leaseMs / 4), run });
+  const lost = new LostRunners(host.settings.MEANWHILE_LEASE_SECONDS * 1000, new Reporter(host.temporal), host);
+  keepDoing(host, { name: "the check of runners' leases", everyMs: lost.everyMs, run: () => lost.look() });
 }
 
 /** The port is taken first, so that a clash shows before the slow steps of starting. */

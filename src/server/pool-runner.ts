@@ -5,6 +5,7 @@ import type { Handler } from '../activities/harness.js';
 import { LogPublisher } from '../runner/commands/stored-log.js';
 import { AutoSaver } from '../runner/pool/auto-saver.js';
 import { HeldRuns } from '../runner/pool/held-runs.js';
+import { OwnLease } from '../runner/pool/own-lease.js';
 import { runnerQueue } from '../store/placements.js';
 import { RunStore } from '../store/run-store.js';
 import { pause } from '../support/repeat.js';
@@ -56,16 +57,13 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
   const { settings, lifetime, store } = host;
   const id = lastingValue(join(settings.MEANWHILE_DATA_DIR, 'runner-id')).slice(0, 16);
   const queue = runnerQueue(settings.MEANWHILE_TASK_QUEUE, id);
-  const leaseSeconds = settings.MEANWHILE_LEASE_SECONDS;
+  const lease = new OwnLease(id, settings.MEANWHILE_LEASE_SECONDS, host);
   const runner = new Runner(host, options, new LogPublisher());
-  const heldRuns = new HeldRuns({ id, queue, leaseSeconds }, runner.workspaces, runner.reporter, host);
+  const heldRuns = new HeldRuns({ id, queue, lease }, runner.workspaces, runner.reporter, host);
   const saves = new AutoSaver(runner.workspaces, host);
+  await lease.ensure();
+  keepDoing(host, { name: 'the renewal of the lease', everyMs: lease.tickMs, run: async () => lease.keepUp() });
   await heldRuns.open();
-  keepDoing(host, {
-    name: 'the renewal of the lease',
-    everyMs: (leaseSeconds * 1000) / 4,
-    run: () => heldRuns.renewLease(),
-  });
   keepDoing(host, { name: 'the check of held runs', everyMs: RECONCILE_MS, run: () => heldRuns.reconcile() });
   lifetime.defer(() => saves.flush());
 

@@ -1,7 +1,7 @@
 // Which runner of a pool holds which run. A runner may keep a run only while its assignment is there.
 import { type RunKey, runKeyOf, slugOf } from '../domain/ids.js';
 import type { RunStore } from './run-store.js';
-import { getJson, type Store } from './store.js';
+import type { Store } from './store.js';
 
 export interface Assignment {
   runner: string;
@@ -17,22 +17,6 @@ const keyOf = ({ runner, run, epoch }: Assignment): string => `assignments/${run
 
 export class Placements {
   constructor(private readonly store: Store) {}
-
-  renewLease(runner: string, seconds: number): Promise<void> {
-    return this.store.put(`leases/${runner}`, JSON.stringify(Date.now() + seconds * 1000));
-  }
-
-  /** When each runner's lease ends, or ended. */
-  async leases(): Promise<[runner: string, endsAt: number][]> {
-    const runners = await this.store.list('leases');
-    return Promise.all(
-      runners.map(async (runner) => [runner, (await getJson<number>(this.store, `leases/${runner}`)) ?? 0]),
-    );
-  }
-
-  dropLease(runner: string): Promise<void> {
-    return this.store.remove(`leases/${runner}`);
-  }
 
   /** Starts the run's next epoch on `runner`, and takes the run from whoever had it. */
   async assign(data: RunStore, runner: string): Promise<Assignment> {

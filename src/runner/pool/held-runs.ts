@@ -10,6 +10,7 @@ import type { Services } from '../../store/services.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
 import type { Reporter } from '../commands/reporter.js';
 import type { Admit, Workspaces } from '../workspace/workspaces.js';
+import type { OwnLease } from './own-lease.js';
 
 interface Held {
   assignment: Assignment;
@@ -26,7 +27,7 @@ export class HeldRuns {
   readonly #placements: Placements;
 
   constructor(
-    private readonly runner: { id: string; queue: string; leaseSeconds: number },
+    private readonly runner: { id: string; queue: string; lease: OwnLease },
     private readonly workspaces: Workspaces,
     private readonly reporter: Reporter,
     private readonly services: Services,
@@ -40,15 +41,10 @@ export class HeldRuns {
 
   /** Before the runner does anything else: a run may have moved while it was away. */
   async open(): Promise<void> {
-    await this.renewLease();
     for (const assignment of await this.#placements.of(this.runner.id))
       this.#held.set(slugOf(assignment.run), { assignment });
     const strays = (await this.workspaces.home.all()).filter(({ run, prepared }) => !this.holds(run, prepared?.epoch));
     await Promise.all(strays.map(({ run }) => this.workspaces.remove(this.#dataOf(run))));
-  }
-
-  renewLease(): Promise<void> {
-    return this.#placements.renewLease(this.runner.id, this.runner.leaseSeconds);
   }
 
   holds(run: RunKey, epoch: number | undefined): boolean {
@@ -65,6 +61,7 @@ export class HeldRuns {
       const slug = slugOf(data.run);
       this.#arriving.add(slug);
       try {
+        await this.runner.lease.ensure();
         const assignment =
           (await this.#standing(data, afterEpoch)) ?? (await this.#placements.assign(data, this.runner.id));
         this.#held.set(slug, { assignment });

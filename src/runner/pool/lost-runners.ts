@@ -1,27 +1,85 @@
+// Finds the runners that have stopped renewing their leases. Silence is counted in looks that the store answered,
+// not read from a clock. So a store that hangs, or a stop of this very process, is one look however long it lasts,
+// and clocks need not agree.
 import { Catalog } from '../../store/catalog.js';
+import { Leases } from '../../store/leases.js';
 import { Placements } from '../../store/placements.js';
 import type { Services } from '../../store/services.js';
 import type { Reporter } from '../commands/reporter.js';
 
-/** Long enough that a runner which comes back has renewed its lease before it is forgotten. */
-const FORGET_AFTER_MS = 3_600_000;
+const LOOKS_PER_LEASE = 8;
+const LONGEST_PAUSE_MS = 7500;
 
-/** Takes the runs away from each runner whose lease ended before `cutoff`, and tells their workflows to move. */
-export async function moveRunsOfLostRunners(
-  reporter: Reporter,
-  { store, log }: Services,
-  cutoff: number,
-): Promise<void> {
-  const placements = new Placements(store);
-  for (const [runner, endedAt] of await placements.leases()) {
-    if (endedAt >= cutoff) continue;
-    const assignments = await placements.of(runner);
-    for (const assignment of assignments) {
+interface Silence {
+  stamp: string;
+  ms: number;
+  /** Read only once the runner is late, so that a healthy one costs no request. */
+  lease?: { ms: number; endsAt: number };
+  isLost?: boolean;
+}
+
+export class LostRunners {
+  /** The pause between looks. */
+  readonly everyMs: number;
+  readonly #leases: Leases;
+  #silences = new Map<string, Silence>();
+
+  constructor(
+    private readonly usualLeaseMs: number,
+    private readonly reporter: Pick<Reporter, 'runnerLost'>,
+    private readonly services: Pick<Services, 'store' | 'log'>,
+  ) {
+    this.everyMs = Math.min(LONGEST_PAUSE_MS, Math.ceil(usualLeaseMs / LOOKS_PER_LEASE));
+    this.#leases = new Leases(services.store);
+  }
+
+  /** Takes the runs away from each runner that has been silent for its lease, and tells their workflows to move. */
+  async look(): Promise<void> {
+    // A store that is read but takes no writes silences every runner.
+    if ([...this.#silences.values()].some(isLate)) await this.#leases.checkWritable();
+    const before = this.#silences;
+    this.#silences = new Map(
+      [...(await this.#leases.stamps())].map(([runner, stamp]) => {
+        const known = before.get(runner);
+        return [runner, known?.stamp === stamp ? { ...known, ms: known.ms + this.everyMs } : { stamp, ms: 0 }];
+      }),
+    );
+    for (const [runner, silence] of this.#silences) {
+      await this.#judge(runner, silence).catch((err: unknown) =>
+        this.services.log.warn({ runner, err }, 'could not deal with a silent runner; trying again'),
+      );
+    }
+  }
+
+  async #judge(runner: string, silence: Silence): Promise<void> {
+    if (silence.ms < this.usualLeaseMs / 2) return;
+    silence.lease ??= await this.#leaseOf(runner, silence.ms);
+    // A second time before it is forgotten, for an assignment that was still on its way.
+    const isForgotten = silence.ms >= 2 * silence.lease.ms;
+    if (silence.ms < silence.lease.ms || (silence.isLost && !isForgotten)) return;
+    await this.#moveRunsOf(runner);
+    if (silence.isLost) await this.#leases.drop(runner, silence.lease.endsAt);
+    silence.isLost = true;
+  }
+
+  async #leaseOf(runner: string, silentMs: number): Promise<{ ms: number; endsAt: number }> {
+    const [seconds, endsAt] = await Promise.all([this.#leases.lengthOf(runner), this.#leases.endOf(runner)]);
+    // With no length stated, the runner's clock may add to the usual one, but never take from it.
+    return { ms: seconds ? seconds * 1000 : Math.max(this.usualLeaseMs, silentMs + endsAt - Date.now()), endsAt };
+  }
+
+  async #moveRunsOf(runner: string): Promise<void> {
+    const { store, log } = this.services;
+    const placements = new Placements(store);
+    for (const assignment of await placements.of(runner)) {
       const record = await new Catalog(store).find(assignment.run.id);
-      if (record) await reporter.runnerLost(record.workflowId, assignment);
+      if (record) await this.reporter.runnerLost(record.workflowId, assignment);
       await placements.unassign(assignment);
       log.warn({ runId: assignment.run.id, runner }, 'the runner is lost; the run moves');
     }
-    if (assignments.length === 0 && cutoff - endedAt > FORGET_AFTER_MS) await placements.dropLease(runner);
   }
+}
+
+function isLate({ ms, lease, isLost }: Silence): boolean {
+  return !!lease && !isLost && ms >= lease.ms / 2;
 }
