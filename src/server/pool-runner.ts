@@ -14,7 +14,9 @@ import { type Host, keepDoing, placementQueue } from './host.js';
 import { Runner, type RunnerOptions } from './runner-role.js';
 import { type RunningWorker, startWorker } from './temporal-worker.js';
 
-const RECONCILE_MS = 1000;
+/** The longest that a run which was taken away or deleted keeps its commands. */
+const RECONCILE_MS = 15_000;
+const HAND_BACK_MS = 1000;
 const PUBLISH_MS = 300;
 const ROOM_CHECK_MS = 200;
 
@@ -64,7 +66,16 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
   await lease.ensure();
   keepDoing(host, { name: 'the renewal of the lease', everyMs: lease.tickMs, run: async () => lease.keepUp() });
   await heldRuns.open();
-  keepDoing(host, { name: 'the check of held runs', everyMs: RECONCILE_MS, run: () => heldRuns.reconcile() });
+  keepDoing(host, {
+    name: 'the check of held runs',
+    everyMs: Math.min(RECONCILE_MS, (settings.MEANWHILE_LEASE_SECONDS * 1000) / 4),
+    run: () => heldRuns.reconcile(),
+  });
+  keepDoing(host, {
+    name: 'the hand-back of ended runs',
+    everyMs: HAND_BACK_MS,
+    run: () => heldRuns.handBackReleased(),
+  });
   lifetime.defer(() => saves.flush());
 
   runner.watcher.onEnding = (run) => saves.touch(run);

@@ -27,6 +27,15 @@ export class Reporter {
     await this.#unlessGone(() => this.client.workflow.getHandle(workflowId).signal('runnerLost', payload));
   }
 
+  /** Temporal Cloud does not bill this question. */
+  async isOpen(workflowId: string): Promise<boolean> {
+    let isOpen = false;
+    await this.#unlessGone(async () => {
+      isOpen = (await this.client.workflow.getHandle(workflowId).describe()).status.name === 'RUNNING';
+    });
+    return isOpen;
+  }
+
   /** An activity that does not exist yet finds the ending by itself when it starts. */
   async closeActivity({ workflowId, key }: WatchEntry, { status, exitCode }: Ending): Promise<void> {
     await this.#unlessGone(() =>

@@ -12,10 +12,15 @@ import type { Reporter } from '../commands/reporter.js';
 import type { Admit, Workspaces } from '../workspace/workspaces.js';
 import type { OwnLease } from './own-lease.js';
 
+/** For so long after a release, the run's end is expected at any moment. */
+const END_EXPECTED_MS = 15_000;
+
 interface Held {
   assignment: Assignment;
   /** The workflow has used the workspace, and not released it: it will, so there is no need to watch for its end. */
   isInUse?: boolean;
+  releasedAt?: number;
+  workflowId?: string;
   lastSeen?: Batch;
   isLeaving?: boolean;
 }
@@ -53,7 +58,9 @@ export class HeldRuns {
 
   markInUse(run: RunKey, isInUse: boolean): void {
     const held = this.#held.get(slugOf(run));
-    if (held) held.isInUse = isInUse;
+    if (!held) return;
+    held.isInUse = isInUse;
+    held.releasedAt = isInUse ? undefined : performance.now();
   }
 
   readonly admit: Admit = (data, afterEpoch, prepare) =>
@@ -71,32 +78,51 @@ export class HeldRuns {
       }
     });
 
-  /** Stops the commands of runs that were taken away, and hands back those that have ended. */
+  /** Stops the commands of runs that were taken away, and hands back those that have ended. One listing covers all. */
   async reconcile(): Promise<void> {
     const before = [...this.#held].filter(([slug]) => !this.#arriving.has(slug));
-    if (before.length === 0) return;
     const standing = new Set(
       (await this.#placements.of(this.runner.id)).map(({ run, epoch }) => `${slugOf(run)}/${epoch}`),
     );
-    for (const [slug, held] of before) {
-      const data = this.#dataOf(held.assignment.run);
-      const isTaken = !standing.has(`${slug}/${held.assignment.epoch}`);
-      const isOver = async (): Promise<boolean> => {
-        if (held.isInUse) return false;
-        held.lastSeen = await latestBatch(data, held.lastSeen);
-        return isSettled(data, held.lastSeen);
-      };
-      if (held.isLeaving) continue;
-      if (!isTaken && !(await isOver().catch(() => false))) continue;
-      // Not awaited: one run's slow save must not keep another's commands running.
-      held.isLeaving = true;
-      this.#admissions
-        .run(data.root, async () => this.#held.get(slug) === held && this.#letGo(data, held, isTaken))
-        .catch((err: unknown) => {
-          held.isLeaving = false;
-          this.services.log.warn({ runId: data.run.id, err }, 'could not let go of the run; trying again');
-        });
+    await Promise.all(
+      before.map(async ([slug, held]) => {
+        if (!standing.has(`${slug}/${held.assignment.epoch}`)) this.#leave(held, true);
+        else if (await this.#isOver(held).catch(() => false)) this.#leave(held, false);
+      }),
+    );
+  }
+
+  /** Frees the places of runs that have just ended, sooner than `reconcile` would. */
+  async handBackReleased(): Promise<void> {
+    for (const held of this.#held.values()) {
+      const isDue = held.releasedAt && performance.now() - held.releasedAt < END_EXPECTED_MS;
+      if (isDue && (await this.#isOver(held).catch(() => false))) this.#leave(held, false);
     }
+  }
+
+  async #isOver(held: Held): Promise<boolean> {
+    if (held.isInUse || held.isLeaving) return false;
+    const { run } = held.assignment;
+    // It may be waiting for days, so Temporal is asked, and not the store.
+    if (!held.releasedAt) {
+      held.workflowId ??= (await new Catalog(this.services.store).find(run.id))?.workflowId;
+      if (held.workflowId && (await this.reporter.isOpen(held.workflowId))) return false;
+    }
+    held.lastSeen = await latestBatch(this.#dataOf(run), held.lastSeen);
+    return isSettled(this.#dataOf(run), held.lastSeen);
+  }
+
+  /** Not awaited: one run's slow save must not keep another's commands running. */
+  #leave(held: Held, isTaken: boolean): void {
+    if (held.isLeaving) return;
+    held.isLeaving = true;
+    const data = this.#dataOf(held.assignment.run);
+    this.#admissions
+      .run(data.root, async () => this.#held.get(slugOf(data.run)) === held && this.#letGo(data, held, isTaken))
+      .catch((err: unknown) => {
+        held.isLeaving = false;
+        this.services.log.warn({ runId: data.run.id, err }, 'could not let go of the run; trying again');
+      });
   }
 
   /** The assignment of an earlier attempt, if its workspace is here and it still stands. */
