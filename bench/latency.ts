@@ -1,24 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bash } from '../src/testing/replies.js';
-import {
-  baseline,
-  complete,
-  gaps,
-  inSandbox,
-  median,
-  productStepTimes,
-  range,
-  report,
-  scripted,
-  spread,
-  steps,
-  stepTimes,
-  timed,
-  times,
-  withProduct,
-} from './rig.js';
+import { complete, median, range, report, scripted, spread, steps, timed, times, withProduct } from './rig.js';
+import { compareSteps } from './steps.js';
 
-const WAKES = 60;
+const WAKES = 30;
+const STARTS = 30;
 
 async function wakes(stack) {
   const delays = [];
@@ -34,7 +20,7 @@ async function wakes(stack) {
 
 async function starts(stack) {
   const delays = [];
-  for (const job of range(60).map(() => steps(0))) {
+  for (const job of range(STARTS).map(() => steps(0))) {
     const sentAt = performance.now();
     await complete(stack, job);
     delays.push(job.calls[0].receivedAt - sentAt);
@@ -43,26 +29,15 @@ async function starts(stack) {
   return delays;
 }
 
-export async function latency() {
-  const plainStep = await withProduct('none', async (stack) => {
-    const plain = await stepTimes((jobs) => baseline('plain', stack, jobs));
-    const ofPlain = (values) => times(median(values) / median(plain), "A's step");
-    report('A step: plain loop (A)', spread(plain));
-    const textbook = steps(40);
-    await baseline('textbook', stack, [textbook]);
-    report('A step: textbook Temporal loop (B)', spread(gaps(textbook.calls)), ofPlain(gaps(textbook.calls)));
-    const own = await productStepTimes(stack);
-    report('A step', spread(own), ofPlain(own));
+export function latency() {
+  return withProduct('none', async (stack) => {
+    const plainStep = await compareSteps(stack);
+    const ofPlain = (values) => times(median(values) / plainStep, "A's step");
     const { delays, callsWhileWaiting } = await wakes(stack);
     report("A command's exit to the model's request", spread(delays), ofPlain(delays));
     report('Model calls while waiting', `${callsWhileWaiting} in ${WAKES} waits`);
     const first = await starts(stack);
     report('POST to the first model request', spread(first), ofPlain(first));
-    return median(plain);
-  });
-  await inSandbox('A step, sandboxed', async (stack) => {
-    const own = await productStepTimes(stack);
-    report('A step, sandboxed', spread(own), times(median(own) / plainStep, "A's step"));
   });
 }
 
@@ -93,7 +68,8 @@ export function plan() {
     const blocking = thinking((call) =>
       PLAN[call] ? [bash(`sleep ${PLAN[call][1]}`, { run_in_background: false })] : 'Done.',
     );
-    const [own, blocked] = [await timed(() => complete(stack, planned)), await timed(() => complete(stack, blocking))];
+    // At once, as both do little but sleep.
+    const [own, blocked] = await Promise.all([planned, blocking].map((job) => timed(() => complete(stack, job))));
     // The call that ends the turn overlaps the first command, so only two are on the path.
     const ideal = secondsUntilDone('package') * 1000 + 2 * MODEL_MS;
     report(

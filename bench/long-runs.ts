@@ -1,10 +1,11 @@
 import { historyFromJSON } from '@temporalio/common/proto-utils';
 import proto from '@temporalio/proto';
 import { bash } from '../src/testing/replies.js';
-import { baseline, complete, median, report, scripted, steps, timed, withProduct } from './rig.js';
+import { startBaseline } from './baselines/start.js';
+import { median, report, scripted, steps, timed, withProduct } from './rig.js';
 
 const PRINT_4_KB = `printf '%4096s' "$RANDOM" | tr ' ' x`;
-const LIMITS = { limits: { maxTurns: 5000 } };
+const WARM_UP_STEPS = 150;
 /** The 40 steps that end with that one. */
 const around = (values, step) => median(values.slice(step - 40, step));
 
@@ -28,10 +29,13 @@ function growthOf({ calls }) {
 
 export function growth() {
   return withProduct('none', async (stack) => {
+    await using baseline = await startBaseline('plain', stack);
     const [plain, own] = [steps(1000, PRINT_4_KB), steps(1000, PRINT_4_KB)];
-    await baseline('plain', stack, [steps(300), plain]);
-    await complete(stack, steps(300));
-    const sizes = bytesOfSteps(await stack.client.histories(await complete(stack, own, LIMITS)));
+    await baseline.run(steps(WARM_UP_STEPS));
+    await baseline.run(plain);
+    await stack.run(steps(WARM_UP_STEPS));
+    const [id] = await stack.run(own);
+    const sizes = bytesOfSteps(await stack.client.histories(id));
     report(
       'History for a step with a 4 KB result',
       `${around(sizes, 100)} bytes at step 100, ${around(sizes, 1000)} at step 1,000`,
@@ -45,20 +49,20 @@ export function endurance() {
     const endings = [];
     const job = scripted((step, { notifications }) => {
       endings.push(...notifications.map(({ task_id }) => task_id));
-      if (step >= 2000) return 'Done.';
+      if (step >= 1000) return 'Done.';
       return [
-        step % 6 === 0 && step < 1800 ? bash('sleep 2; echo done', { run_in_background: true }) : bash('echo hello'),
+        step % 3 === 0 && step < 900 ? bash('sleep 2; echo done', { run_in_background: true }) : bash('echo hello'),
       ];
     });
     let id;
     const took = await timed(async () => {
-      id = await complete(stack, job, LIMITS);
+      [id] = await stack.run(job);
     });
     if (endings.length !== 300 || new Set(endings).size !== 300)
       throw new Error(`${endings.length} endings arrived for 300 tasks`);
     const executions = (await stack.client.histories(id)).length;
     report(
-      'A run of 2,000 steps and 300 tasks',
+      'A run of 1,000 steps and 300 tasks',
       `completed in ${(took / 1000).toFixed(0)} s over ${executions} executions`,
       'each ending once',
     );

@@ -5,6 +5,7 @@ import { latency, plan } from './latency.js';
 import { endurance, growth } from './long-runs.js';
 import { reads } from './reads.js';
 import { recovery } from './recovery.js';
+import { report, timed } from './rig.js';
 import { coldWorker, largeRepository } from './roles.js';
 import { busy, waiting } from './scale.js';
 
@@ -22,6 +23,12 @@ const BENCHMARKS = {
   cache,
 };
 
+function reportFailure(name, error) {
+  report(`\`${name}\``, `failed: ${String(error.message).split('\n')[0]}`);
+  console.error(error);
+  process.exitCode = 1;
+}
+
 const names = new Argument('[names...]', 'which to run')
   .choices(Object.keys(BENCHMARKS))
   .default(Object.keys(BENCHMARKS), 'all');
@@ -30,4 +37,7 @@ const [chosen] = new Command('npm run bench --').addArgument(names).parse().proc
 console.log(
   `${cpus().length} × ${cpus()[0].model}, Node ${process.version}, scripted model\n\n| Measure | Figure | Beside |\n|---|---|---|`,
 );
-for (const name of chosen) await BENCHMARKS[name]();
+for (const name of chosen) {
+  const took = await timed(() => BENCHMARKS[name]().catch((error) => reportFailure(name, error)));
+  console.error(`${name} took ${(took / 1000).toFixed(0)} s`);
+}

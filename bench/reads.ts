@@ -17,12 +17,12 @@ async function stepTimesWith(stack, count) {
   return gaps(job.calls);
 }
 
-/** Request-to-request times of 100 steps of each kind, in turns, after 50 of each that warm the process up. */
+/** Request-to-request times of 80 steps of each kind, in turns, after 40 of each that warm the process up. */
 export function reads() {
   return withProduct('none', async (stack) => {
     const rounds = [];
-    for (const _ of range(15)) rounds.push([await stepTimesWith(stack, 1), await stepTimesWith(stack, 10)]);
-    const [one, ten] = range(2).map((kind) => rounds.slice(5).flatMap((round) => round[kind]));
+    for (const _ of range(12)) rounds.push([await stepTimesWith(stack, 1), await stepTimesWith(stack, 10)]);
+    const [one, ten] = range(2).map((kind) => rounds.slice(4).flatMap((round) => round[kind]));
     report('A step with one read', spread(one));
     report('A step with ten reads', spread(ten), times(median(ten) / median(one), 'one read'));
   });

@@ -6,7 +6,7 @@ import { finished, range, report, scripted, withProduct } from './rig.js';
 export function recovery() {
   return withProduct('none', async (stack) => {
     const delays = [];
-    for (const _ of range(5)) {
+    for (const _ of range(3)) {
       const firstReplies = [
         () => sleep(1500, 'Lost.'),
         () => [bash('sleep 1.5')],

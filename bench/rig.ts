@@ -1,8 +1,5 @@
-// What the benchmarks share: one scripted model that keeps the times, the product, and the baselines.
-import { join } from 'node:path';
-import { execa } from 'execa';
+// What the benchmarks share: one scripted model that keeps the times, and the product.
 import { bash } from '../src/testing/replies.js';
-import { cleanEnv } from '../test/support/server-process.js';
 import { startStack } from '../test/support/stack.js';
 
 export const quantile = (values, share) =>
@@ -53,43 +50,34 @@ export async function complete({ client }, { model }, request) {
   return finished(client, (await client.createRun({ prompt: 'Go.', model, ...request })).id);
 }
 
-export async function baseline(name, { model }, jobs) {
-  const args = [
-    '--import',
-    'tsx',
-    join(import.meta.dirname, 'baselines', `${name}.ts`),
-    ...jobs.map((job) => job.model),
-  ];
-  await execa(process.execPath, args, { env: cleanEnv(model.env), extendEnv: false });
+/**
+ * `meanwhile serve` with its default settings, but for the sandbox. Like a baseline it has `run`, which runs jobs at
+ * once, and `pid`.
+ */
+export async function startProduct(sandbox, program) {
+  const stack = await startStack(route, { MEANWHILE_SANDBOX: sandbox }, {}, program);
+  return Object.assign(stack, {
+    pid: stack.server.pid,
+    run: (...jobs) => Promise.all(jobs.map((job) => complete(stack, job, { limits: { maxTurns: 5000 } }))),
+    [Symbol.asyncDispose]: stack.close,
+  });
 }
 
-/** `meanwhile serve` with its default settings, but for the sandbox. */
 export async function withProduct(sandbox, use) {
-  const stack = await startStack(route, { MEANWHILE_SANDBOX: sandbox });
-  try {
-    return await use(stack);
-  } finally {
-    await stack.close();
-  }
+  await using stack = await startProduct(sandbox);
+  return await use(stack);
 }
 
-/** Measures again in the sandbox, where this machine has one. */
-export async function inSandbox(measure, use) {
-  await withProduct('bubblewrap', use).catch((error) => {
+/** Nothing, and a row that says so, where this machine has no sandbox. */
+export function startSandboxed(measure) {
+  return startProduct('bubblewrap').catch((error) => {
     if (!error.message.includes('The sandbox does not work')) throw error;
     report(measure, 'not measured: no sandbox here');
   });
 }
 
-/** Request-to-request times of 300 steps, after 200 that warm the process up. */
-export async function stepTimes(runAll) {
-  const jobs = range(25).map(() => steps(20));
-  await runAll(jobs);
-  return jobs.slice(10).flatMap(({ calls }) => gaps(calls));
-}
-
-export function productStepTimes(stack) {
-  return stepTimes(async (jobs) => {
-    for (const job of jobs) await complete(stack, job);
-  });
+/** Measures again in the sandbox, where this machine has one. */
+export async function inSandbox(measure, use) {
+  await using stack = await startSandboxed(measure);
+  if (stack) await use(stack);
 }

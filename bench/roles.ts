@@ -21,7 +21,7 @@ import {
 } from './rig.js';
 
 const FILES = 50_000;
-const ROUNDS = 5;
+const ROUNDS = 3;
 
 async function withPool(stack, use) {
   const store = join(stack.dataDirs[0], 'pool-store');
@@ -46,7 +46,7 @@ async function withPool(stack, use) {
 export function coldWorker() {
   const measure = async ({ client, start }) => {
     const delays = [];
-    for (const job of range(8).map(() => steps(0))) {
+    for (const job of range(5).map(() => steps(0))) {
       const { id } = await client.createRun({ prompt: 'Go.', model: job.model });
       const startedAt = performance.now();
       const worker = start('worker');

@@ -1,15 +1,12 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { temporalMarker } from '../src/server/embedded-temporal.js';
-import { processesMarked } from '../src/support/processes.js';
 import { bash, toolCall } from '../src/testing/replies.js';
+import { startBaseline } from './baselines/start.js';
+import { cpuMs, descendantsOf, isTemporal, megabytes, readProc } from './processes.js';
 import {
-  baseline,
-  complete,
   finished,
+  gaps,
   inSandbox,
   median,
-  productStepTimes,
   quantile,
   range,
   report,
@@ -21,9 +18,10 @@ import {
 } from './rig.js';
 
 const LANES = 10;
-const SETTLE_MS = 20_000;
-const WATCH_MS = 30_000;
-const TICKS_PER_SECOND = 100;
+const SETTLE_MS = 10_000;
+const WATCH_MS = 15_000;
+const WOKEN = 50;
+const SANDBOXED = 30;
 
 /** Over the middle three fifths of the requests, when all the runs are under way. */
 function stepsPerSecond(jobs) {
@@ -33,44 +31,35 @@ function stepsPerSecond(jobs) {
 
 export function busy() {
   return withProduct('none', async (stack) => {
-    const [textbook, own] = range(2).map(() => range(50).map(() => steps(16)));
-    await baseline('textbook', stack, textbook);
-    await Promise.all(own.map((job) => complete(stack, job)));
-    const [theirs, ours] = [stepsPerSecond(textbook), stepsPerSecond(own)];
-    report('50 busy runs', `${ours.toFixed(0)} steps/s`, times(ours / theirs, `B (${theirs.toFixed(0)} steps/s)`));
+    await using textbook = await startBaseline('textbook', stack);
+    const paceOf = async (loop, count) => {
+      const jobs = range(50).map(() => steps(count));
+      await loop.run(...jobs);
+      return stepsPerSecond(jobs);
+    };
+    for (const loop of [textbook, stack]) await paceOf(loop, 2);
+    const [theirs, ours] = [await paceOf(textbook, 12), await paceOf(stack, 12)];
+    report('50 busy runs', `${ours.toFixed(0)} steps/s`, times(ours / theirs, `C (${theirs.toFixed(0)} steps/s)`));
   });
 }
 
-function readProc(pid, name) {
-  try {
-    return readFileSync(`/proc/${pid}/${name}`, 'latin1');
-  } catch {
-    return '';
-  }
-}
-
-const statOf = (pid) => readProc(pid, 'stat').replace(/.*\) /s, '').split(' ');
-const total = (pids, of) => pids.reduce((sum, pid) => sum + (of(pid) || 0), 0);
-const megabytes = (pids) =>
-  total(pids, (pid) => Number(/^Pss: +(\d+)/m.exec(readProc(pid, 'smaps_rollup'))?.[1])) / 1024;
-const cpuSeconds = (pids) => total(pids, (pid) => Number(statOf(pid)[11]) + Number(statOf(pid)[12])) / TICKS_PER_SECOND;
-
 /** The server's descendants, by what they are. */
-function processesOf({ server, dataDirs: [dataDir] }) {
-  const children = new Map();
-  for (const pid of readdirSync('/proc').map(Number).filter(Boolean)) {
-    const parent = Number(statOf(pid)[1]);
-    children.set(parent, [...(children.get(parent) ?? []), pid]);
-  }
-  const below = (pid) => (children.get(pid) ?? []).flatMap((child) => [child, ...below(child)]);
-  const temporal = processesMarked(temporalMarker(dataDir)).map((identity) => Number.parseInt(identity, 10));
-  const groups = { temporal, ours: [server.pid], commands: [], sandbox: [] };
-  for (const pid of below(server.pid).filter((each) => !temporal.includes(each))) {
+function processesOf({ server }) {
+  const groups = { temporal: [], ours: [server.pid], commands: [], sandbox: [] };
+  for (const pid of descendantsOf(server.pid)) {
     const line = readProc(pid, 'cmdline');
-    if (/^\S*(bwrap|slirp4netns)|network(-\d+|\.pl)/.test(line)) groups.sandbox.push(pid);
+    if (isTemporal(pid)) groups.temporal.push(pid);
+    else if (/^\S*(bwrap|slirp4netns)|(network|memory)(-\d+|\.pl)/.test(line)) groups.sandbox.push(pid);
     else groups[/supervisor/.test(line) ? 'ours' : 'commands'].push(pid);
   }
   return groups;
+}
+
+/** Request-to-request times, in runs of 20 steps. */
+async function stepTimes(stack, runs) {
+  const jobs = range(runs).map(() => steps(20));
+  for (const job of jobs) await stack.run(job);
+  return jobs.flatMap(({ calls }) => gaps(calls));
 }
 
 async function inLanes(items, work) {
@@ -81,7 +70,7 @@ async function inLanes(items, work) {
   await Promise.all(range(LANES).map(lane));
 }
 
-/** Parks `count` runs, each on a command that reads its stdin. Returns how to let them all complete. */
+/** Parks `count` runs, each on a command that reads its stdin. Returns how to let some complete. */
 async function park({ client }, count) {
   const ids = [];
   await inLanes(range(count), async () => {
@@ -94,12 +83,14 @@ async function park({ client }, count) {
     ids.push(id);
   });
   await sleep(SETTLE_MS);
-  return () => inLanes(ids, (id) => client.sendMessage(id, { text: 'Finish.' }).then(() => finished(client, id)));
+  return (woken) =>
+    inLanes(ids.slice(0, woken), (id) => client.sendMessage(id, { text: 'Finish.' }).then(() => finished(client, id)));
 }
 
 export async function waiting() {
   await withProduct('none', async (stack) => {
-    const alone = await productStepTimes(stack);
+    await stepTimes(stack, 8);
+    const alone = await stepTimes(stack, 5);
     const before = processesOf(stack);
     const [oursBefore, temporalBefore] = [megabytes(before.ours), megabytes(before.temporal)];
     const release = await park(stack, 1000);
@@ -111,27 +102,24 @@ export async function waiting() {
       `${each(megabytes(ours) - oursBefore)} (${each(megabytes(ours))} with the idle server)`,
       apart,
     );
-    const used = [cpuSeconds(ours), cpuSeconds(temporal)];
+    const used = [cpuMs(ours), cpuMs(temporal)];
     await sleep(WATCH_MS);
-    const [own, theirs] = [ours, temporal].map(
-      (pids, index) => ((cpuSeconds(pids) - used[index]) * 100_000) / WATCH_MS,
-    );
+    const [own, theirs] = [ours, temporal].map((pids, index) => ((cpuMs(pids) - used[index]) * 100) / WATCH_MS);
     report('1,000 waiting runs: CPU', `${(own + theirs).toFixed(1)}% of a core`, `${theirs.toFixed(1)}% is Temporal`);
-    const crowded = await productStepTimes(stack);
+    const crowded = await stepTimes(stack, 5);
     report(
       "1,000 waiting runs: a new run's step",
       spread(crowded),
       times(median(crowded) / median(alone), 'its step alone'),
     );
-    await release();
-    report('1,000 waiting runs: completed', '1,000');
+    await release(WOKEN);
+    report('1,000 waiting runs: the oldest, woken', `${WOKEN} of ${WOKEN} complete`);
   });
   await inSandbox("The sandbox's memory", async (stack) => {
-    const release = await park(stack, 100);
+    await park(stack, SANDBOXED);
     report(
-      "The sandbox's memory, 100 waiting runs",
-      `${(megabytes(processesOf(stack).sandbox) / 100).toFixed(2)} MB a run`,
+      "The sandbox's memory",
+      `${(megabytes(processesOf(stack).sandbox) / SANDBOXED).toFixed(2)} MB a waiting run`,
     );
-    await release();
   });
 }

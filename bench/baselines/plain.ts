@@ -1,5 +1,6 @@
-// Baseline A: the loop in one process, with no durability. Runs the named scripts one after another.
+// Baseline A: the loop in one process, with no durability.
 import { loop } from './loop.js';
 import * as steps from './shared.js';
+import { takeJobs } from './take-jobs.js';
 
-for (const model of process.argv.slice(2)) await loop(steps, model);
+await takeJobs((model) => loop(steps, model));

@@ -3,16 +3,11 @@ import Anthropic from '@anthropic-ai/sdk';
 import { execa } from 'execa';
 
 const anthropic = new Anthropic({ maxRetries: 0 });
-const tools = [
-  {
-    name: 'bash',
-    description: 'Run a command.',
-    input_schema: { type: 'object', properties: { command: { type: 'string' } } },
-  },
-];
+/** Our own system prompt and tools, so that every loop sends as much. */
+const prefix = JSON.parse(process.argv[2]);
 
 export async function callModel(model, messages) {
-  return (await anthropic.messages.stream({ model, max_tokens: 1000, tools, messages }).finalMessage()).content;
+  return (await anthropic.messages.stream({ model, max_tokens: 1000, ...prefix, messages }).finalMessage()).content;
 }
 
 export async function runTool({ id, input }) {

@@ -1,34 +1,33 @@
-// Baseline B: the loop as a workflow that passes the messages to each activity, on a dev server with default
-// settings and a SQLite file. Runs the named scripts at once.
+// Baseline C: the loop as a workflow that passes the messages to each activity. The code that starts our Temporal
+// server and our worker starts these too, so whatever tunes ours tunes them.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { TestWorkflowEnvironment } from '@temporalio/testing';
-import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
+import { runUntilStopped, showProgress } from '../../src/cli/stopping.js';
+import { freeTemporalPort, startEmbeddedTemporal } from '../../src/server/embedded-temporal.js';
+import { createLog } from '../../src/server/host.js';
+import { installRuntime } from '../../src/server/runtime.js';
+import { readSettings } from '../../src/server/settings.js';
+import { connectClient } from '../../src/server/temporal.js';
 import { findTemporalCli } from '../../src/server/temporal-cli.js';
+import { startWorker } from '../../src/server/temporal-worker.js';
 import * as activities from './shared.js';
+import { takeJobs } from './take-jobs.js';
 
-Runtime.install({ logger: new DefaultLogger('ERROR') });
-const folder = mkdtempSync(join(tmpdir(), 'meanwhile-baseline-'));
-const executable = {
-  type: 'existing-path',
-  path: await findTemporalCli(process.env.MEANWHILE_TEMPORAL_CLI, console.error),
-};
-const temporal = await TestWorkflowEnvironment.createLocal({
-  server: { executable, dbFilename: join(folder, 'temporal.db') },
+const taskQueue = 'textbook';
+
+await runUntilStopped(async (lifetime, stopping) => {
+  const dataDir = mkdtempSync(join(tmpdir(), 'meanwhile-baseline-'));
+  lifetime.defer(() => rmSync(dataDir, { recursive: true }));
+  const port = await freeTemporalPort();
+  const settings = readSettings({ ...process.env, MEANWHILE_TEMPORAL_PORT: String(port) });
+  const log = createLog(settings, 'baseline');
+  const program = await findTemporalCli(settings.MEANWHILE_TEMPORAL_CLI, showProgress);
+  lifetime.defer((await startEmbeddedTemporal({ program, dataDir, port, namespace: 'default', log })).stop);
+  await installRuntime(settings, log);
+  const client = await connectClient(settings, lifetime);
+  const options = { workflowsPath: join(import.meta.dirname, 'textbook-workflow.ts'), activities: { ...activities } };
+  lifetime.defer((await startWorker({ settings, lifetime, log }, { taskQueue, handlers: {}, options })).stop);
+  const run = (model) => client.workflow.execute('textbook', { workflowId: model, taskQueue, args: [model] });
+  await Promise.race([takeJobs(run), stopping]);
 });
-try {
-  const workflowsPath = join(import.meta.dirname, 'textbook-workflow.ts');
-  const worker = await Worker.create({
-    connection: temporal.nativeConnection,
-    taskQueue: 'bench',
-    workflowsPath,
-    activities: { ...activities },
-  });
-  const run = (model) =>
-    temporal.client.workflow.execute('textbook', { workflowId: model, taskQueue: 'bench', args: [model] });
-  await worker.runUntil(() => Promise.all(process.argv.slice(2).map(run)));
-} finally {
-  await temporal.teardown();
-  rmSync(folder, { recursive: true });
-}

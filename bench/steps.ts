@@ -1,0 +1,107 @@
+// A step of each loop. They take turns, so that whatever else the machine does falls on all of them.
+import { join } from 'node:path';
+import { bash } from '../src/testing/replies.js';
+import { builtRelease } from '../test/upgrade/build-release.js';
+import { startBaseline } from './baselines/start.js';
+import { cpuMs, descendantsOf, isTemporal, machineCpuMs, mainThreadMs } from './processes.js';
+import { gaps, median, range, report, scripted, spread, startProduct, startSandboxed, times } from './rig.js';
+
+const WARM_UP_ROUNDS = 8;
+const ROUNDS = 12;
+const STEPS = 20;
+
+const [A, C] = ['A step of A', 'A step of C'];
+const [OWN, OWN_SANDBOXED] = ['A step', 'A step in the sandbox'];
+const [RELEASED, RELEASED_SANDBOXED] = ['A step of the first release', 'A step of the first release in the sandbox'];
+
+/** By row: the rows that it is held against, and what they are called there. */
+const BESIDE = {
+  [A]: {},
+  [C]: { [A]: 'A' },
+  [RELEASED]: { [C]: 'C' },
+  [OWN]: { [A]: 'A', [C]: 'C', [RELEASED]: 'the first release' },
+  [RELEASED_SANDBOXED]: { [RELEASED]: 'with no sandbox' },
+  [OWN_SANDBOXED]: { [OWN]: 'with no sandbox', [RELEASED_SANDBOXED]: 'the first release' },
+};
+
+function cpuByPart({ pid, temporal }) {
+  const [server, own, main, model] = [cpuMs(temporal), cpuMs([pid]), mainThreadMs(pid), cpuMs([process.pid])];
+  return {
+    Temporal: server,
+    'main thread': main,
+    'other threads': own - main,
+    'scripted model': model,
+    'commands and the rest': machineCpuMs() - server - own - model,
+  };
+}
+
+/** One run. Its first step, which starts what the run's commands share, is kept apart. */
+async function takeTurn(loop) {
+  const cpu = [];
+  const job = scripted((step, { results: [result] }) => {
+    if (step > 0 && !result.text.startsWith('hello')) throw new Error(`A command gave ${result.text}`);
+    if (step === 1 || step > STEPS) cpu.push(cpuByPart(loop));
+    return step > STEPS ? 'Done.' : [bash('echo hello')];
+  });
+  await loop.run(job);
+  const [first, ...steps] = gaps(job.calls);
+  return { first, steps, cpu };
+}
+
+function describeCpu(turns) {
+  const each = (part) =>
+    turns.reduce((sum, { cpu: [before, after] }) => sum + after[part] - before[part], 0) / (turns.length * STEPS);
+  const parts = Object.keys(turns[0].cpu[0]).filter((part) => each(part) > 0);
+  return [
+    `${parts.reduce((sum, part) => sum + each(part), 0).toFixed(1)} ms`,
+    parts.map((part) => `${part} ${each(part).toFixed(1)}`).join(', '),
+  ];
+}
+
+async function compare(loops) {
+  const rows = Object.keys(BESIDE).filter((row) => loops[row]);
+  const turns = Object.fromEntries(rows.map((row) => [row, []]));
+  for (const round of range(WARM_UP_ROUNDS + ROUNDS)) {
+    // A run's ending spills into the next turn, so the order changes.
+    for (const row of round % 2 ? rows.toReversed() : rows) {
+      const turn = await takeTurn({ ...loops[row], temporal: descendantsOf(loops[row].pid).filter(isTemporal) });
+      if (round >= WARM_UP_ROUNDS) turns[row].push(turn);
+    }
+  }
+  const stepsOf = (row) => turns[row].flatMap(({ steps }) => steps);
+  for (const row of rows) {
+    const ratios = Object.entries(BESIDE[row]).map(([other, name]) =>
+      times(median(stepsOf(row)) / median(stepsOf(other)), name),
+    );
+    report(row, spread(stepsOf(row)), ratios.join('; '));
+  }
+  if (turns[OWN_SANDBOXED]) {
+    const [own, released] = [OWN_SANDBOXED, RELEASED_SANDBOXED].map((row) => turns[row].map(({ first }) => first));
+    report(
+      "A run's first step in the sandbox",
+      spread(own),
+      times(median(own) / median(released), 'the first release'),
+    );
+  }
+  for (const row of [C, OWN, OWN_SANDBOXED].filter((each) => loops[each]))
+    report(`CPU for ${row.replace('A step', 'a step')}`, ...describeCpu(turns[row]));
+  return median(stepsOf(A));
+}
+
+/** Reports the steps of all, and returns A's. `stack` is today's build with no sandbox. */
+export async function compareSteps(stack) {
+  const release = join(await builtRelease(), 'dist/cli/main.js');
+  await using plain = await startBaseline('plain', stack);
+  await using textbook = await startBaseline('textbook', stack);
+  await using released = await startProduct('none', release);
+  await using sandboxed = await startSandboxed(OWN_SANDBOXED);
+  await using releasedSandboxed = sandboxed && (await startProduct('bubblewrap', release));
+  return await compare({
+    [A]: plain,
+    [C]: textbook,
+    [OWN]: stack,
+    [RELEASED]: released,
+    [OWN_SANDBOXED]: sandboxed,
+    [RELEASED_SANDBOXED]: releasedSandboxed,
+  });
+}
