@@ -7,6 +7,7 @@ import { type RunKey, runKeyOf, slugOf } from '../domain/ids.js';
 import { readJsonIfExists, replaceFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
 import { KeyedMutex } from '../support/keyed-mutex.js';
+import { rememberedIn } from './commands/links.js';
 import { TaskFolder } from './commands/task-folder.js';
 import type { Place } from './files/confined-path.js';
 import type { Site } from './sandbox/site.js';
@@ -80,8 +81,9 @@ export class RunFolder {
   /** Also those that a command left behind when it exited. */
   stopProcesses(): Promise<void> {
     return this.exclusively(async () => {
-      const keys = (await unlessMissing(readdir(join(this.path, 'tasks')))) ?? [];
-      await Promise.all(keys.map((key) => this.task(key).stop()));
+      const tasks = join(this.path, 'tasks');
+      const keys = new Set([...((await unlessMissing(readdir(tasks))) ?? []), ...rememberedIn(tasks)]);
+      await Promise.all([...keys].map((key) => this.task(key).stop()));
     });
   }
 

@@ -14,25 +14,39 @@ function readProc(path: string): string {
 
 let bootId: string | undefined;
 
+/** From the state on: the name before it may hold anything. */
+function statOf(pid: number): string[] {
+  const stat = readProc(`${pid}/stat`);
+  return stat ? stat.slice(stat.lastIndexOf(')') + 2).split(' ') : [];
+}
+
+const pidOf = (identity: string): number => Number.parseInt(identity, 10);
+const allPids = (): number[] => readdirSync('/proc').map(Number).filter(Number.isInteger);
+
 /** `pid:start time:boot id`, which no later process shares. The supervisor builds the same string. */
 export function identityOf(pid: number): string | undefined {
-  const stat = readProc(`${pid}/stat`);
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  const fields = statOf(pid);
   // A process shows as a zombie once its first thread has gone; its others may still hold its sockets.
-  if (!stat || (fields[0] === 'Z' && fields[17] === '1')) return undefined;
+  if (fields.length === 0 || (fields[0] === 'Z' && fields[17] === '1')) return undefined;
   bootId ??= readProc('sys/kernel/random/boot_id').trim();
   return `${pid}:${fields[19]}:${bootId}`;
 }
 
 export function isAlive(identity: string): boolean {
-  return identityOf(Number.parseInt(identity, 10)) === identity;
+  return identityOf(pidOf(identity)) === identity;
+}
+
+/** By SIGSTOP or its like, or by a debugger. */
+export function isSuspended(identity: string): boolean {
+  return statOf(pidOf(identity))[0]?.toUpperCase() === 'T' && isAlive(identity);
 }
 
 export function signalProcess(identity: string, signal: NodeJS.Signals): void {
   try {
-    if (isAlive(identity)) process.kill(Number.parseInt(identity, 10), signal);
+    if (isAlive(identity)) process.kill(pidOf(identity), signal);
   } catch (error) {
-    if (errorCode(error) !== 'ESRCH') throw error;
+    // Gone, or become another user's through sudo.
+    if (errorCode(error) !== 'ESRCH' && errorCode(error) !== 'EPERM') throw error;
   }
 }
 
@@ -42,15 +56,34 @@ export function hasMarker(pid: number, marker: string): boolean {
 
 /** The processes that inherited the environment entry `marker`, which must be unique to what we started. */
 export function processesMarked(marker: string): string[] {
-  return readdirSync('/proc')
-    .filter((name) => /^\d+$/.test(name) && hasMarker(Number(name), marker))
-    .flatMap((pid) => identityOf(Number(pid)) ?? []);
+  return allPids()
+    .filter((pid) => hasMarker(pid, marker))
+    .flatMap((pid) => identityOf(pid) ?? []);
+}
+
+export function descendantsOf(identity: string): string[] {
+  const children = new Map<number, number[]>();
+  for (const pid of allPids()) {
+    const parent = Number(statOf(pid)[1]);
+    if (!children.get(parent)?.push(pid)) children.set(parent, [pid]);
+  }
+  const family = new Set(isAlive(identity) ? [pidOf(identity)] : []);
+  for (const pid of family) for (const child of children.get(pid) ?? []) family.add(child);
+  return [...family].slice(1).flatMap((pid) => identityOf(pid) ?? []);
+}
+
+/** Kills what `find` finds until that is nothing. Returns what outlasts `ms`: another user's, or stuck in the kernel. */
+export async function killAll(find: () => string[], ms = Number.POSITIVE_INFINITY): Promise<string[]> {
+  const giveUpAt = Date.now() + ms;
+  for (let found = find(); found.length > 0; found = find()) {
+    for (const identity of found) signalProcess(identity, 'SIGKILL');
+    // A dying process loses its environment before it closes its sockets.
+    while (found.some(isAlive) && Date.now() < giveUpAt) await pause(10);
+    if (Date.now() >= giveUpAt) return find();
+  }
+  return [];
 }
 
 export async function killMarked(marker: string): Promise<void> {
-  for (let found = processesMarked(marker); found.length > 0; found = processesMarked(marker)) {
-    for (const identity of found) signalProcess(identity, 'SIGKILL');
-    // A dying process loses its environment before it closes its sockets.
-    while (found.some(isAlive)) await pause(10);
-  }
+  await killAll(() => processesMarked(marker));
 }

@@ -25,7 +25,10 @@ export function commandActivities(
   return {
     async runCommand(data, input) {
       const { task, launch } = await prepare(data, home.of(data.run), input);
-      const ending = await runFor(task, launch, input.waitSeconds, shutdown);
+      const ending = await runFor(task, launch, input.waitSeconds, {
+        giveUp: shutdown,
+        timeoutSeconds: input.timeoutSeconds,
+      });
       if (ending) return outputs.attachTo(data, input.key, ending);
       // A deploy must not move a command to the background early: the next process re-attaches instead.
       shutdown.throwIfAborted();

@@ -57,7 +57,8 @@ export function commandLauncher({ perl, sandbox, vault, baseEnv, readCommand }: 
           baseEnv,
           runEnv: { ...spec.env, ...secrets },
         });
-        if (shell)
+        // A stop on a full disk leaves no claim for the supervisor to find.
+        if (shell && !task.isClaimed)
           await supervise(perl, task, {
             ...shell,
             timeoutSeconds,

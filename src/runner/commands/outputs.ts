@@ -14,7 +14,7 @@ import type { TaskFolder } from './task-folder.js';
 
 /** Where the output is: on this runner, or in the store for a command that ran elsewhere. */
 export function logOf(data: RunStore, task: TaskFolder, key: string): LogSource {
-  return task.isClaimed ? task.log : storedLog(data, key);
+  return task.isClaimed && task.exists ? task.log : storedLog(data, key);
 }
 
 function withRemarks(output: string, remarks: string[]): string {

@@ -15,6 +15,7 @@
 #   dropped  is there if some output could not be written
 #   exit     a link to "STATUS CODE". Links are made whole or not at all.
 # Signals: USR1 stops the command and all that it started; USR2 says that there is more input.
+# The removal of the folder stops it too, since no runner could find it again.
 use strict;
 use POSIX ();
 
@@ -178,6 +179,8 @@ while (1) {
   my ($tree_is_gone, $now) = ($pid < 0, now());
   ($status, $code, $exited_at) = ('killed', '', $now) unless $shell || $status;
 
+  my $is_removed = !-l 'claim' && $! == POSIX::ENOENT;
+  $stop_reason //= 'killed' if $is_removed;
   $stop_reason //= 'timeout' if $deadline && $now >= $deadline;
   if ($stop_reason && !$tree_is_gone) {
     if (!$stopping_since) { $stopping_since = $now; kill $_, descendants() for qw(TERM CONT) }
@@ -194,13 +197,13 @@ while (1) {
     write_held_back();
     symlink left_behind(), 'lingering' unless $tree_is_gone;
     symlink 'yes', 'dropped' if $has_dropped;
-    $is_recorded = symlink("$status $code", 'exit') || -l 'exit' || !-e 'command';
+    $is_recorded = $is_removed || symlink("$status $code", 'exit') || -l 'exit';
     ring_runner();
   }
   unlink('lingering'), POSIX::_exit(0) if $is_recorded && $tree_is_gone;
 
   # A signal can slip in just before select sleeps. Naps that start short and double bound that delay.
-  my $longest = $stopping_since || $status && !$is_recorded ? 0.02 : 10;
+  my $longest = $stopping_since || $status && !$is_recorded ? 0.02 : 2;
   $nap = $longest if $nap > $longest;
   $nap = $deadline - $now if $deadline && !$stop_reason && $deadline - $now < $nap;
   my ($readable, $writable) = (bits($output), bits(length $unsent ? $input : undef));

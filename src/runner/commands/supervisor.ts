@@ -9,7 +9,7 @@ import type { TaskFolder } from './task-folder.js';
 
 const SUPERVISOR = fileURLToPath(new URL('./supervisor.pl', import.meta.url));
 const PRCTL_SYSCALL: Partial<Record<NodeJS.Architecture, string>> = { x64: '157', arm64: '167', riscv64: '167' };
-/** A supervisor's death is no event for us. */
+/** It is no event for us that a process of ours has died, or is suspended. */
 const LIVENESS_CHECK_MS = 1000;
 
 export interface Job {
@@ -25,6 +25,7 @@ export interface Job {
 
 interface Forker {
   requests: Writable;
+  resume(): void;
   /** By request id: takes the answer, which is the last system error. */
   waiting: Map<string, (detail: string) => void>;
 }
@@ -45,7 +46,7 @@ function startForker(perl: string): Forker {
     stderr: 'ignore',
     reject: false,
   });
-  const started: Forker = { requests: child.stdin, waiting: new Map() };
+  const started: Forker = { requests: child.stdin, resume: () => child.kill('SIGCONT'), waiting: new Map() };
   createInterface({ input: child.stdout }).on('line', (line) =>
     started.waiting.get(line.split(' ')[0] ?? '')?.(line.replace(/^\d+ /, '')),
   );
@@ -77,11 +78,13 @@ export async function supervise(perl: string, task: TaskFolder, job: Job): Promi
     .flatMap(([name, values]) => [values ?? []].flat().map((value) => `${name}=${value}`))
     .join('\0');
   forker ??= startForker(perl);
-  const { requests, waiting } = forker;
+  const { requests, resume, waiting } = forker;
+  const resuming = setInterval(resume, LIVENESS_CHECK_MS);
   const detail = await new Promise<string>((resolve) => {
     waiting.set(id, resolve);
     requests.write(`${Buffer.byteLength(request)}\n${request}`);
   });
+  clearInterval(resuming);
   waiting.delete(id);
   if (!task.isClaimed) throw new Error(`A supervisor could not claim ${task.path}: ${detail}`);
 }
@@ -91,7 +94,7 @@ export async function runFor(
   task: TaskFolder,
   launch: () => Promise<void>,
   seconds: number,
-  giveUp?: AbortSignal,
+  { giveUp, timeoutSeconds }: Pick<Job, 'timeoutSeconds'> & { giveUp?: AbortSignal } = {},
 ): Promise<Ending | undefined> {
   const cleanups: (() => void)[] = [];
   try {
@@ -104,7 +107,8 @@ export async function runFor(
         }
       };
       const news = task.onNews(look);
-      const timers = [setInterval(look, LIVENESS_CHECK_MS), setTimeout(resolve, seconds * 1000)];
+      const tend = (): void => void task.tend(timeoutSeconds).then(look, reject);
+      const timers = [setInterval(tend, LIVENESS_CHECK_MS), setTimeout(resolve, seconds * 1000)];
       cleanups.push(() => news?.close(), ...timers.map((timer) => () => clearTimeout(timer)));
       if (task.isClaimed) look();
       else launch().then(look, reject);

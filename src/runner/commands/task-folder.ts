@@ -1,28 +1,33 @@
-import {
-  existsSync,
-  type FSWatcher,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  symlinkSync,
-  watch,
-} from 'node:fs';
+import { existsSync, type FSWatcher, readdirSync, readFileSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import type { Ending } from '../../domain/tasks.js';
 import { createFile, readIfExists } from '../../support/atomic-file.js';
-import { errorCode } from '../../support/errors.js';
-import { isAlive, killMarked, signalProcess } from '../../support/processes.js';
+import {
+  descendantsOf,
+  isAlive,
+  isSuspended,
+  killAll,
+  processesMarked,
+  signalProcess,
+} from '../../support/processes.js';
 import { pause } from '../../support/repeat.js';
+import { forgetLink, type Link, makeLink, readLink, rememberLink } from './links.js';
 import { localLog } from './local-log.js';
 import type { LogSource } from './log.js';
 
 /** A claim that no supervisor made: the command was killed before it started, and now never will. */
 const CANCELLED = 'cancelled';
+/** A claim that went with its folder before we had read it. */
+const UNKNOWN = 'unknown';
 const RESIGNAL_MS = 25;
+/** For a supervisor to stop its command: it sends TERM, and KILL two seconds later. */
+const ORDERLY_STOP_MS = 5000;
+/** For each of the steps that follow where it does not. */
+const FORCED_STEP_MS = 1000;
 
 export const LOST_REASON = 'its supervisor died, so its outcome is unknown; it will not be run again';
+const REMOVED_REASON =
+  'its folder on the runner was removed, so it was stopped and its outcome is unknown; it will not be run again';
 
 /** A command's folder is the truth about it. supervisor.pl lists what is in it. */
 export class TaskFolder {
@@ -94,6 +99,10 @@ export class TaskFolder {
     return this.#readLink('claim') !== undefined;
   }
 
+  get exists(): boolean {
+    return existsSync(this.path);
+  }
+
   /** The length of the output when the `notify_on` text had appeared in it. */
   get matchedAt(): number | undefined {
     const link = this.#readLink('matched');
@@ -107,11 +116,14 @@ export class TaskFolder {
     if (claim.target === CANCELLED) return { status: 'killed', endedAt: claim.madeAt };
     // In this order: a supervisor records the exit before it goes.
     const wasAlive = isAlive(claim.target);
+    // If the folder is removed, nothing else says that the command has run, or whom to stop.
+    if (wasAlive) rememberLink(join(this.path, 'claim'), claim.target, claim.madeAt);
+    else if (claim.isOnDisk) forgetLink(join(this.path, 'claim'));
     const exit = this.#readLink('exit');
-    if (!exit)
-      return wasAlive
-        ? undefined
-        : { status: 'lost', reason: LOST_REASON, startedAt: claim.madeAt, endedAt: Date.now() };
+    if (!exit) {
+      const reason = claim.isOnDisk ? LOST_REASON : REMOVED_REASON;
+      return wasAlive ? undefined : { status: 'lost', reason, startedAt: claim.madeAt, endedAt: Date.now() };
+    }
     const [status, code] = exit.target.split(' ');
     return {
       status: status as Ending['status'],
@@ -121,23 +133,55 @@ export class TaskFolder {
     };
   }
 
-  /** Returns when the command and everything that it started are gone, or can no longer start. */
+  /** For a folder that was there and is not. The command may have run, so it must not start. */
+  noteRemoval(): void {
+    if (!this.isClaimed) rememberLink(join(this.path, 'claim'), UNKNOWN);
+  }
+
+  /** Does what a supervisor cannot while it is suspended, or what one of the first release does not. */
+  async tend(timeoutSeconds?: number | null): Promise<void> {
+    const claim = this.#readLink('claim');
+    if (!claim || claim.target === CANCELLED) return;
+    if (!claim.isOnDisk) return void (await this.stop());
+    if (!isSuspended(claim.target)) return;
+    const isOverdue = timeoutSeconds && Date.now() > claim.madeAt + timeoutSeconds * 1000;
+    if (isOverdue) await this.#dismiss(claim.target, 'timeout');
+    else signalProcess(claim.target, 'SIGCONT');
+  }
+
+  /** Returns when the command and everything that it started are gone, or can no longer start. Needs no room on disk. */
   async stop(): Promise<Ending> {
-    mkdirSync(this.path, { recursive: true, mode: 0o700 });
-    try {
-      if (!this.isClaimed) symlinkSync(CANCELLED, join(this.path, 'claim'));
-    } catch (error) {
-      if (errorCode(error) !== 'EEXIST') throw error;
-    }
+    makeLink(join(this.path, 'claim'), CANCELLED);
     const supervisor = this.#readLink('claim')?.target ?? CANCELLED;
-    while (supervisor !== CANCELLED && isAlive(supervisor)) {
-      signalProcess(supervisor, 'SIGUSR1');
-      await pause(RESIGNAL_MS);
-    }
-    const ending = this.ending() as Ending;
+    let survivors = isAlive(supervisor) ? await this.#dismiss(supervisor, 'killed') : [];
+    // Nothing, if the folder was removed just now.
+    const ending = this.ending() ?? { status: 'killed', endedAt: Date.now() };
     // Either means that the supervisor was killed with processes still in its care.
-    if (ending.status === 'lost' || this.#readLink('lingering')) await killMarked(this.marker);
-    return ending;
+    if (ending.status === 'lost' || this.#readLink('lingering'))
+      survivors = [...survivors, ...(await killAll(() => processesMarked(this.marker), FORCED_STEP_MS))];
+    if (survivors.length === 0) return ending;
+    const pids = [...new Set(survivors)].map((identity) => identity.split(':')[0]).join(', ');
+    return { ...ending, reason: `these of its processes could not be killed, and may still be running: ${pids}` };
+  }
+
+  /** Has the supervisor stop the command and go, or else does both for it. Returns the processes that survive. */
+  async #dismiss(supervisor: string, status: 'killed' | 'timeout'): Promise<string[]> {
+    const goesWithin = async (ms: number): Promise<boolean> => {
+      for (const giveUpAt = Date.now() + ms; isAlive(supervisor); await pause(RESIGNAL_MS)) {
+        if (Date.now() >= giveUpAt) return false;
+        // A timeout it sees by itself, once it runs.
+        if (status === 'killed') signalProcess(supervisor, 'SIGUSR1');
+        signalProcess(supervisor, 'SIGCONT');
+      }
+      return true;
+    };
+    if (await goesWithin(ORDERLY_STOP_MS)) return [];
+    // Recorded first, or the supervisor could take our kill for a failure of the command.
+    if (this.#readLink('claim')?.isOnDisk) makeLink(join(this.path, 'exit'), status);
+    // While it lives, orphans become its children and can be found.
+    const survivors = await killAll(() => descendantsOf(supervisor), FORCED_STEP_MS);
+    if (!(await goesWithin(FORCED_STEP_MS))) await killAll(() => [supervisor].filter(isAlive), FORCED_STEP_MS);
+    return survivors;
   }
 
   /** The name makes a repeated write a no-op. Returns the length of the output when it was first written. */
@@ -150,9 +194,7 @@ export class TaskFolder {
     return Number(readFileSync(offsetPath, 'utf8'));
   }
 
-  #readLink(name: string): { target: string; madeAt: number } | undefined {
-    const path = join(this.path, name);
-    const stats = lstatSync(path, { throwIfNoEntry: false });
-    return stats && { target: readlinkSync(path), madeAt: Math.round(stats.mtimeMs) };
+  #readLink(name: string): Link | undefined {
+    return readLink(join(this.path, name));
   }
 }

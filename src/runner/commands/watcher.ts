@@ -1,4 +1,4 @@
-import { existsSync, type FSWatcher, readdirSync, rmSync } from 'node:fs';
+import { existsSync, type FSWatcher, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { type RunKey, slugOf } from '../../domain/ids.js';
 import { describeStall } from '../../store/feed.js';
@@ -45,7 +45,10 @@ export class CommandWatcher {
     const { home } = shell;
     for (const name of existsSync(home.watchFolder) ? readdirSync(home.watchFolder) : []) {
       const entry = name.startsWith('.') ? undefined : readJsonIfExists<WatchEntry>(join(home.watchFolder, name));
-      if (entry) this.#watched.set(name, { entry, told: {}, isAdmitted: home.of(entry.run).task(entry.key).isClaimed });
+      if (!entry) continue;
+      const task = home.of(entry.run).task(entry.key);
+      if (!task.exists) task.noteRemoval();
+      this.#watched.set(name, { entry, told: {}, isAdmitted: task.isClaimed });
     }
   }
 
@@ -55,6 +58,8 @@ export class CommandWatcher {
 
   async watch(entry: WatchEntry): Promise<void> {
     const name = entryName(entry.run, entry.key);
+    // Made first, so that an entry without its folder means that the folder was removed.
+    mkdirSync(this.shell.home.of(entry.run).task(entry.key).path, { recursive: true, mode: 0o700 });
     createFile(join(this.shell.home.watchFolder, name), JSON.stringify(entry));
     // The workflow takes a task that it has dispatched to be running.
     if (!this.#watched.has(name)) this.#watched.set(name, { entry, told: { started: true } });
@@ -67,7 +72,7 @@ export class CommandWatcher {
     await this.#checks.run(name, () => this.#advance(name)).catch((err: unknown) => this.#complain(run, err));
   }
 
-  /** Finds what rings no bell: endings during an outage, dead supervisors, reports that failed. */
+  /** Finds what rings no bell: endings during an outage, dead and suspended supervisors, reports that failed. */
   async sweep(): Promise<void> {
     await Promise.all(this.entries.map(({ run, key }) => this.check(run, key)));
   }
@@ -84,16 +89,15 @@ export class CommandWatcher {
     const { entry, told } = watched;
     const data = new RunStore(this.services.store, entry.run);
     const folder = this.shell.home.of(entry.run);
+    const task = folder.task(entry.key);
+    if (!task.exists) task.noteRemoval();
+    await task.tend(entry.timeoutSeconds);
     if (!folder.exists) {
-      await this.reporter.signal(entry, 'taskEnded', {
-        status: 'lost',
-        reason: 'its folder was removed',
-        endedAt: Date.now(),
-      });
+      // The run may have been deleted, so nothing is put into the store.
+      await this.reporter.signal(entry, 'taskEnded', await task.stop());
       return this.#forget(name, watched);
     }
 
-    const task = folder.task(entry.key);
     // Read before the match, so that a match is never reported after the ending that followed it.
     let ending = task.ending();
     if (!ending && !watched.command) {
