@@ -3,13 +3,13 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { paginateListObjectsV2 } from '@aws-sdk/client-s3';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { MeanwhileClient } from '../../src/client/index.js';
 import { isAlive } from '../../src/support/processes.js';
 import { GIT_IDENTITY, git, repository } from '../support/git.js';
-import { App, bash, deferred, gate, gone, say, scratchFolder, text, toolCall } from '../support/harness.js';
+import { bash, deferred, gate, gone, say, text, toolCall } from '../support/harness.js';
+import { Pool } from '../support/pool.js';
 import { hasPrograms } from '../support/programs.js';
 import { startS3 } from '../support/s3.js';
-import { meanwhile, spawnRole, stopLeftovers, TOKEN } from '../support/server-process.js';
+import { meanwhile } from '../support/server-process.js';
 
 const background = (command, options) => bash(command, { run_in_background: true, ...options });
 const write = (path, content) => toolCall('write_file', { path, content });
@@ -17,39 +17,6 @@ const byTurn =
   (...replies) =>
   ({ turn }) =>
     replies[turn] ?? 'Nothing more to do.';
-
-/** The API by itself. Tests add workers and runners, each with only the settings that its role needs. */
-class Pool extends App {
-  roles = [];
-
-  async boot() {
-    const { ANTHROPIC_API_KEY: _, MEANWHILE_DATA_DIR: __, ...shared } = this.env;
-    this.shared = shared;
-    this.server = spawnRole(['api'], shared);
-    this.url = await this.server.ready;
-    this.client = new MeanwhileClient({ url: this.url, token: TOKEN });
-  }
-
-  async #add(args, own) {
-    const role = {
-      ...spawnRole(args, { ...this.shared, MEANWHILE_API_TOKEN: '', ...own }),
-      dataDir: own.MEANWHILE_DATA_DIR,
-    };
-    this.roles.push(role);
-    await role.ready;
-    return role;
-  }
-
-  worker = (...args) => this.#add(['worker', ...args], this.model.env);
-  runner = (own = {}, ...args) => this.#add(['runner', ...args], { MEANWHILE_DATA_DIR: scratchFolder(), ...own });
-
-  async clear() {
-    for (const role of this.roles.splice(0)) {
-      await role.kill('SIGKILL');
-      if (role.dataDir) await stopLeftovers(role.dataDir);
-    }
-  }
-}
 
 describe.skipIf(!hasPrograms('weed'))('separate roles on S3', () => {
   let s3;
