@@ -13,6 +13,7 @@ await chmod('dist/cli/main.js', 0o755);
 // Shipped prebuilt, so that a worker starts without webpack. Written last: it marks a whole build.
 const { code } = await bundleWorkflowCode({
   workflowsPath: resolve('dist/workflows/index.js'),
+  payloadConverterPath: resolve('dist/workflows/payload-converter.js'),
   logger: new DefaultLogger('WARN'),
 });
 await writeFile('dist/workflow-bundle.js', code);

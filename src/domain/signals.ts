@@ -2,12 +2,18 @@ import type { Decision, Limits } from '../contract/requests.js';
 import type { Ref } from './ids.js';
 import type { Ending } from './tasks.js';
 
-export interface UserMessage {
+/** What the workflow needs of a message. */
+export interface MessageOptions {
   /** Counts up from 1, which is the prompt. */
   seq: number;
-  preview: string;
   interrupt?: boolean;
   limits?: Limits;
+}
+
+export interface UserMessage extends MessageOptions {
+  preview: string;
+  /** With this it also announces every message before it. Those that have options are listed. */
+  earlier?: MessageOptions[];
 }
 
 export interface TaskSignal {
@@ -17,10 +23,11 @@ export interface TaskSignal {
   task: string;
 }
 
+/** Each may name the run's `incarnation`, and then means nothing to another. */
 export interface Signals {
   userMessage: UserMessage;
-  /** Stops the run as it stood at that message; a later one continues it. */
-  cancel: { throughMessage: number };
+  /** Stops the run as it stood at that message; a later one continues it. It brings any that may not have arrived. */
+  cancel: { throughMessage: number; unreceived?: UserMessage };
   approval: { id: string } & Decision;
   killTask: { id: string };
   /** The runner that held the run in that epoch is gone, or has let go of it. */

@@ -21,10 +21,9 @@ export async function installRuntime(settings: Settings, log: Logger): Promise<M
   }
   // Failed activities are ours to report: most are answers that the workflow expects.
   const logger = new DefaultLogger('WARN', ({ level, message, meta }) => {
-    log[level === 'ERROR' || message.startsWith('Failing workflow task') ? 'error' : 'debug'](
-      { ...meta, taskToken: undefined },
-      message,
-    );
+    const isError = level === 'ERROR' || message.startsWith('Failing workflow task');
+    const isOurs = meta?.sdkComponent === 'workflow';
+    log[isError ? 'error' : isOurs ? 'warn' : 'debug']({ ...meta, taskToken: undefined }, message);
   });
   const metrics = bindAddress ? { prometheus: { bindAddress } } : undefined;
   const logging = { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } as const;

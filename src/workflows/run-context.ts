@@ -22,6 +22,8 @@ export class RunContext {
   readonly runner: RunnerLink;
   /** How many tasks were live when this execution began. */
   readonly carriedTasks: number;
+  /** The last message that a cancel was meant for, whether or not this execution has heard of it. */
+  cancelledThrough = 0;
   #loopCanGoOn: (() => boolean) | undefined;
 
   constructor(
@@ -71,6 +73,12 @@ export class RunContext {
 
   stop(status: Stop['status'], error?: RunError, throughMessage = this.snapshot.messagesReceived): void {
     this.period.requestStop({ status, error, throughMessage });
+  }
+
+  cancel(throughMessage: number): void {
+    this.cancelledThrough = Math.max(this.cancelledThrough, throughMessage);
+    const through = Math.min(throughMessage, this.snapshot.messagesReceived);
+    if (through > this.snapshot.messagesSettled) this.period.cancel(through);
   }
 
   /** Lets work go on beside the loop. If it fails for good, so does the run. */

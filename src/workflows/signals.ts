@@ -1,46 +1,62 @@
 // The handlers are synchronous, and safe to repeat: every sender retries until Temporal accepts.
-import { CancellationScope, defineSignal, setHandler } from '@temporalio/workflow';
-import type { Signals } from '../domain/signals.js';
+import { CancellationScope, defineSignal, log, setHandler } from '@temporalio/workflow';
+import type { MessageOptions, Signals, UserMessage } from '../domain/signals.js';
 import type { RunContext } from './run-context.js';
+import { HAS_SHAPE } from './signal-shapes.js';
 import { killTask } from './tasks/dispatch.js';
 
-function on<Name extends keyof Signals>(name: Name, handler: (payload: Signals[Name]) => void): void {
-  // Handlers run in the root scope, where a cancel from Temporal UI would cut off whatever they start.
-  setHandler(defineSignal<[Signals[Name]]>(name), (payload) => {
-    void CancellationScope.nonCancellable(async () => handler(payload));
-  });
-}
+/** Far more than the API lets a run leave unread. */
+const MAX_ANNOUNCED_MESSAGES = 1000;
 
 export function handleSignals(run: RunContext): void {
   const { snapshot, tasks } = run;
-  const isOurs = (signal: { incarnation: string }): boolean => signal.incarnation === run.config.run.incarnation;
 
-  on('taskAdmission', (signal) => isOurs(signal) && tasks.admission(signal.key, signal.started));
-  on('taskMatched', (signal) => isOurs(signal) && tasks.matched(signal.key, signal.output));
-  on('taskEnded', (signal) => isOurs(signal) && tasks.end(signal.key, signal));
-  on('runnerLost', (signal) => isOurs(signal) && run.runner.lose(signal.epoch));
+  function on<Name extends keyof Signals>(name: Name, handler: (payload: Signals[Name]) => void): void {
+    setHandler(defineSignal<[Signals[Name] & { incarnation?: string }]>(name), (payload) => {
+      if (!HAS_SHAPE[name](payload))
+        return log.warn(`a ${name} signal was dropped: its payload is not valid`, { runId: run.config.run.id });
+      const { incarnation = run.config.run.incarnation } = payload;
+      if (incarnation !== run.config.run.incarnation) return;
+      // Handlers run in the root scope, where a cancel from Temporal UI would cut off whatever they start.
+      void CancellationScope.nonCancellable(async () => handler(payload));
+    });
+  }
 
-  on('userMessage', ({ seq, interrupt, limits }) => {
-    if (seq !== snapshot.messagesReceived + 1) return;
-    snapshot.messagesReceived = seq;
-    snapshot.limits = { ...snapshot.limits, ...limits };
-    run.state.inbox.messages.push(seq);
-    run.state.allowance = { turnsUsed: 0, since: Date.now() };
-    if (interrupt) run.period.interrupt();
-    run.record({ type: 'user.message', seq });
-    tasks.schedule();
+  on('taskAdmission', ({ key, started }) => tasks.admission(key, started));
+  on('taskMatched', ({ key, output }) => tasks.matched(key, output));
+  on('taskEnded', (signal) => tasks.end(signal.key, signal));
+  on('runnerLost', ({ epoch }) => run.runner.lose(epoch));
+  on('userMessage', (message) => receiveMessages(run, message));
+
+  on('cancel', ({ throughMessage, unreceived }) => {
+    if (unreceived) receiveMessages(run, unreceived);
+    run.cancel(throughMessage);
   });
 
-  on('cancel', ({ throughMessage }) => {
-    if (throughMessage > snapshot.messagesSettled) run.period.cancel(throughMessage);
-  });
-
-  on('approval', ({ id, ...decision }) => {
-    if (snapshot.approval?.id === id) run.period.decide(decision);
+  on('approval', ({ id, approve, reason }) => {
+    if (snapshot.approval?.id === id) run.period.decide({ approve, reason });
   });
 
   on('killTask', ({ id }) => {
     const task = tasks.find(id);
     if (task) killTask(run, task, 'the user killed it');
   });
+}
+
+export function receiveMessages(run: RunContext, last: UserMessage): void {
+  const first = run.snapshot.messagesReceived + 1;
+  if (last.seq - first >= (last.earlier ? MAX_ANNOUNCED_MESSAGES : 1)) return;
+  const given = [...(last.earlier ?? []), last];
+  for (let seq = first; seq <= last.seq; seq++) receiveMessage(run, given.find((each) => each.seq === seq) ?? { seq });
+}
+
+function receiveMessage(run: RunContext, { seq, interrupt, limits }: MessageOptions): void {
+  const { snapshot, state } = run;
+  snapshot.messagesReceived = seq;
+  snapshot.limits = { ...snapshot.limits, ...limits };
+  state.inbox.messages.push(seq);
+  state.allowance = { turnsUsed: 0, since: Date.now() };
+  if (interrupt) run.period.interrupt();
+  run.record({ type: 'user.message', seq });
+  run.tasks.schedule();
 }

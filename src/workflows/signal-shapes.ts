@@ -1,0 +1,49 @@
+// Anyone with Temporal UI can send a signal. These checks are by hand because each execution evaluates
+// the workflow's modules anew, which a schema library would make slow and large.
+import type { Signals } from '../domain/signals.js';
+
+type Check = (value: unknown) => boolean;
+
+const text: Check = (value) => typeof value === 'string';
+const flag: Check = (value) => typeof value === 'boolean';
+const number: Check = (value) => typeof value === 'number';
+const count: Check = (value) => Number.isSafeInteger(value) && (value as number) >= 0;
+const optional =
+  (check: Check): Check =>
+  (value) =>
+    value === undefined || check(value);
+const listOf =
+  (check: Check): Check =>
+  (value) =>
+    Array.isArray(value) && value.every(check);
+const isObject = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
+const fields =
+  (checks: Record<string, Check>): Check =>
+  (value) =>
+    isObject(value) && Object.entries(checks).every(([name, check]) => check(value[name]));
+
+const limits: Check = (value) => isObject(value) && Object.values(value).every(number);
+const messageOptions = { seq: count, interrupt: optional(flag), limits: optional(limits) };
+const userMessage = fields({ ...messageOptions, preview: text, earlier: optional(listOf(fields(messageOptions))) });
+const ofTask = { incarnation: text, key: text };
+
+export const HAS_SHAPE: Record<keyof Signals, Check> = {
+  userMessage,
+  cancel: fields({ throughMessage: count, unreceived: optional(userMessage) }),
+  approval: fields({ id: text, approve: flag, reason: optional(text) }),
+  killTask: fields({ id: text }),
+  runnerLost: fields({ incarnation: text, epoch: count }),
+  taskEnded: fields({
+    ...ofTask,
+    status: (value) =>
+      text(value) && ['completed', 'failed', 'timeout', 'killed', 'skipped', 'lost'].includes(`${value}`),
+    endedAt: number,
+    startedAt: optional(number),
+    exitCode: optional(number),
+    reason: optional(text),
+    output: optional(text),
+    instructions: optional(listOf(isObject)),
+  }),
+  taskMatched: fields({ ...ofTask, output: text }),
+  taskAdmission: fields({ ...ofTask, started: flag }),
+};
