@@ -3,12 +3,13 @@ import { ApplicationFailure, CancelledFailure, CompleteAsyncError, Context } fro
 import type { Logger } from 'pino';
 import type { Activities, Envelope, FailureType, InputOf, OutputOf } from '../domain/activities.js';
 import { ModelError } from '../model/errors.js';
+import { Catalog } from '../store/catalog.js';
 import { describeStall } from '../store/feed.js';
 import { RunStore } from '../store/run-store.js';
 import type { Services } from '../store/services.js';
 import { MissingEntryError } from '../store/store.js';
 import { VaultError } from '../store/vault.js';
-import { writeBatches } from '../store/write-batches.js';
+import { StaleExecutionError, writeBatches } from '../store/write-batches.js';
 import { clip } from '../support/text.js';
 import { heartbeatPeriodMs } from './heartbeats.js';
 
@@ -35,6 +36,17 @@ function logProgress(log: Logger, { run, journal = [] }: Envelope): void {
   }
 }
 
+/** A delete waits for a run's activities, but not for one that the workflow or Temporal has given up on. */
+function mayBeAbandoned({ info, cancellationSignal }: Context): boolean {
+  const age = Date.now() - info.currentAttemptScheduledTimestampMs;
+  return cancellationSignal.aborted || age > (info.heartbeatTimeoutMs || Number.POSITIVE_INFINITY);
+}
+
+async function removeIfDeleted(data: RunStore): Promise<void> {
+  if (!(await data.find('spec')) && !(await new Catalog(data.store).has(data.run)))
+    await data.store.removeFolder(data.root);
+}
+
 export function toActivities(handlers: Record<string, Handler>, { store, feed, log }: Services): object {
   const wrap =
     (handler: Handler) =>
@@ -43,6 +55,8 @@ export function toActivities(handlers: Record<string, Handler>, { store, feed, l
       const heartbeats = setInterval(() => context.heartbeat(), heartbeatPeriodMs(context.info));
       const data = new RunStore(store, input.run);
       try {
+        if (input.execution && input.execution !== context.info.workflowExecution?.runId)
+          throw new StaleExecutionError('The workflow was reset. The run goes on from where the store has it.');
         if (input.journal) {
           await writeBatches(data, input.journal);
           feed.changed(input.run);
@@ -52,6 +66,7 @@ export function toActivities(handlers: Record<string, Handler>, { store, feed, l
         if (context.info.attempt > 1 && (await feed.getLive(input.run)).stalled) feed.setLive(input.run, {});
         return result;
       } catch (error) {
+        if (error instanceof StaleExecutionError) throw finalFailure('stale_execution', error.message);
         if (error instanceof MissingEntryError) throw finalFailure('store_entry_missing', error.message);
         if (error instanceof ModelError)
           throw finalFailure(error.type, error.message, error.details.retryAfterSeconds, error.spend);
@@ -63,6 +78,8 @@ export function toActivities(handlers: Record<string, Handler>, { store, feed, l
         throw error;
       } finally {
         clearInterval(heartbeats);
+        if (mayBeAbandoned(context))
+          removeIfDeleted(data).catch((err: unknown) => log.debug({ err }, 'could not tidy'));
       }
     };
   return Object.fromEntries(Object.entries(handlers).map(([name, handler]) => [name, wrap(handler)]));

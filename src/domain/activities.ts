@@ -4,11 +4,14 @@ import type { Batch, TurnInput } from './journal.js';
 import type { PlannedCall } from './plans.js';
 import type { ToolResult } from './results.js';
 import type { Placement } from './run-config.js';
+import type { UserMessage } from './signals.js';
 import type { Ending, OutputRequest, TaskRecord, TaskSource } from './tasks.js';
 
 /** Every activity names its run, and first writes the journal batches that it was given to carry. */
 export interface Envelope {
   run: RunKey;
+  /** The execution's first run id. After a reset it has another, and is behind the store. */
+  execution?: string;
   journal?: Batch[];
   /** For a runner: the epoch in which the workflow believes that it holds the run. */
   epoch?: number;
@@ -39,11 +42,17 @@ export interface ModelReply extends Spend {
 }
 
 /** The `type` of a failure that retrying the activity would not mend. */
-export type FailureType = RunError['code'] | 'prompt_too_long' | 'runner_lost';
+export type FailureType = RunError['code'] | 'prompt_too_long' | 'runner_lost' | 'stale_execution';
 
 export interface StoredRun {
   last?: Batch;
   tasks: TaskRecord[];
+  /** The run has been deleted, or this workflow is not the run's own. */
+  isGone?: boolean;
+  /** It is stored as live, and no execution carried it here. The first release did not say. */
+  wasCutOff?: boolean;
+  /** The messages after those that `last` has received, where they were asked for. */
+  unreceived?: UserMessage;
 }
 
 export interface CommandInput {
@@ -54,7 +63,7 @@ export interface CommandInput {
 }
 
 export interface WorkerActivities {
-  loadRun: Activity<{ recentTasks: number }, StoredRun>;
+  loadRun: Activity<{ recentTasks: number; withMessages?: boolean }, StoredRun>;
   writeJournal: Activity<object, void>;
   recallTasks: Activity<{ wanted: string[] }, TaskRecord[]>;
   callModel: Activity<Counted & { turn: number; head?: Ref; input: TurnInput; expectsWaits?: boolean }, ModelReply>;
@@ -92,5 +101,8 @@ export interface RunnerActivities {
 }
 
 export type Activities = WorkerActivities & RunnerActivities;
-export type InputOf<Name extends keyof Activities> = Omit<Parameters<Activities[Name]>[0], 'run' | 'journal'>;
+export type InputOf<Name extends keyof Activities> = Omit<
+  Parameters<Activities[Name]>[0],
+  'run' | 'execution' | 'journal'
+>;
 export type OutputOf<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;

@@ -36,7 +36,12 @@ export interface Save {
   isFinal: boolean;
 }
 
-export type StoredMessage = Omit<SendMessage, 'images'> & { id: string; images?: StoredImage[] };
+export type StoredMessage = Omit<SendMessage, 'images'> & {
+  id: string;
+  images?: StoredImage[];
+  /** When it was accepted. The prompt has none, nor has a message of the first release. */
+  at?: number;
+};
 
 /** An attempt at a model call. It has usage once the service has begun to answer. */
 export interface Attempt {

@@ -1,6 +1,7 @@
-import { type ActivityOptions, CancellationScope, scheduleActivity } from '@temporalio/workflow';
+import { type ActivityOptions, CancellationScope, scheduleActivity, workflowInfo } from '@temporalio/workflow';
 import type { Activities, InputOf, OutputOf } from '../domain/activities.js';
 import { type RunConfig, SHORTEST_HEARTBEAT_TIMEOUT_SECONDS } from '../domain/run-config.js';
+import { isStaleExecution } from './failures.js';
 import type { Journal } from './journal.js';
 
 export const ACTIVITY_DEFAULTS = {
@@ -17,6 +18,13 @@ export function activityOptions({ tuning }: RunConfig): ActivityOptions {
 
 /** Calls the run's activities, by name and with their types. */
 export class ActivityCaller {
+  #isStale = false;
+  #tellStale = (): void => {};
+  /** Resolves when an activity finds that the store has gone on without this execution, as it has after a reset. */
+  readonly whenStale = new Promise<'stale'>((resolve) => {
+    this.#tellStale = () => resolve('stale');
+  });
+
   constructor(
     private readonly config: RunConfig,
     private readonly journal: Journal,
@@ -39,10 +47,15 @@ export class ActivityCaller {
     input: InputOf<Name>,
     options: ActivityOptions,
   ): Promise<OutputOf<Name>> {
-    return scheduleActivity(name, [{ run: this.config.run, ...input }], {
-      ...activityOptions(this.config),
-      ...options,
+    // Whatever a stale execution did would be done to a run that it does not know.
+    if (this.#isStale) return new Promise(() => {});
+    const envelope = { run: this.config.run, execution: workflowInfo().originalExecutionRunId, ...input };
+    const result = scheduleActivity<OutputOf<Name>>(name, [envelope], { ...activityOptions(this.config), ...options });
+    result.catch((error: unknown) => {
+      this.#isStale ||= isStaleExecution(error);
+      if (this.#isStale) this.#tellStale();
     });
+    return result;
   }
 
   /** Like `call`, but cancels the activity and returns nothing as soon as `giveUp` holds. */

@@ -3,7 +3,7 @@ import type { RunConfig } from '../domain/run-config.js';
 import { runCalls } from './calls/run-calls.js';
 import { failureOf } from './failures.js';
 import { wakesModel } from './inbox.js';
-import { begin, finish, hasWork, type RunOutcome, reportOutcome, startExecution } from './lifecycle.js';
+import { begin, finish, hasWork, type Restart, type RunOutcome, reportOutcome, startExecution } from './lifecycle.js';
 import { timeWake } from './metrics.js';
 import { takeModelTurn } from './model-turn.js';
 import { placeOnRunner } from './placement.js';
@@ -54,22 +54,29 @@ async function continueInNewExecution(run: RunContext): Promise<void> {
   await continueAsNew<typeof agentRun>(run.config, run.state);
 }
 
+async function workUntilEnded(run: RunContext): Promise<void> {
+  // Asked again after the last await, so a message that arrives as the run ends is answered.
+  while (hasWork(run)) {
+    try {
+      begin(run);
+      await converse(run);
+    } catch (error) {
+      run.stop('failed', failureOf(error));
+    }
+    await finish(run);
+  }
+}
+
 /** `carried` is the state from continue-as-new. Without it the run starts from what the store holds. */
-export async function agentRun(config: RunConfig, carried?: RunState): Promise<RunOutcome> {
+export async function agentRun(config: RunConfig, carried?: RunState, restart?: Restart): Promise<RunOutcome> {
   const { cancelRequested } = CancellationScope.current();
   // A cancel from Temporal UI becomes an orderly stop, like one from the API.
   return CancellationScope.nonCancellable(async () => {
-    const run = await startExecution(config, carried, cancelRequested);
-    // Asked again after the last await, so a message that arrives as the run ends is answered.
-    while (hasWork(run)) {
-      try {
-        begin(run);
-        await converse(run);
-      } catch (error) {
-        run.stop('failed', failureOf(error));
-      }
-      await finish(run);
-    }
+    const run = await startExecution(config, { carried, restart, cancelRequested });
+    if (!run) return { status: 'cancelled', turns: 0, tasks: 0 };
+    const end = await Promise.race([run.activities.whenStale, workUntilEnded(run)]);
+    const { cancelledThrough } = run;
+    if (end === 'stale') await continueAsNew<typeof agentRun>(config, undefined, { cancelledThrough });
     return reportOutcome(run);
   });
 }

@@ -24,8 +24,12 @@ export function activityErrorOf(error: unknown): ActivityError {
   };
 }
 
+export function isStaleExecution(error: unknown): boolean {
+  return error instanceof ActivityFailure && activityErrorOf(error).type === 'stale_execution';
+}
+
 export function failureOf(error: unknown): RunError {
   const { type, message } = activityErrorOf(error);
-  if (type === 'runner_lost') return { code: 'internal', message };
+  if (type === 'runner_lost' || type === 'stale_execution') return { code: 'internal', message };
   return { code: type === 'prompt_too_long' ? 'context_overflow' : type, message };
 }

@@ -11,7 +11,7 @@ import { markDelivered, peek } from './inbox.js';
 import { enforceDeadline } from './limits.js';
 import { leaveRunner } from './placement.js';
 import { RunContext } from './run-context.js';
-import { handleSignals } from './signals.js';
+import { handleSignals, receiveMessages } from './signals.js';
 import { type RunState, stateFrom } from './state.js';
 import { attachTask, needsRunner, reattachTasks } from './tasks/dispatch.js';
 import { RECENT_TASKS } from './tasks/forget.js';
@@ -23,28 +23,44 @@ export interface RunOutcome {
   tasks: number;
 }
 
+/** What an execution that was behind the store hands to the one that takes its place. */
+export interface Restart {
+  cancelledThrough: number;
+}
+
+interface Start {
+  carried?: RunState;
+  restart?: Restart;
+  cancelRequested: Promise<never>;
+}
+
+/** Nothing where the run no longer exists. */
 export async function startExecution(
   config: RunConfig,
-  carried: RunState | undefined,
-  cancelRequested: Promise<never>,
-): Promise<RunContext> {
-  const run = new RunContext(config, carried ?? (await loadState(config)), { needsRunner, attachTask });
+  { carried, restart, cancelRequested }: Start,
+): Promise<RunContext | undefined> {
+  const stored: StoredRun = carried ? { tasks: [] } : await loadRun(config, restart !== undefined);
+  if (stored.isGone) return undefined;
+  const run = new RunContext(config, carried ?? stateFrom(config, stored), { needsRunner, attachTask });
   setCurrentDetails(renderDetails(config, run.state));
   reattachTasks(run, (task) => run.tasks.canRun(task));
+  const unanswered = stored.wasCutOff && stored.last?.snapshot.approval;
+  if (unanswered) run.record({ type: 'approval.resolved', id: unanswered.id, outcome: 'withdrawn' });
+  if (stored.unreceived) receiveMessages(run, stored.unreceived);
+  if (restart) run.cancel(restart.cancelledThrough);
   handleSignals(run);
-  cancelRequested.catch(() => run.stop('cancelled'));
+  cancelRequested.catch(() => {
+    run.cancelledThrough = Math.max(run.cancelledThrough, run.snapshot.messagesReceived);
+    run.stop('cancelled');
+  });
   run.detach(run.publishJournal());
   run.detach(enforceDeadline(run));
   return run;
 }
 
-async function loadState(config: RunConfig): Promise<RunState> {
-  const input = { run: config.run, recentTasks: RECENT_TASKS };
-  const stored = await scheduleActivity<StoredRun>('loadRun', [input], {
-    ...activityOptions(config),
-    summary: 'load run',
-  });
-  return stateFrom(config, stored);
+async function loadRun(config: RunConfig, withMessages: boolean): Promise<StoredRun> {
+  const input = { run: config.run, recentTasks: RECENT_TASKS, withMessages };
+  return await scheduleActivity<StoredRun>('loadRun', [input], { ...activityOptions(config), summary: 'load run' });
 }
 
 export function hasWork({ snapshot }: RunContext): boolean {

@@ -109,6 +109,10 @@ async function countAbandonedCall(run: RunContext): Promise<Usage | undefined> {
   return paidUsage(spend);
 }
 
+export async function countLostCall(run: RunContext): Promise<void> {
+  recordLostCall(run, await countAbandonedCall(run));
+}
+
 /** Notifications and messages stay in the inbox, so the model reads them itself and not in a summary. */
 async function compact(run: RunContext, head: Ref): Promise<void> {
   const { snapshot, period, state } = run;

@@ -16,14 +16,15 @@ export interface PeriodState extends TurnState {
   placement?: Placement;
   lostEpoch?: number;
   usedShell?: boolean;
+  hasLeftovers?: boolean;
   interrupted?: boolean;
   decision?: Decision;
   stop?: Stop;
 }
 
 /** The execution that was terminated may have left commands running. */
-export function afterTermination(): PeriodState {
-  return { usedShell: true };
+export function afterTermination(hasLeftovers: boolean | undefined): PeriodState {
+  return { usedShell: true, hasLeftovers };
 }
 
 /** The time from a message that starts the run until the run ends. Its state changes only by these transitions. */
@@ -102,6 +103,15 @@ export class ActivePeriod {
     if (!this.placement || this.placement.epoch !== epoch) return false;
     this.#state.placement = undefined;
     return true;
+  }
+
+  /** An execution that was cut off may have left a model call, and commands that no row names. */
+  get hasLeftovers(): boolean {
+    return this.#state.hasLeftovers === true;
+  }
+
+  clearLeftovers(): void {
+    this.#state.hasLeftovers = undefined;
   }
 
   noteProcesses(): void {

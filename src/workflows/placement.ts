@@ -4,6 +4,7 @@ import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { RunKey } from '../domain/ids.js';
 import { RUNNER_REVISION, type RunConfig } from '../domain/run-config.js';
 import { ACTIVITY_DEFAULTS } from './activity-caller.js';
+import { countLostCall } from './model-turn.js';
 import type { RunContext } from './run-context.js';
 import { needsRunner, reattachTasks, stopAllTasks } from './tasks/dispatch.js';
 import { newTask } from './tasks/row.js';
@@ -17,10 +18,16 @@ export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!r
   if (!prepared) return;
   const { placement, note } = prepared;
   if (!period.gainRunner(placement)) return;
+  if (period.hasLeftovers) await endLeftovers(run);
   reattachTasks(run, needsRunner);
   if (note) run.state.inbox.notes.push(note);
-  if (config.setup && (note || !snapshot.setupStarted || placement.epoch) && !period.stop)
+  if (config.setup && (note || !snapshot.setupStarted || placement.epoch) && !period.stop && period.placement)
     startSetup(run, config.setup);
+}
+
+async function endLeftovers(run: RunContext): Promise<void> {
+  run.period.clearLeftovers();
+  await Promise.all([countLostCall(run), stopAllTasks(run, 'the run was cut off')]);
 }
 
 function startSetup(run: RunContext, { preview, onlyInstalls }: NonNullable<RunConfig['setup']>): void {
@@ -41,7 +48,8 @@ function startSetup(run: RunContext, { preview, onlyInstalls }: NonNullable<RunC
 export async function leaveRunner(run: RunContext): Promise<void> {
   // Only where an execution was terminated: its commands may still be running somewhere.
   try {
-    if (!run.period.placement && run.tasks.live.some(needsRunner)) await placeOnRunner(run, () => false);
+    const mayHaveCommands = run.period.hasLeftovers || run.tasks.live.some(needsRunner);
+    if (!run.period.placement && mayHaveCommands) await placeOnRunner(run, () => false);
   } finally {
     await stopAllTasks(run);
   }

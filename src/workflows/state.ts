@@ -16,12 +16,13 @@ export interface RunState {
   allowance: { turnsUsed: number; since: number };
   tasks: TaskRow[];
   inbox: Inbox;
-  journal: { nextBatch: number; nextEventId: number };
+  journal: { nextBatch: number; nextEventId: number; lastTaskBatch?: number };
 }
 
-const TERMINATED_NOTE = 'The run was cut off from outside, and has been started again. Its commands are being stopped.';
+const TERMINATED_NOTE =
+  'The run was cut off from outside, and has been started again. Its commands were stopped. Its files are as they were left.';
 
-export function stateFrom(config: RunConfig, { last, tasks }: StoredRun): RunState {
+export function stateFrom(config: RunConfig, { last, tasks, wasCutOff }: StoredRun): RunState {
   const {
     untold,
     approval: _,
@@ -44,7 +45,7 @@ export function stateFrom(config: RunConfig, { last, tasks }: StoredRun): RunSta
   );
   return {
     snapshot,
-    stint: wasTerminated ? afterTermination() : {},
+    stint: wasTerminated ? afterTermination(wasCutOff) : {},
     allowance: { turnsUsed: 0, since: Date.now() },
     // The end of a run stops whatever its tasks left.
     tasks: tasks.map((task) => taskFrom({ ...task, leftProcesses: undefined })),

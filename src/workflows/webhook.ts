@@ -1,3 +1,4 @@
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { scheduleActivity, startChild, workflowInfo } from '@temporalio/workflow';
 import type { RunKey } from '../domain/ids.js';
 import { ACTIVITY_DEFAULTS } from './activity-caller.js';
@@ -16,10 +17,15 @@ export async function deliverWebhook(run: RunKey, batch: number): Promise<void> 
 /** Tells the run's webhook of its state in `batch`, which must be in the store already. */
 export async function notifyWebhook({ config }: RunContext, batch: number): Promise<void> {
   if (!config.hasWebhook) return;
-  await startChild(deliverWebhook, {
-    workflowId: `${workflowInfo().workflowId}/webhook-${config.run.incarnation}-${batch}`,
-    args: [config.run, batch],
-    parentClosePolicy: 'ABANDON',
-    cancellationType: 'ABANDON',
-  });
+  try {
+    await startChild(deliverWebhook, {
+      workflowId: `${workflowInfo().workflowId}/webhook-${config.run.incarnation}-${batch}`,
+      args: [config.run, batch],
+      parentClosePolicy: 'ABANDON',
+      cancellationType: 'ABANDON',
+    });
+  } catch (error) {
+    // After a reset, it may be on its way already.
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+  }
 }
