@@ -1,7 +1,9 @@
 import type { Client } from '@temporalio/client';
 import type { MetricMeter } from '@temporalio/common';
+import type { RunKey } from '../domain/ids.js';
 import type { Tuning } from '../domain/run-config.js';
 import type { Prices } from '../model/catalogue.js';
+import type { Disk } from '../store/disk.js';
 import type { Services } from '../store/services.js';
 import type { WorkspaceAccess } from './workspace-access.js';
 
@@ -22,6 +24,9 @@ export interface RunDependencies extends Services {
   temporal: Client;
   temporalUrl(workflowId: string): string | null;
   workspaces: WorkspaceAccess;
+  disk: Disk;
+  /** Of a run on this machine, with no help from Temporal or the store. */
+  stopCommands?(run: RunKey): Promise<void>;
   metrics: MetricMeter;
   shutdown: AbortSignal;
 }

@@ -1,107 +1,121 @@
-// Gets what has been accepted into the store on to the workflow, whatever crashes in between.
+// Finishes what a request has begun in the store, whatever crashes or is away in between.
 import { randomUUID } from 'node:crypto';
-import { hasEnded } from '../contract/status.js';
-import { WORKFLOW_TYPE } from '../domain/run-config.js';
-import type { Signals } from '../domain/signals.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
-import { latestBatch } from '../store/journal.js';
-import { messageOf } from '../support/errors.js';
-import { escapeMarkdown, NO_PREVIEW, preview } from '../support/text.js';
+import { deliver } from './delivery.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
+import { removeRemains } from './removal.js';
 
-const SIGNAL_DEADLINE_MS = 5000;
 /** Until then a marker may belong to a request that is still writing. */
 const MARKER_SETTLES_MS = 60_000;
-const LEGEND =
-  'A coding agent. In the timeline, each `bg_` bar is a command that runs while the model goes on. ' +
-  'Its `taskEnded` signal reaches the model with the next `model turn`.';
+/** With nothing of its own to finish, a process looks only for what another has left. */
+const IDLE_SWEEP_MS = 15_000;
+const STORE_ANSWERS_MS = 5000;
 
+/** A marker is named by its time and the run's id. It is empty for a delivery, and holds the record for a removal. */
 export class Outbox {
   readonly #catalog: Catalog;
-  readonly #ownMarkers = new Set<string>();
+  readonly #inUse = new Set<string>();
+  /** Markers that a sweep has acted on. It does so once more when they have settled. */
+  #swept = new Set<string>();
+  #nextSweepAt = 0;
+  #listedAt = Date.now();
 
   constructor(private readonly deps: RunDependencies) {
     this.#catalog = new Catalog(deps.store);
   }
 
-  /** Marks the run in the outbox, lets `write` store something for it, and delivers. A marker that is left is swept. */
-  async accept<T extends { record: RunRecord }>(id: string, write: () => Promise<T>): Promise<T> {
+  /** Marks the run, lets `write` store something for it, and delivers that. */
+  accept<T extends { record: RunRecord }>(id: string, write: () => Promise<T>): Promise<T> {
     const { store, feed, log } = this.deps;
-    const marker = `${Date.now()}_${randomUUID()}_${id}`;
-    this.#ownMarkers.add(marker);
-    try {
-      await store.put(`outbox/${marker}`, '');
+    return this.#withMarker(id, async (key) => {
+      await store.put(key, '');
       const written = await write();
       feed.changed(written.record.config.run);
-      await this.deliver(written.record).then(
-        () => store.remove(`outbox/${marker}`),
-        (err: unknown) => log.warn({ runId: id, err }, 'accepted; it will be delivered when Temporal answers'),
-      );
+      await deliver(this.deps, written.record)
+        .then(() => store.remove(key))
+        .catch((err: unknown) => {
+          this.#nextSweepAt = 0;
+          log.warn({ runId: id, err }, 'accepted; it will be delivered when Temporal answers');
+        });
       return written;
-    } finally {
-      this.#ownMarkers.delete(marker);
-    }
+    });
   }
 
-  async sweep(): Promise<void> {
+  /** Removes a run that has been told to stop. `isStill`: nothing of it is left running that could write again. */
+  remove(record: RunRecord, isStill: boolean): Promise<void> {
+    const { store } = this.deps;
+    return this.#withMarker(record.config.run.id, async (key) => {
+      const mark = (): Promise<void> => store.put(key, JSON.stringify(record));
+      // A removal is how room is made on a full disk, so it must not need any.
+      const isMarked = await mark().then(
+        () => true,
+        () => false,
+      );
+      await this.#catalog.removeRecord(record);
+      const isDone = await removeRemains(this.deps, record);
+      if (isDone && isStill) await store.remove(key);
+      else if (!isMarked) await mark().catch(() => {});
+    });
+  }
+
+  /** Whether the store has answered a sweep lately. */
+  get reachesStore(): boolean {
+    return Date.now() - this.#listedAt < IDLE_SWEEP_MS + STORE_ANSWERS_MS;
+  }
+
+  async sweepIfDue(): Promise<void> {
+    if (Date.now() < this.#nextSweepAt) return;
+    this.#nextSweepAt = Date.now() + IDLE_SWEEP_MS;
+    await this.#sweep().catch((error: unknown) => {
+      this.#nextSweepAt = 0;
+      throw error;
+    });
+  }
+
+  async #sweep(): Promise<void> {
     const { store, log } = this.deps;
-    for (const marker of await store.list('outbox')) {
-      if (this.#ownMarkers.has(marker)) continue;
-      const [madeAt, , ...id] = marker.split('_');
+    const markers = (await store.list('outbox')).filter((marker) => !this.#inUse.has(marker));
+    this.#listedAt = Date.now();
+    this.#swept = new Set(markers.filter((marker) => this.#swept.has(marker)));
+    const startedAt = Date.now();
+    const delivered = new Set<string>();
+    for (const marker of markers) {
+      const [madeAt, , ...parts] = marker.split('_');
+      const hasSettled = startedAt - Number(madeAt) > MARKER_SETTLES_MS;
+      if (this.#swept.has(marker) && !hasSettled) continue;
       try {
-        const record = await this.#catalog.find(id.join('_'));
-        if (record) await this.deliver(record);
-        if (Date.now() - Number(madeAt) > MARKER_SETTLES_MS) await store.remove(`outbox/${marker}`);
+        if (!(await this.#finish(`outbox/${marker}`, parts.join('_'), delivered))) continue;
+        this.#swept.add(marker);
+        if (hasSettled) await store.remove(`outbox/${marker}`);
       } catch (err) {
         if (err instanceof RequestError) throw err; // Temporal is away, for the others too.
-        log.warn({ runId: id.join('_'), err }, 'could not deliver');
+        log.warn({ runId: parts.join('_'), err }, 'could not finish a request');
       }
     }
   }
 
-  /** Signals, in order, whatever the workflow may not have. Returns the number of the last message. */
-  async deliver(record: RunRecord): Promise<number> {
-    const data = this.#catalog.dataOf(record.config.run);
-    const snapshot = (await latestBatch(data))?.snapshot;
-    let seq = (snapshot && (hasEnded(snapshot) ? snapshot.messagesSettled : snapshot.messagesReceived)) ?? 0;
-    for (
-      let message = await data.find(`messages/${seq + 1}`);
-      message;
-      message = await data.find(`messages/${seq + 1}`)
-    ) {
-      const { text, interrupt, limits } = message;
-      await this.signal(record, 'userMessage', {
-        seq: ++seq,
-        preview: record.previews ? preview(text) : NO_PREVIEW,
-        interrupt,
-        limits,
-      });
+  /** Returns whether there is no more to do for now. */
+  async #finish(key: string, id: string, delivered: Set<string>): Promise<boolean> {
+    const content = (await this.deps.store.get(key))?.toString();
+    if (content) {
+      const record = JSON.parse(content) as RunRecord;
+      return (await this.#catalog.has(record.config.run)) || removeRemains(this.deps, record);
     }
-    const id = snapshot?.approval?.id;
-    const decision = id && (await data.find(`decisions/${id}`));
-    if (decision) await this.signal(record, 'approval', { id, ...decision });
-    return seq;
+    if (content === undefined || delivered.has(id)) return true;
+    const record = await this.#catalog.find(id);
+    if (record) await deliver(this.deps, record);
+    delivered.add(id);
+    return true;
   }
 
-  /** Starts an execution where none is open. It loads the run from the store, and closes if there is nothing to do. */
-  async signal<Name extends keyof Signals>(record: RunRecord, signal: Name, payload: Signals[Name]): Promise<void> {
-    const { temporal, policy } = this.deps;
-    if (await this.#catalog.dataOf(record.config.run).find('deleting')) return;
-    const start = (): Promise<unknown> =>
-      temporal.workflow.signalWithStart(WORKFLOW_TYPE, {
-        workflowId: record.workflowId,
-        taskQueue: policy.taskQueue,
-        args: [record.config],
-        signal,
-        signalArgs: [payload],
-        staticSummary: record.previews ? escapeMarkdown(record.summary) : undefined,
-        staticDetails: LEGEND,
-        // Part of the time to recover from a crash.
-        workflowTaskTimeout: '5 seconds',
-      });
-    await temporal.withDeadline(Date.now() + SIGNAL_DEADLINE_MS, start).catch((error: unknown) => {
-      throw new RequestError('unavailable', `Temporal did not answer: ${messageOf((error as Error).cause ?? error)}`);
-    });
+  async #withMarker<T>(id: string, use: (key: string) => Promise<T>): Promise<T> {
+    const marker = `${Date.now()}_${randomUUID()}_${id}`;
+    this.#inUse.add(marker);
+    try {
+      return await use(`outbox/${marker}`);
+    } finally {
+      this.#inUse.delete(marker);
+    }
   }
 }

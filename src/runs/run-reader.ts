@@ -12,7 +12,7 @@ import { readChain } from '../store/transcript.js';
 import { clip } from '../support/text.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
-import { exportHistories } from './histories.js';
+import { Executions } from './executions.js';
 import type { Content } from './saved-content.js';
 import { viewOfEntry, viewOfRun, viewOfTask, withPendingInput } from './views.js';
 
@@ -108,7 +108,7 @@ export class RunReader {
   }
 
   histories({ record }: OpenRun): Promise<unknown[]> {
-    return exportHistories(this.deps.temporal, record);
+    return new Executions(this.deps, record).exportHistories();
   }
 
   /** One damaged run must not hide the others. */

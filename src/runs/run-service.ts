@@ -1,26 +1,27 @@
 import { randomUUID } from 'node:crypto';
-import { WorkflowNotFoundError } from '@temporalio/client';
 import { type CreateRun, type Decision, MAX_UNREAD_MESSAGES, type SendMessage } from '../contract/requests.js';
 import type { Task } from '../contract/responses.js';
-import { isLive } from '../contract/status.js';
+import { hasEnded, isLive } from '../contract/status.js';
 import { Catalog } from '../store/catalog.js';
-import { isSettled, latestBatch } from '../store/journal.js';
+import { latestBatch } from '../store/journal.js';
+import { outlineOf } from '../store/messages.js';
 import type { RunStore } from '../store/run-store.js';
-import { messageOf } from '../support/errors.js';
+import { isDiskFull } from '../support/errors.js';
 import { type Mask, maskFor } from '../support/mask.js';
 import { clip } from '../support/text.js';
 import { Capacity } from './capacity.js';
 import { checkCostLimit, createRun } from './create.js';
+import { deliverCancel } from './delivery.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
+import { Executions } from './executions.js';
 import { checkImages, putImages } from './given-images.js';
-import { deleteHistories } from './histories.js';
+import { checkHealth } from './health.js';
 import { Outbox } from './outbox.js';
 import { RunFollower } from './run-follower.js';
 import { type OpenRun, RunReader } from './run-reader.js';
 
 const ORDERLY_STOP_SECONDS = 10;
-const HEALTH_DEADLINE_MS = 2000;
 
 /** Creates, steers and ends runs, for the API and for whatever else acts on them. */
 export class RunService {
@@ -29,6 +30,8 @@ export class RunService {
   readonly #catalog: Catalog;
   readonly #outbox: Outbox;
   readonly #capacity: Capacity;
+  /** By incarnation. Deletes that overlap share one. */
+  readonly #deletes = new Map<string, Promise<void>>();
 
   constructor(private readonly deps: RunDependencies) {
     this.read = new RunReader(deps);
@@ -49,21 +52,22 @@ export class RunService {
   async sendMessage({ record, data }: OpenRun, request: SendMessage): Promise<string> {
     checkCostLimit(request.limits, record.model, this.deps.policy);
     const checked = await checkImages(request.images);
-    if (await data.find('deleting')) throw new RequestError('conflict', 'The run is being deleted.');
     const mask = await this.#maskOf(data);
     const images = await putImages(data, checked);
-    const message = { ...request, text: mask(request.text), images, id: request.id ?? `msg_${randomUUID()}` };
+    const id = request.id ?? `msg_${randomUUID()}`;
+    const message = { ...request, text: mask(request.text), images, id, at: Date.now() };
     const snapshot = (await latestBatch(data))?.snapshot;
     const dealtWith = Math.max(snapshot?.messagesInTranscript ?? 0, snapshot?.messagesSettled ?? 0);
     await this.#outbox.accept(data.run.id, async () => {
       for (let seq = request.id ? 1 : dealtWith + 1; ; ) {
-        const stored = await data.find(`messages/${seq}`);
+        const stored = await outlineOf(data, seq);
         if (stored?.id === message.id) break;
         if (stored) seq++;
         else if (seq - dealtWith > MAX_UNREAD_MESSAGES)
           throw new RequestError('too_many_requests', `The run has ${MAX_UNREAD_MESSAGES} unread messages.`);
         else if (await data.create(`messages/${seq}`, message)) break;
       }
+      await this.#checkStillThere({ record, data });
       return { record };
     });
     await this.#capacity.count(data.run);
@@ -87,57 +91,66 @@ export class RunService {
 
   async killTask(run: OpenRun, idOrName: string): Promise<Task> {
     const task = await this.read.task(run, idOrName);
-    if (isLive(task)) await this.#outbox.signal(run.record, 'killTask', { id: task.id });
+    if (isLive(task)) await new Executions(this.deps, run.record).signal('killTask', { id: task.id });
     return task;
   }
 
   async cancel({ record, data }: OpenRun): Promise<void> {
-    if (await isSettled(data, await latestBatch(data))) return;
-    await this.#outbox.signal(record, 'cancel', { throughMessage: await this.#outbox.deliver(record) });
+    await this.#makeRoomToStop(data);
+    await deliverCancel(this.deps, record);
   }
 
-  /** An orderly stop comes first, so that no activity is left to write after the removal. */
-  async delete(run: OpenRun): Promise<void> {
-    const { temporal, workspaces, feed, log, shutdown } = this.deps;
-    const { record, data } = run;
-    // Not needed for the removal itself, which is how room is made on a full disk.
-    const forbidRestarts = (): Promise<void> => data.write('deleting', true).catch(() => {});
-    await this.cancel(run)
-      .finally(forbidRestarts)
-      .then(() => this.follow.waitFor(run, ORDERLY_STOP_SECONDS, shutdown, false))
-      // A run whose store is damaged can still be deleted.
-      .catch((error: unknown) => error instanceof RequestError && Promise.reject(error));
-    await temporal.workflow
-      .getHandle(record.workflowId)
-      .terminate('The run was deleted.')
-      .catch((error: unknown) => {
-        if (!(error instanceof WorkflowNotFoundError))
-          throw new RequestError('unavailable', `Temporal did not answer: ${messageOf(error)}`);
-      });
-    await deleteHistories(temporal, record).catch((err: unknown) =>
-      log.warn({ runId: data.run.id, err }, "could not delete the run's histories"),
-    );
-    await workspaces.remove(data);
-    await this.#capacity.release(data.run);
-    await this.#catalog.removeData(record);
-    await this.#catalog.removeRecord(record);
-    feed.setLive(data.run, {});
-    log.info({ runId: data.run.id }, 'run deleted');
+  delete(run: OpenRun): Promise<void> {
+    const { root } = run.data;
+    const deleting = this.#deletes.get(root) ?? this.#delete(run).finally(() => this.#deletes.delete(root));
+    this.#deletes.set(root, deleting);
+    return deleting;
   }
 
-  /** Delivers what was accepted before a crash, or while Temporal was away. */
+  /** Finishes what was accepted before a crash, or while Temporal was away. */
   sweepOutbox(): Promise<void> {
-    return this.#outbox.sweep();
+    return this.#outbox.sweepIfDue();
   }
 
   /** Throws where a new run could not be carried out. */
-  async checkHealth(): Promise<void> {
-    const { temporal } = this.deps;
-    const { namespace } = temporal.options;
-    const ask = (): Promise<unknown> => temporal.workflowService.describeNamespace({ namespace });
-    await temporal.withDeadline(Date.now() + HEALTH_DEADLINE_MS, ask).catch(() => {
-      throw new RequestError('unavailable', `Temporal does not answer for the namespace ${namespace}.`);
-    });
+  checkHealth(): Promise<void> {
+    return checkHealth(this.deps, this.#outbox);
+  }
+
+  /** Until the run has stopped nothing is removed, so a delete that Temporal fails leaves it whole. */
+  async #delete(run: OpenRun): Promise<void> {
+    const isStill = !(await this.#makeRoomToStop(run.data)) && (await this.#stop(run));
+    await this.#outbox.remove(run.record, isStill);
+    this.deps.log.info({ runId: run.data.run.id }, 'run deleted');
+  }
+
+  /** Returns whether it stopped in good order, which leaves no activity to write after the removal. */
+  async #stop(run: OpenRun): Promise<boolean> {
+    const isStill = await deliverCancel(this.deps, run.record)
+      .then(async () => hasEnded(await this.follow.waitFor(run, ORDERLY_STOP_SECONDS, this.deps.shutdown, false)))
+      .catch((error: unknown) => {
+        // A run whose store is damaged can still be deleted.
+        if (error instanceof RequestError && error.code === 'unavailable') throw error;
+        return false;
+      });
+    await new Executions(this.deps, run.record).terminate();
+    return isStill;
+  }
+
+  /** Returns whether the disk was full. The run's commands go first: one of them would fill the room again. */
+  async #makeRoomToStop({ run }: RunStore): Promise<boolean> {
+    const { disk, stopCommands } = this.deps;
+    if (!(await disk.probe().then(() => false, isDiskFull))) return false;
+    await stopCommands?.(run);
+    await disk.releaseReserve();
+    return true;
+  }
+
+  /** For after a write, which a delete may have overtaken. */
+  async #checkStillThere({ record, data }: OpenRun): Promise<void> {
+    if (await this.#catalog.has(data.run)) return;
+    await this.#catalog.removeData(record);
+    throw new RequestError('not_found', `There is no run ${data.run.id}.`);
   }
 
   async #maskOf(data: RunStore): Promise<Mask> {

@@ -1,13 +1,16 @@
+import { join } from 'node:path';
 import type { MetricMeter } from '@temporalio/common';
 import type { Workspaces } from '../runner/workspace/workspaces.js';
 import type { RunPolicy } from '../runs/dependencies.js';
 import { RunService } from '../runs/run-service.js';
 import { loneWorkspaceAccess, pooledWorkspaceAccess } from '../runs/workspace-access.js';
-import { type Host, keepDoing, placementQueue } from './host.js';
+import { Disk } from '../store/disk.js';
+import { type Host, isOnS3, keepDoing, placementQueue, storeLocation } from './host.js';
 import type { Settings } from './settings.js';
 import { workflowUrl } from './temporal.js';
 
-const OUTBOX_SWEEP_MS = 2000;
+const OUTBOX_SWEEP_MS = 1000;
+const RESERVE_CHECK_MS = 5000;
 /** Temporal Cloud bills each heartbeat. */
 const EXTERNAL_HEARTBEAT_TIMEOUT_SECONDS = 20;
 
@@ -36,14 +39,20 @@ function policyOf(settings: Settings, hasLoneRunner: boolean): RunPolicy {
 export function startRunService(host: Host, metrics: MetricMeter, lone?: Workspaces): RunService {
   const { settings, temporal, lifetime } = host;
   const pool = { taskQueue: settings.MEANWHILE_TASK_QUEUE, workspaceRoots: settings.MEANWHILE_WORKSPACE_ROOTS };
+  const dataDir = lone || !settings.TEMPORAL_ADDRESS ? settings.MEANWHILE_DATA_DIR : undefined;
+  const folders = [dataDir, isOnS3(settings) ? undefined : storeLocation(settings)].flatMap((folder) => folder ?? []);
+  const disk = new Disk(folders, dataDir && join(dataDir, 'reserve'));
   const runs = new RunService({
     ...host,
     metrics,
     policy: policyOf(settings, lone !== undefined),
     temporalUrl: (workflowId) => workflowUrl(settings, workflowId),
     workspaces: lone ? loneWorkspaceAccess(lone) : pooledWorkspaceAccess(host, temporal, pool),
+    disk,
+    stopCommands: lone && ((run) => lone.home.of(run).stopProcesses()),
     shutdown: lifetime.signal(),
   });
   keepDoing(host, { name: 'the sweep of the outbox', everyMs: OUTBOX_SWEEP_MS, run: () => runs.sweepOutbox() });
+  keepDoing(host, { name: 'the reserving of disk space', everyMs: RESERVE_CHECK_MS, run: () => disk.restoreReserve() });
   return runs;
 }

@@ -60,8 +60,6 @@ interface Documents {
   /** What the runner found when it first prepared the workspace. */
   origin: { instructions?: string; instructionsPath?: string; commit?: string; survey?: Survey };
   live: LiveState;
-  /** From then on nothing may start an execution. */
-  deleting: true;
   /** By epoch: the runner's id, and the workspace as it last saved it. */
   [owner: `owners/${number}`]: string;
   [save: `saves/${number}`]: Save;

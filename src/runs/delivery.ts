@@ -1,0 +1,42 @@
+// Brings a run's workflow up to date with what the store has accepted for it.
+import { hasEnded } from '../contract/status.js';
+import type { Snapshot } from '../domain/journal.js';
+import type { RunRecord } from '../store/catalog.js';
+import { isSettled, latestBatch } from '../store/journal.js';
+import { announcementOf, messagesAfter } from '../store/messages.js';
+import { RunStore } from '../store/run-store.js';
+import { MissingEntryError } from '../store/store.js';
+import type { RunDependencies } from './dependencies.js';
+import { Executions } from './executions.js';
+
+/** The last message that needs no signal. */
+function lastDelivered(snapshot: Snapshot | undefined): number {
+  return (snapshot && (hasEnded(snapshot) ? snapshot.messagesSettled : snapshot.messagesReceived)) ?? 0;
+}
+
+/** At most one signal for the messages, however many they are, and one for a decision. */
+export async function deliver(deps: RunDependencies, record: RunRecord): Promise<void> {
+  const data = new RunStore(deps.store, record.config.run);
+  const executions = new Executions(deps, record);
+  const snapshot = (await latestBatch(data))?.snapshot;
+  const messages = announcementOf(await messagesAfter(data, lastDelivered(snapshot)), record.previews);
+  if (messages) await executions.signalWithStart('userMessage', messages);
+  const id = snapshot?.approval?.id;
+  const decision = id && (await data.find(`decisions/${id}`));
+  if (decision) await executions.signal('approval', { id, ...decision });
+}
+
+/** Stops the run as of its last message, unless that was accepted after `asOf`. */
+export async function deliverCancel(deps: RunDependencies, record: RunRecord, asOf = Infinity): Promise<void> {
+  const data = new RunStore(deps.store, record.config.run);
+  // A run whose journal is damaged can still be stopped.
+  const batch = await latestBatch(data).catch((error: unknown) => {
+    if (error instanceof MissingEntryError) return undefined;
+    throw error;
+  });
+  if (await isSettled(data, batch)) return;
+  const delivered = lastDelivered(batch?.snapshot);
+  const messages = await messagesAfter(data, delivered);
+  if ((messages.at(-1)?.at ?? 0) > asOf) return;
+  await new Executions(deps, record).cancel(delivered + messages.length, announcementOf(messages, record.previews));
+}

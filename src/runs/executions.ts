@@ -1,0 +1,184 @@
+// A run's executions in Temporal: one for each continue-as-new, and for each message after an ending.
+// A run that reuses an id also reuses the workflow id, so nothing here acts on an execution until it knows whose it is.
+import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
+import { defaultPayloadConverter } from '@temporalio/common';
+import { type History, historyToJSON } from '@temporalio/common/proto-utils';
+import { type RunConfig, WORKFLOW_TYPE } from '../domain/run-config.js';
+import type { Signals, UserMessage } from '../domain/signals.js';
+import { Catalog, type RunRecord } from '../store/catalog.js';
+import { messageOf } from '../support/errors.js';
+import { escapeMarkdown } from '../support/text.js';
+import type { RunDependencies } from './dependencies.js';
+import { RequestError } from './errors.js';
+
+const DEADLINE_MS = 5000;
+const GRPC_NOT_FOUND = 5;
+const TOO_MANY_SIGNALS = /limit for signal events/;
+const LEGEND =
+  'A coding agent. In the timeline, each `bg_` bar is a command that runs while the model goes on. ' +
+  'Its `taskEnded` signal reaches the model with the next `model turn`.';
+
+/** What the first event of an execution says. */
+interface Start {
+  isOwn: boolean;
+  time: number;
+  /** The same along a chain of continue-as-new. */
+  firstRunId?: string;
+  previousRunId?: string;
+}
+
+function nothingIfNotFound(error: unknown): undefined {
+  const { code, cause } = error as { code?: number; cause?: { code?: number } };
+  if (error instanceof WorkflowNotFoundError || (code ?? cause?.code) === GRPC_NOT_FOUND) return undefined;
+  throw error;
+}
+
+/** A request with a deadline, whose failure is the caller's 503. */
+export function askTemporal<T>(temporal: Client, request: () => Promise<T>): Promise<T> {
+  return temporal.withDeadline(Date.now() + DEADLINE_MS, request).catch((error: unknown) => {
+    throw new RequestError('unavailable', `Temporal did not answer: ${messageOf((error as Error).cause ?? error)}`);
+  });
+}
+
+export class Executions {
+  readonly #temporal: Client;
+
+  constructor(
+    private readonly deps: RunDependencies,
+    private readonly record: RunRecord,
+  ) {
+    this.#temporal = deps.temporal;
+  }
+
+  /** For what means nothing to a run with no open execution. */
+  async signal<Name extends keyof Signals>(name: Name, payload: Signals[Name]): Promise<void> {
+    const handle = this.#temporal.workflow.getHandle(this.record.workflowId);
+    await this.#askIfThere(() => handle.signal(name, this.#addressed(payload)));
+  }
+
+  /** Starts an execution where none is open. It loads the run from the store, and closes if there is nothing to do. */
+  async signalWithStart<Name extends keyof Signals>(name: Name, payload: Signals[Name]): Promise<void> {
+    const { workflowId, config, previews, summary } = this.record;
+    const { signaledRunId } = await askTemporal(this.#temporal, () =>
+      this.#temporal.workflow.signalWithStart(WORKFLOW_TYPE, {
+        workflowId,
+        taskQueue: this.deps.policy.taskQueue,
+        args: [config],
+        signal: name,
+        signalArgs: [this.#addressed(payload)],
+        staticSummary: previews ? escapeMarkdown(summary) : undefined,
+        staticDetails: LEGEND,
+        // Part of the time to recover from a crash.
+        workflowTaskTimeout: '5 seconds',
+      }),
+    );
+    const start = await this.#startOf(signaledRunId);
+    if (start?.isOwn || !(await new Catalog(this.deps.store).has(config.run))) return;
+    // This run still exists, so that execution is a deleted run's, started by a request that came late.
+    await this.#terminate(start);
+    await this.signalWithStart(name, payload);
+  }
+
+  /** An execution that takes no more signals still takes Temporal's own cancel. */
+  async cancel(throughMessage: number, unreceived: UserMessage | undefined): Promise<void> {
+    await this.signalWithStart('cancel', { throughMessage, unreceived }).catch(async (error: unknown) => {
+      const start = TOO_MANY_SIGNALS.test(messageOf(error)) && (await this.#startOf(undefined));
+      if (!start) throw error;
+      if (start.isOwn) await this.#askIfThere(() => this.#chainOf(start).cancel());
+    });
+  }
+
+  async terminate(): Promise<void> {
+    const start = await this.#startOf(undefined);
+    if (start?.isOwn) await this.#terminate(start);
+  }
+
+  /** Whether that execution is this run's, and no other has been started since. */
+  async isLatest(runId: string): Promise<boolean> {
+    return (await this.#latestRunId()) === runId && (await this.#startOf(runId))?.isOwn === true;
+  }
+
+  /** Oldest first, in the JSON form that Temporal's own tools read and write. */
+  async exportHistories(): Promise<unknown[]> {
+    const histories: History[] = [];
+    for (const runId of await this.#ownRunIds()) {
+      const handle = this.#temporal.workflow.getHandle(this.record.workflowId, runId);
+      const history = await handle.fetchHistory().catch(nothingIfNotFound);
+      if (history) histories.push(history);
+    }
+    return histories.map((history) => JSON.parse(historyToJSON(history)));
+  }
+
+  /** They hold previews of prompts and output. */
+  async deleteHistories(): Promise<void> {
+    const { namespace } = this.#temporal.options;
+    for (const runId of await this.#ownRunIds()) {
+      const request = { namespace, workflowExecution: { workflowId: this.record.workflowId, runId } };
+      await this.#askIfThere(() => this.#temporal.workflowService.deleteWorkflowExecution(request));
+    }
+  }
+
+  #addressed<Payload>(payload: Payload): Payload & { incarnation: string } {
+    return { ...payload, incarnation: this.record.config.run.incarnation };
+  }
+
+  #askIfThere<T>(request: () => Promise<T>): Promise<T | undefined> {
+    return askTemporal(this.#temporal, () => request().catch(nothingIfNotFound));
+  }
+
+  async #terminate(start: Start | undefined): Promise<void> {
+    if (start) await this.#askIfThere(() => this.#chainOf(start).terminate('The run was deleted.'));
+  }
+
+  /** The execution that is open, if it is the one that began so or continues it. */
+  #chainOf({ firstRunId }: Start): WorkflowHandle {
+    return this.#temporal.workflow.getHandle(this.record.workflowId, undefined, { firstExecutionRunId: firstRunId });
+  }
+
+  async #latestRunId(): Promise<string | undefined> {
+    return (await this.#askIfThere(() => this.#temporal.workflow.getHandle(this.record.workflowId).describe()))?.runId;
+  }
+
+  /** With no run id, of the latest execution. */
+  async #startOf(runId: string | undefined): Promise<Start | undefined> {
+    const page = await this.#askIfThere(() =>
+      this.#temporal.workflowService.getWorkflowExecutionHistory({
+        namespace: this.#temporal.options.namespace,
+        execution: { workflowId: this.record.workflowId, runId },
+        maximumPageSize: 1,
+      }),
+    );
+    const [first] = page?.history?.events ?? [];
+    const started = first?.workflowExecutionStartedEventAttributes;
+    if (!started) return undefined;
+    const [input] = started.input?.payloads ?? [];
+    const config = input && defaultPayloadConverter.fromPayload<Partial<RunConfig> | undefined>(input);
+    return {
+      isOwn: config?.run?.incarnation === this.record.config.run.incarnation,
+      time: Number(first.eventTime?.seconds) + (first.eventTime?.nanos ?? 0) / 1e9,
+      firstRunId: started.firstExecutionRunId || undefined,
+      previousRunId: started.continuedExecutionRunId || undefined,
+    };
+  }
+
+  /** Oldest first. */
+  async #ownRunIds(): Promise<string[]> {
+    const runIds = new Set<string>();
+    // The id's characters were checked when the run was made: none is special in a query.
+    const query = `WorkflowId = "${this.record.workflowId}"`;
+    await askTemporal(this.#temporal, async () => {
+      for await (const { runId } of this.#temporal.workflow.list({ query })) runIds.add(runId);
+    });
+    // The list lags behind.
+    const latest = await this.#latestRunId();
+    if (latest) runIds.add(latest);
+    const own: { runId: string; time: number }[] = [];
+    for (const runId of runIds) {
+      const start = await this.#startOf(runId);
+      if (!start?.isOwn) continue;
+      if (start.previousRunId) runIds.add(start.previousRunId);
+      own.push({ runId, time: start.time });
+    }
+    return own.sort((a, b) => a.time - b.time).map(({ runId }) => runId);
+  }
+}

@@ -1,0 +1,20 @@
+import { errorCode, isDiskFull } from '../support/errors.js';
+import type { RunDependencies } from './dependencies.js';
+import { RequestError } from './errors.js';
+import type { Outbox } from './outbox.js';
+
+const DEADLINE_MS = 2000;
+
+/** It makes no request to the store, which may bill them: the outbox's sweep has asked lately. */
+export async function checkHealth({ temporal, disk }: RunDependencies, outbox: Outbox): Promise<void> {
+  await disk.probe().catch((error: unknown) => {
+    const fault = isDiskFull(error) ? 'is full. Delete a run to make room' : `cannot be written (${errorCode(error)})`;
+    throw new RequestError('unavailable', `The disk ${fault}.`);
+  });
+  const { namespace } = temporal.options;
+  const ask = (): Promise<unknown> => temporal.workflowService.describeNamespace({ namespace });
+  await temporal.withDeadline(Date.now() + DEADLINE_MS, ask).catch(() => {
+    throw new RequestError('unavailable', `Temporal does not answer for the namespace ${namespace}.`);
+  });
+  if (!outbox.reachesStore) throw new RequestError('unavailable', 'The store does not answer.');
+}
