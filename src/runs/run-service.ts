@@ -20,6 +20,7 @@ import { checkHealth } from './health.js';
 import { Outbox } from './outbox.js';
 import { RunFollower } from './run-follower.js';
 import { type OpenRun, RunReader } from './run-reader.js';
+import { TerminatedRuns } from './terminated-runs.js';
 
 const ORDERLY_STOP_SECONDS = 10;
 
@@ -30,6 +31,7 @@ export class RunService {
   readonly #catalog: Catalog;
   readonly #outbox: Outbox;
   readonly #capacity: Capacity;
+  readonly #terminated: TerminatedRuns;
   /** By incarnation. Deletes that overlap share one. */
   readonly #deletes = new Map<string, Promise<void>>();
 
@@ -38,6 +40,7 @@ export class RunService {
     this.follow = new RunFollower(deps, this.read);
     this.#catalog = new Catalog(deps.store);
     this.#outbox = new Outbox(deps);
+    this.#terminated = new TerminatedRuns(deps);
     this.#capacity = new Capacity(deps.store, deps.policy.maxActiveRuns);
   }
 
@@ -110,6 +113,10 @@ export class RunService {
   /** Finishes what was accepted before a crash, or while Temporal was away. */
   sweepOutbox(): Promise<void> {
     return this.#outbox.sweepIfDue();
+  }
+
+  cancelTerminated(): Promise<void> {
+    return this.#terminated.cancelNewOnes();
   }
 
   /** Throws where a new run could not be carried out. */

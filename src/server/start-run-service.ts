@@ -10,6 +10,7 @@ import type { Settings } from './settings.js';
 import { workflowUrl } from './temporal.js';
 
 const OUTBOX_SWEEP_MS = 1000;
+const TERMINATED_CHECK_MS = 5000;
 const RESERVE_CHECK_MS = 5000;
 /** Temporal Cloud bills each heartbeat. */
 const EXTERNAL_HEARTBEAT_TIMEOUT_SECONDS = 20;
@@ -53,6 +54,11 @@ export function startRunService(host: Host, metrics: MetricMeter, lone?: Workspa
     shutdown: lifetime.signal(),
   });
   keepDoing(host, { name: 'the sweep of the outbox', everyMs: OUTBOX_SWEEP_MS, run: () => runs.sweepOutbox() });
+  keepDoing(host, {
+    name: 'the check for terminated workflows',
+    everyMs: TERMINATED_CHECK_MS,
+    run: () => runs.cancelTerminated(),
+  });
   keepDoing(host, { name: 'the reserving of disk space', everyMs: RESERVE_CHECK_MS, run: () => disk.restoreReserve() });
   return runs;
 }
