@@ -11,9 +11,8 @@ export type NewMeter = () => (soFar: Usage) => void;
 
 type Row = Attempt & { hasEnded?: boolean };
 
-const SIGN_OF_LIFE_MS = 2000;
-/** No longer than the heartbeat timeout, so a dead worker's attempt is past it by the time that Temporal retries. */
-const PRESUMED_DEAD_MS = 5000;
+/** So many fit into the time after which a worker is presumed dead. */
+const SIGNS_OF_LIFE = 2.5;
 
 async function readRow(data: RunStore, number: number): Promise<Row> {
   const end = await data.find(`attempt-ends/${number}`);
@@ -27,11 +26,15 @@ export class Ledger {
   private constructor(
     private readonly data: RunStore,
     private readonly counted: number,
+    private readonly presumedDeadMs: number,
   ) {}
 
-  /** The first release's workflow gives no count, and could not take one. */
-  static async open(data: RunStore, counted: number | undefined): Promise<Ledger> {
-    const ledger = new Ledger(data, counted ?? (await data.highestIn('attempts')) ?? 0);
+  /**
+   * The first release's workflow gives no count, and could not take one. `presumedDeadMs` is the activity's heartbeat
+   * timeout, so that a dead worker's attempt is past it by the time that Temporal retries.
+   */
+  static async open(data: RunStore, counted: number | undefined, presumedDeadMs = 5000): Promise<Ledger> {
+    const ledger = new Ledger(data, counted ?? (await data.highestIn('attempts')) ?? 0, presumedDeadMs);
     while (await data.find(`attempts/${ledger.#next}`)) ledger.#rows.push(await readRow(data, ledger.#next));
     return ledger;
   }
@@ -52,7 +55,7 @@ export class Ledger {
   /** Whether a worker that Temporal has given up on is still getting the reply. */
   isBeingAnswered(question: string): boolean {
     return this.#rows.some(
-      (row) => row.question === question && !row.hasEnded && Date.now() - (row.aliveAt ?? 0) < PRESUMED_DEAD_MS,
+      (row) => row.question === question && !row.hasEnded && Date.now() - (row.aliveAt ?? 0) < this.presumedDeadMs,
     );
   }
 
@@ -69,12 +72,19 @@ export class Ledger {
     this.#rows.push(row);
     // These writes matter only if this activity's own answer is lost, so their failure must not lose it.
     let noted = Promise.resolve();
-    const note = (): void => {
-      noted = noted
-        .then(() => this.data.write(`attempt-starts/${number}`, { ...row, aliveAt: Date.now() }))
-        .catch(() => {});
+    let isQueued = false;
+    const write = (): Promise<void> => {
+      isQueued = false;
+      return this.data.write(`attempt-starts/${number}`, { ...row, aliveAt: Date.now() });
     };
-    const signsOfLife = setInterval(note, SIGN_OF_LIFE_MS);
+    const note = (): void => {
+      signsOfLife.refresh();
+      // None pile up behind a write that hangs.
+      if (isQueued) return;
+      isQueued = true;
+      noted = noted.then(write).catch(() => {});
+    };
+    const signsOfLife = setInterval(note, this.presumedDeadMs / SIGNS_OF_LIFE);
     try {
       row.reply = await ask(() => {
         const before = row.usage ?? NO_USAGE;

@@ -45,11 +45,12 @@ export class PaidCalls {
     const endEarlier = this.#underWay.get(data.root);
     const result = (async () => {
       await endEarlier?.();
-      let ledger = await Ledger.open(data, counted);
+      const open = (): Promise<Ledger> => Ledger.open(data, counted, Context.current().info.heartbeatTimeoutMs);
+      let ledger = await open();
       while (ledger.isBeingAnswered(question)) {
         await Context.current().sleep(OTHER_WORKER_POLL_MS);
         signal.throwIfAborted();
-        ledger = await Ledger.open(data, counted);
+        ledger = await open();
       }
       return this.#account(ledger, question, signal, (once) => work(once, data));
     })();
