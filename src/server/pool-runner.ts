@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { Runtime, type WorkerOptions } from '@temporalio/worker';
 import type { Handler } from '../activities/harness.js';
-import { LogPublisher } from '../runner/commands/stored-log.js';
+import { LogPublisher } from '../runner/commands/log-publisher.js';
 import { AutoSaver } from '../runner/pool/auto-saver.js';
 import { HeldRuns } from '../runner/pool/held-runs.js';
 import { OwnLease } from '../runner/pool/own-lease.js';
@@ -17,7 +17,7 @@ import { type RunningWorker, startWorker } from './temporal-worker.js';
 /** The longest that a run which was taken away or deleted keeps its commands. */
 const RECONCILE_MS = 15_000;
 const HAND_BACK_MS = 1000;
-const PUBLISH_MS = 300;
+const PUBLISH_MS = 1000;
 const ROOM_CHECK_MS = 200;
 
 export interface PoolRunner {
@@ -60,7 +60,8 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
   const id = lastingValue(join(settings.MEANWHILE_DATA_DIR, 'runner-id')).slice(0, 16);
   const queue = runnerQueue(settings.MEANWHILE_TASK_QUEUE, id);
   const lease = new OwnLease(id, settings.MEANWHILE_LEASE_SECONDS, host);
-  const runner = new Runner(host, options, new LogPublisher());
+  const logs = new LogPublisher();
+  const runner = new Runner(host, options, logs);
   const heldRuns = new HeldRuns({ id, queue, lease }, runner.workspaces, runner.reporter, host);
   const saves = new AutoSaver(runner.workspaces, host);
   await lease.ensure();
@@ -93,7 +94,11 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
   async function publish(): Promise<void> {
     const { entries } = runner.watcher;
     for (const [index, value] of [heldRuns.runCount, entries.length].entries()) gauges[index]?.set(value);
-    await Promise.all(entries.map(({ run, key }) => runner.outputs.publish(new RunStore(store, run), key)));
+    await Promise.all(
+      entries.map(({ run, key }) =>
+        logs.publishGrowth(new RunStore(store, run), key, runner.workspaces.home.of(run).task(key).log),
+      ),
+    );
   }
   keepDoing(host, { name: 'the upload of live output', everyMs: PUBLISH_MS, run: publish });
 

@@ -10,6 +10,8 @@ export interface LogSource {
   size(): Promise<number>;
   /** Stops short where bytes have been dropped. */
   read(offset: number, length: number): Promise<Buffer>;
+  /** Changes whenever the size does, and is cheaper to get. */
+  stamp?(): Promise<string>;
 }
 
 export interface LogPage {

@@ -8,8 +8,9 @@ import { endOf } from '../../support/text.js';
 import type { RunnerHome } from '../run-folder.js';
 import { instructionsForScript, storeInstructions } from '../workspace/instructions.js';
 import { excerptOf, type LogSource } from './log.js';
+import type { LogPublisher } from './log-publisher.js';
 import { awaitAnswer, type OutputPage, readRequested } from './output-pages.js';
-import { type LogPublisher, storedLog } from './stored-log.js';
+import { storedLog } from './stored-log.js';
 import type { TaskFolder } from './task-folder.js';
 
 /** Where the output is: on this runner, or in the store for a command that ran elsewhere. */
