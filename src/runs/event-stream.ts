@@ -1,10 +1,28 @@
 import type { DurableEvent, RunEvent } from '../contract/events.js';
+import { hasEnded } from '../contract/status.js';
 import type { Batch } from '../domain/journal.js';
-import { changesOf, type Feed } from '../store/feed.js';
-import { batchesBetween, batchOfEvent, isSettled, latestBatch } from '../store/journal.js';
+import { batchOfEvent, readBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { expandEvent } from './expand-event.js';
 import { LiveCursor } from './live-cursor.js';
+import type { Sight } from './run-watch.js';
+import type { Share } from './shared-reads.js';
+
+const READ_AHEAD = 32;
+
+async function* batchesFrom(data: RunStore, first: number, latest: Batch, share: Share): AsyncGenerator<Batch> {
+  for (let seq = first; seq < latest.seq; seq += READ_AHEAD) {
+    const ahead = Array.from({ length: Math.min(READ_AHEAD, latest.seq - seq) }, (_, index) => seq + index);
+    yield* await Promise.all(ahead.map((each) => share(`batch ${each}`, () => readBatch(data, each))));
+  }
+  if (first <= latest.seq) yield latest;
+}
+
+async function batchAfter(data: RunStore, afterId: number, latest: Batch, share: Share): Promise<number> {
+  if (afterId === 0) return 1;
+  if (afterId + 1 >= latest.firstEventId) return latest.seq;
+  return share(`batch after ${afterId}`, () => batchOfEvent(data, afterId + 1, latest.seq));
+}
 
 /**
  * The run's events after `afterId`, until it has ended. They are read from the store as the listener
@@ -12,28 +30,28 @@ import { LiveCursor } from './live-cursor.js';
  */
 export async function* eventsOf(
   data: RunStore,
-  feed: Feed,
+  sights: AsyncIterable<Sight>,
   afterId: number,
-  signal: AbortSignal,
+  share: Share,
 ): AsyncGenerator<RunEvent> {
   const cursor = new LiveCursor();
-  let latest: Batch | undefined;
-  for await (const _ of changesOf(feed, data.run, signal)) {
-    const sentThrough = latest?.seq;
-    latest = await latestBatch(data, latest);
+  let sentThrough = 0;
+  for await (const { latest, current, live } of sights) {
     if (latest) {
-      const first = sentThrough ? sentThrough + 1 : await batchOfEvent(data, afterId + 1, latest.seq);
-      for await (const { events, firstEventId, at } of batchesBetween(data, first, latest.seq)) {
+      const first = sentThrough ? sentThrough + 1 : await batchAfter(data, afterId, latest, share);
+      for await (const { events, firstEventId, at } of batchesFrom(data, first, latest, share)) {
         for (const [index, stored] of events.entries()) {
           const id = firstEventId + index;
           if (id <= afterId) continue;
-          const event = { id, at: new Date(at).toISOString(), ...(await expandEvent(data, stored)) } as DurableEvent;
-          yield* cursor.before(event, event.type === 'model.reply' ? await feed.getLive(data.run) : {});
+          const body = await share(`event ${id}`, () => expandEvent(data, stored));
+          const event = { id, at: new Date(at).toISOString(), ...body } as DurableEvent;
+          yield* cursor.before(event, live);
           yield event;
         }
       }
+      sentThrough = latest.seq;
     }
-    if (await isSettled(data, latest)) return;
-    yield* cursor.catchUp(await feed.getLive(data.run));
+    if (current && hasEnded(current.snapshot)) return;
+    yield* cursor.catchUp(live);
   }
 }

@@ -1,44 +1,47 @@
 import type { RunEvent } from '../contract/events.js';
 import type { Run, TaskStatus } from '../contract/responses.js';
 import { hasEnded, isLive } from '../contract/status.js';
-import type { Batch } from '../domain/journal.js';
 import type { TaskRecord } from '../domain/tasks.js';
 import { type LogPage, type LogSource, readLogPage } from '../runner/commands/log.js';
-import { changesOf } from '../store/feed.js';
-import { latestBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
-import { pause, withTimeout } from '../support/repeat.js';
+import { withTimeout } from '../support/repeat.js';
 import type { RunDependencies } from './dependencies.js';
 import { eventsOf } from './event-stream.js';
 import { findTask, type OpenRun, type RunReader } from './run-reader.js';
-import { withPendingInput } from './views.js';
+import { RunWatches, type Sight } from './run-watch.js';
+import { type Share, sharedReads } from './shared-reads.js';
 
-/** Logs are written by the supervisor, which tells no one: a follower looks again after this long. */
-const FOLLOW_MS = 150;
 const OUTPUT_PAGE_BYTES = 8 * 1024 * 1024;
+
+type Output = LogPage & { status: TaskStatus };
 
 /** The reads that wait for a run to change. */
 export class RunFollower {
+  readonly #watches: RunWatches;
+  readonly #reads = sharedReads();
+
   constructor(
-    private readonly deps: RunDependencies,
-    private readonly reader: RunReader,
-  ) {}
+    private readonly deps: Pick<RunDependencies, 'feed' | 'workspaces'>,
+    private readonly reader: Pick<RunReader, 'view'>,
+  ) {
+    this.#watches = new RunWatches(deps.feed);
+  }
 
   /** The run once it has ended or, if that counts, needs approval; or as it is when the time is up. */
-  async waitFor(run: OpenRun, seconds: number, signal: AbortSignal, approvalCounts = true): Promise<Run> {
-    let batch: Batch | undefined;
-    await withTimeout(seconds * 1000, signal, async (over) => {
-      for await (const _ of changesOf(this.deps.feed, run.data.run, over)) {
-        batch = await latestBatch(run.data, batch);
-        const snapshot = (await withPendingInput(run.data, batch))?.snapshot;
-        if (snapshot && (hasEnded(snapshot) || (approvalCounts && snapshot.approval))) return;
+  waitFor(run: OpenRun, seconds: number, signal: AbortSignal, approvalCounts = true): Promise<Run> {
+    return withTimeout(seconds * 1000, signal, async (over) => {
+      let sight: Sight | undefined;
+      for await (sight of this.#watches.sights(run.data, {}, over)) {
+        const { current, latest } = sight;
+        if (current && (hasEnded(current.snapshot) || (approvalCounts && current.snapshot.approval)))
+          return this.#shareOf(run.data)(`view ${current.seq}`, () => this.reader.view(run, latest));
       }
+      return this.reader.view(run, sight?.latest);
     });
-    return this.reader.view(run, batch);
   }
 
   events({ data }: OpenRun, afterId: number, signal: AbortSignal): AsyncGenerator<RunEvent> {
-    return eventsOf(data, this.deps.feed, afterId, signal);
+    return eventsOf(data, this.#watches.sights(data, { live: true }, signal), afterId, this.#shareOf(data));
   }
 
   /** Waits up to `wait` seconds for there to be any. */
@@ -47,15 +50,40 @@ export class RunFollower {
     idOrName: string,
     { offset, wait = 0 }: { offset: number; wait?: number },
     signal: AbortSignal,
-  ): Promise<LogPage & { status: TaskStatus }> {
-    for (const deadline = Date.now() + wait * 1000; ; await pause(FOLLOW_MS, signal)) {
-      // Status first: a task that reads as ended has all of its output.
-      const task = await findTask(data, idOrName);
-      const log = await this.#logOf(data, task);
-      const page = await readLogPage(log, offset, OUTPUT_PAGE_BYTES, !isLive(task));
-      if (page.text || !isLive(task) || Date.now() >= deadline || signal.aborted)
-        return { ...page, status: task.status };
-    }
+  ): Promise<Output> {
+    // Status first: a task that reads as ended has all of its output.
+    let task = await findTask(data, idOrName);
+    if (!wait || !isLive(task)) return this.#output(data, task, offset);
+    const share = this.#shareOf(data);
+    const log = { key: task.key, stamp: (counted: RunStore) => this.#stampOf(counted, task) };
+    return withTimeout(wait * 1000, signal, async (over) => {
+      let seen: { seq?: number; stamp?: string; output: Output } | undefined;
+      for await (const { latest, logStamps } of this.#watches.sights(data, { log }, over)) {
+        const [seq, stamp] = [latest?.seq, logStamps[log.key]];
+        if (seen && seq === seen.seq && stamp === seen.stamp) continue;
+        const name = task.id ?? idOrName;
+        if (seq !== seen?.seq) task = await share(`task ${name} ${seq}`, () => findTask(data, name));
+        const read = (): Promise<Output> => this.#output(data, task, offset);
+        seen = { seq, stamp, output: await share(`output ${log.key} ${offset} ${task.status} ${stamp}`, read) };
+        if (seen.output.text || !isLive(task)) break;
+      }
+      return seen?.output ?? this.#output(data, task, offset);
+    });
+  }
+
+  /** A listener that is alone has nobody to keep anything for. */
+  #shareOf(data: RunStore): Share {
+    return (name, read) => (this.#watches.listenersOf(data) > 1 ? this.#reads(`${data.root} ${name}`, read) : read());
+  }
+
+  async #output(data: RunStore, task: TaskRecord, offset: number): Promise<Output> {
+    const page = await readLogPage(await this.#logOf(data, task), offset, OUTPUT_PAGE_BYTES, !isLive(task));
+    return { ...page, status: task.status };
+  }
+
+  async #stampOf(data: RunStore, task: TaskRecord): Promise<string> {
+    const log = await this.#logOf(data, task);
+    return log.stamp ? log.stamp() : String(await log.size());
   }
 
   /** Only a task that ran a process has a log. Another's output is that of its ending. */

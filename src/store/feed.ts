@@ -13,9 +13,13 @@ export interface LiveState {
 export interface Feed {
   changed(run: RunKey): void;
   setLive(run: RunKey, state: LiveState): void;
+  /** The reply is whole, and its event will bring whatever text has not been passed on. */
+  textEnded?(run: RunKey): void;
   getLive(run: RunKey): Promise<LiveState>;
-  /** Calls `listener` whenever there may be something new. Returns how to stop. */
+  /** Calls `listener` whenever this process announces a change. Returns how to stop. */
   watch(run: RunKey, listener: () => void): () => void;
+  /** When it last did, by `performance.now()`. Only a feed whose readers must poll for the other processes has this. */
+  announcedAt?(run: RunKey): number;
 }
 
 /** For roles that share a process. */
@@ -43,33 +47,6 @@ export function localFeed(): Feed {
       };
     },
   };
-}
-
-/** Yields at once and then after each change, however many happened meanwhile, until `signal` aborts. */
-export async function* changesOf(feed: Feed, run: RunKey, signal: AbortSignal): AsyncGenerator<void> {
-  let pending = true;
-  let resume = (): void => {};
-  const wake = (): void => {
-    pending = true;
-    resume();
-  };
-  const unwatch = feed.watch(run, wake);
-  signal.addEventListener('abort', wake);
-  try {
-    while (!signal.aborted) {
-      if (pending) {
-        pending = false;
-        yield;
-      } else {
-        await new Promise<void>((resolve) => {
-          resume = resolve;
-        });
-      }
-    }
-  } finally {
-    unwatch();
-    signal.removeEventListener('abort', wake);
-  }
 }
 
 export function describeStall(error: unknown): string {

@@ -84,6 +84,7 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
             if (live?.text?.stream === stream) feed.setLive(data.run, {});
             throw error;
           });
+          feed.textEnded?.(data.run);
           return keepReply(data, context, reply);
         });
         return { head: kept, ...(await describe(reply ?? (await getEntry(data, kept)), spec, prefix)) };
