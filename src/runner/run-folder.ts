@@ -2,11 +2,11 @@
 import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { execa } from 'execa';
 import { type RunKey, runKeyOf, slugOf } from '../domain/ids.js';
 import { readJsonIfExists, replaceFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
 import { KeyedMutex } from '../support/keyed-mutex.js';
+import { removeTree } from '../support/remove-tree.js';
 import { rememberedIn } from './commands/links.js';
 import { TaskFolder } from './commands/task-folder.js';
 import type { Place } from './files/confined-path.js';
@@ -20,6 +20,8 @@ export interface Prepared extends Place, Site {
   /** For the model, where the workspace is not the one that it left. */
   note?: { text: string; forActivity: string };
 }
+
+export { removeTree };
 
 const processTurns = new KeyedMutex();
 
@@ -97,15 +99,6 @@ export class RunFolder {
     await rm(join(this.path, 'prepared.json'), { force: true });
     await removeTree(this.path);
   }
-}
-
-/** Go's module cache, for one, leaves folders that their owner cannot write. */
-export async function removeTree(path: string): Promise<void> {
-  const remove = (): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 3 });
-  await remove().catch(async () => {
-    await execa('chmod', ['-R', 'u+rwX', path], { reject: false });
-    await remove();
-  });
 }
 
 export class RunnerHome {

@@ -3,6 +3,7 @@ import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createFile, readIfExists, replaceFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
+import { removeTree } from '../support/remove-tree.js';
 import type { Store } from './store.js';
 
 export function folderStore(root: string): Store {
@@ -29,6 +30,6 @@ export function folderStore(root: string): Store {
     async removeIfHolds(key, data) {
       if (readIfExists(join(root, key))?.equals(data)) rmSync(join(root, key), { force: true });
     },
-    removeFolder: (folder) => rm(join(root, folder), { recursive: true, force: true, maxRetries: 3 }),
+    removeFolder: (folder) => removeTree(join(root, folder)),
   };
 }

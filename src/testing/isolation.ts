@@ -1,7 +1,8 @@
 // What keeps a throwaway server apart from its user's own, and what clears it away.
-import { RunnerHome, removeTree } from '../runner/run-folder.js';
+import { RunnerHome } from '../runner/run-folder.js';
 import { temporalMarker } from '../server/embedded-temporal.js';
 import { killMarked } from '../support/processes.js';
+import { removeTree } from '../support/remove-tree.js';
 
 /** NODE_OPTIONS can preload what reads a `.env` file. */
 const CALLERS_OWN = /^(?!MEANWHILE_TEMPORAL_CLI$)((ANTHROPIC|MEANWHILE|TEMPORAL|AWS)_|NODE_OPTIONS$)/;

@@ -2,9 +2,9 @@ import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
-import { removeTree } from '../../src/runner/run-folder.js';
 import { freeTemporalPort, startEmbeddedTemporal } from '../../src/server/embedded-temporal.js';
 import { findTemporalCli } from '../../src/server/temporal-cli.js';
+import { removeTree } from '../../src/support/remove-tree.js';
 
 /** One real Temporal server for the test files that do not kill their own. */
 export default async function setup({ provide }) {

@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { execa } from 'execa';
-import { removeTree } from '../../src/runner/run-folder.js';
 import { freeTemporalPort } from '../../src/server/embedded-temporal.js';
+import { removeTree } from '../../src/support/remove-tree.js';
 
 const START_TIMEOUT_MS = 90_000;
 
