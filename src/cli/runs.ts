@@ -4,8 +4,9 @@ import { resolve } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
 import type { CreateRun, Limits } from '../contract/requests.js';
 import type { RunStatus } from '../contract/responses.js';
-import { isLive } from '../contract/status.js';
+import { hasEnded, isLive } from '../contract/status.js';
 import { UsageError } from '../support/errors.js';
+import { pause } from '../support/repeat.js';
 import { preview } from '../support/text.js';
 import { type ConnectOptions, connect } from './connect.js';
 import { columns, formatOutcome, formatUsage, printable, taskLabel } from './format.js';
@@ -25,6 +26,7 @@ type RunOptions = ConnectOptions &
   };
 
 const FOLLOW_SECONDS = 30;
+const LOOK_AGAIN_MS = 250;
 
 const printJson = (value: unknown): void => console.log(JSON.stringify(value));
 const textOrStdin = (text: string): Promise<string> | string => (text === '-' ? readAll(process.stdin) : text);
@@ -125,7 +127,12 @@ export async function messageCommand(
 export async function cancelCommand(id: string, options: ConnectOptions): Promise<void> {
   const client = connect(options);
   await client.cancel(id);
-  console.log(`${id}: ${(await client.getRun(id, { wait: FOLLOW_SECONDS })).status}`);
+  const giveUpAt = Date.now() + FOLLOW_SECONDS * 1000;
+  let run = await client.getRun(id, { wait: FOLLOW_SECONDS });
+  // A wait also ends at an approval, which the run may not have withdrawn yet.
+  while (!hasEnded(run) && Date.now() < giveUpAt) run = await pause(LOOK_AGAIN_MS).then(() => client.getRun(id));
+  console.log(`${id}: ${run.status}`);
+  if (!hasEnded(run)) console.error('The cancel was accepted, and the run has not stopped yet. Is a worker up?');
 }
 
 export async function outputCommand(

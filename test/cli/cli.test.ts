@@ -6,7 +6,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { freeTemporalPort, temporalMarker } from '../../src/server/embedded-temporal.js';
 import { listen } from '../../src/server/listen.js';
 import { processesMarked } from '../../src/support/processes.js';
-import { bash, gate, gone, say, scratchFolder, toolCall, useApp } from '../support/harness.js';
+import { bash, deferred, gate, gone, say, scratchFolder, toolCall, useApp } from '../support/harness.js';
 import { CLI, cleanEnv, meanwhile, spawnRole } from '../support/server-process.js';
 
 const app = useApp();
@@ -58,27 +58,64 @@ describe('meanwhile run', () => {
     await gone(shell);
   });
 
-  test('asks for approval at a terminal, showing all of the command', async () => {
-    const { model, requests } = app.script([[bash('echo one'), bash('echo two #\x1b[2K')], 'Done.']);
+  function atTerminal(model) {
     const command = `'${process.execPath}' '${CLI}' run go --approvals commands --model ${model}`;
-    const terminal = execa('script', ['--quiet', '--return', '--command', command, '/dev/null'], {
+    const exited = execa('script', ['--quiet', '--return', '--command', command, '/dev/null'], {
       env: cleanEnv(app.env),
       extendEnv: false,
     });
     let screen = '';
-    terminal.stdout.on('data', (chunk) => {
+    exited.stdout.on('data', (chunk) => {
       screen += chunk;
     });
-    for (const [id, answer] of [
-      ['ap_1_1', 'y'],
-      ['ap_1_2', 'too noisy'],
-    ]) {
-      await expect.poll(() => screen).toMatch(new RegExp(`${id}: [\\s\\S]*Allow it`));
-      terminal.stdin.write(`${answer}\n`);
-    }
-    await terminal;
-    expect(screen).toContain('echo two #\\u{1b}[2K');
+    const shows = (pattern) => expect.poll(() => screen).toMatch(pattern);
+    const type = (keys) => exited.stdin.write(keys);
+    const answer = (id, keys) => shows(new RegExp(`${id}: [\\s\\S]*Allow it`)).then(() => type(keys));
+    return { exited, shows, type, answer };
+  }
+
+  test('asks for approval at a terminal, showing all of the command', async () => {
+    const { model, requests } = app.script([[bash('echo one'), bash('echo two #\x1b[2K')], 'Done.']);
+    const terminal = atTerminal(model);
+    await terminal.answer('ap_1_1', 'y\n');
+    await terminal.answer('ap_1_2', 'too noisy\n');
+    await terminal.exited;
+    await terminal.shows('echo two #\\u{1b}[2K');
     expect(requests[1].results.map(({ text }) => text)).toEqual(['one\n', 'The user denied this call: too noisy']);
+  });
+
+  test('takes nothing that was typed before a question for its answer', async () => {
+    const [typed, slow] = [deferred(), gate()];
+    const calls = [bash('echo one'), bash(slow.wait), bash('echo three'), bash('echo four')];
+    const { model, requests } = app.script([() => typed.promise.then(() => calls), 'Done.']);
+    const terminal = atTerminal(model);
+    await terminal.shows('> go');
+    terminal.type('y\nyes\n');
+    await terminal.shows('yes');
+    typed.resolve();
+    await terminal.answer('ap_1_1', 'first\n');
+    await terminal.answer('ap_1_2', 'y\ny\n');
+    await slow.reached();
+    terminal.type('YES');
+    await terminal.shows('YES');
+    slow.open();
+    await terminal.answer('ap_1_3', '\n');
+    await terminal.shows(/ap_1_3: [\s\S]*Allow it[\s\S]*Allow it/);
+    terminal.type('third\n');
+    await terminal.answer('ap_1_4', 'fourth\n');
+    await terminal.exited;
+    expect(requests[1].results.map(({ isError }) => !!isError)).toEqual([true, false, true, true]);
+  });
+
+  test('takes no answer from a pipe, and a cancel of the waiting run prints cancelled', async () => {
+    const { model, requests } = app.script([[bash('echo one')]]);
+    const watching = app.cli(['run', 'go', '--id', 'piped', '--approvals', 'commands', '--model', model], {
+      input: 'y\n',
+    });
+    await new Promise((resolve) => watching.stderr.on('data', (text) => text.includes('Waiting for') && resolve()));
+    expect((await app.cli(['cancel', 'piped'])).stdout).toBe('piped: cancelled');
+    expect((await watching).exitCode).toBe(130);
+    expect(requests).toHaveLength(1);
   });
 });
 
