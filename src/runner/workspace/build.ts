@@ -13,7 +13,7 @@ import type { Site } from '../sandbox/site.js';
 import { allowedFolder, allowedRepository, type PathRules } from './allowed-paths.js';
 import { Baseline } from './baseline.js';
 import { clone } from './clone.js';
-import { instructionsIn } from './instructions.js';
+import { instructionsIn, shownInstructions } from './instructions.js';
 import { outerIgnoreRules } from './outer-ignores.js';
 import { pathsIn, repositoryAround } from './repository.js';
 import { restoreTree } from './restore.js';
@@ -97,7 +97,7 @@ export async function buildWorkspace(
   ]);
   await data.create('origin', {
     commit,
-    instructions: instructions && maskFor(secrets)(instructions.text),
+    instructions: instructions && shownInstructions(instructions, maskFor(secrets)),
     instructionsPath: instructions?.path,
     survey,
   });

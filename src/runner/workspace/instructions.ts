@@ -12,20 +12,23 @@ const FOREIGN = ['node_modules', 'site-packages', 'vendor', 'third_party', '.git
 const MAX_FOLDERS = 5;
 const MAX_CHARACTERS = 100_000;
 
-export interface Instructions {
-  /** Relative to the workspace. */
-  path: string;
+interface FileStart {
+  /** More than is shown of a long file, so that a secret at the cut is whole. */
   text: string;
+  size: number;
 }
 
-export async function readStart(place: Place, path: string): Promise<string | undefined> {
+export interface Instructions extends FileStart {
+  /** Relative to the workspace. */
+  path: string;
+}
+
+export async function readStart(place: Place, path: string): Promise<FileStart | undefined> {
   try {
     return await withRegularFile(place.workspace, await resolveInside(place, path), async (file) => {
       const { size } = await file.stat();
       const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(Math.min(size, 4 * MAX_CHARACTERS + 4)));
-      const text = new TextDecoder().decode(buffer.subarray(0, bytesRead)).replaceAll('\r\n', '\n');
-      if (text.length <= MAX_CHARACTERS) return text;
-      return `${startOf(text, MAX_CHARACTERS)}\n[cut here; the file has ${size} bytes, and read_file shows the rest]`;
+      return { text: new TextDecoder().decode(buffer.subarray(0, bytesRead)).replaceAll('\r\n', '\n'), size };
     });
   } catch (error) {
     if (fileErrorReason(error)) return undefined;
@@ -35,8 +38,8 @@ export async function readStart(place: Place, path: string): Promise<string | un
 
 export async function instructionsIn(place: Place, folder: string): Promise<Instructions | undefined> {
   for (const path of NAMES.map((name) => posix.join(folder, name))) {
-    const text = await readStart(place, path);
-    if (text?.trim()) return { path, text };
+    const start = await readStart(place, path);
+    if (start?.text.trim()) return { path, ...start };
   }
   return undefined;
 }
@@ -60,7 +63,15 @@ export async function instructionsForScript(place: Place, script: string): Promi
   return (await Promise.all(inside.map((folder) => instructionsOnWayTo(place, folder)))).flat();
 }
 
-/** Masked, and by reference. The worker shows each once. */
+/** Masked before it is cut. */
+export function shownInstructions({ text, size }: Instructions, mask: Mask): string {
+  if (text.length <= MAX_CHARACTERS) return mask(text);
+  return `${startOf(mask(text), MAX_CHARACTERS)}\n[cut here; the file has ${size} bytes, and read_file shows the rest]`;
+}
+
+/** By reference. The worker shows each once. */
 export function storeInstructions(data: RunStore, found: Instructions[], mask: Mask): Promise<StoredInstructions[]> {
-  return Promise.all(found.map(async ({ path, text }) => ({ path: mask(path), ref: await data.putBlob(mask(text)) })));
+  return Promise.all(
+    found.map(async (each) => ({ path: mask(each.path), ref: await data.putBlob(shownInstructions(each, mask)) })),
+  );
 }

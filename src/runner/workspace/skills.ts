@@ -33,7 +33,7 @@ export async function skillsIn(place: Place, mask: Mask): Promise<Some<Skill>> {
     notLookedAt += Math.max(0, entries.length - MAX_LOOKED_AT);
     for (const entry of entries.slice(0, MAX_LOOKED_AT)) {
       const path = `${folder}/${entry.name}/SKILL.md`;
-      const text = await readStart(place, path);
+      const text = (await readStart(place, path))?.text;
       if (!text) continue;
       const fields = fieldsOf(text);
       const name = preview(mask(fields.name || entry.name), MAX_NAME);
