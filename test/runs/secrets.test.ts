@@ -1,16 +1,20 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { listen } from '../../src/server/listen.js';
 import { git, repository } from '../support/git.js';
-import { bash, toolCall, useApp } from '../support/harness.js';
+import { bash, scratchFolder, toolCall, useApp } from '../support/harness.js';
 import { historyText } from '../support/history-text.js';
 
-const app = useApp({ MEANWHILE_LOG_LEVEL: 'debug', MEANWHILE_WEBHOOK_ALLOW_PRIVATE: 'true' });
+const checkout = scratchFolder();
+const app = useApp({
+  MEANWHILE_WORKSPACE_ROOTS: checkout,
+  MEANWHILE_LOG_LEVEL: 'debug',
+  MEANWHILE_WEBHOOK_ALLOW_PRIVATE: 'true',
+});
 const SECRET = 'hunter2.$[ü]-0123456789';
 
-/** The histories with their payloads decoded. */
 /** Everything that Meanwhile shows or keeps, but for workspaces. */
 async function everythingKept(run) {
   const files = readdirSync(app.dataDir, { recursive: true }).filter(
@@ -57,9 +61,27 @@ test('secrets reach the commands, are masked in output, and are kept nowhere in 
   expect(await everythingKept(run)).not.toMatch(/hunter2|line-of-key/);
 });
 
-test('a secret that colour codes split is masked for the model too', async () => {
-  const run = await app.call([bash('echo "$KEY" | grep --color=always 234')], { secrets: { KEY: 'split-0123456789' } });
-  expect(run.results[0].text).toBe('***\n');
+test('a secret that colour codes split, or that a cut falls in, shows nowhere', async () => {
+  const coloured = 'echo "$KEY" | grep --color=always 234';
+  const padded = (length) => `printf '%${length}s%s%40000s\\n' '' "$KEY" ''`;
+  const calls = [
+    bash(`${coloured} | tee coloured`, { run_in_background: true }),
+    toolCall('wait_background'),
+    bash(`{ ${padded(1985)}; ${padded(49_985)}; } > long; ${padded(9985)}`),
+    bash(`mkdir web; ${padded(99_985)} | tr ' ' . > web/AGENTS.md; cd web; ${padded(48_985)}`),
+    toolCall('check_background', { task_id: 'bg_0003', offset: 0 }),
+    toolCall('read_file', { path: 'coloured' }),
+    toolCall('read_file', { path: 'long' }),
+    toolCall('read_file', { path: 'long', offset: 2, limit: 1 }),
+    toolCall('search_files', { pattern: 'lilac' }),
+    toolCall('edit_file', { path: 'coloured', old_text: 'absent', new_text: '' }),
+  ];
+  const KEY = 'lilac-0123456789-violet';
+  writeFileSync(join(checkout, 'AGENTS.md'), `${'.'.repeat(99_985)}${KEY} and more`);
+  const run = await app.call(calls, { secrets: { KEY }, workspace: { path: checkout } });
+  expect((await app.client.taskOutput(run.id, 'bg_0001')).text).toBe('***\n');
+  expect(run.results.slice(4, 9).map(({ text }) => text.includes('***'))).toEqual(Array(5).fill(true));
+  expect((await everythingKept(run)).match(/.{0,40}(lilac-0|violet)/g)).toBeNull();
 });
 
 test('a repeated request may carry other credentials; a secret in a command is refused', async () => {

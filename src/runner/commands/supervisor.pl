@@ -105,23 +105,56 @@ sub look_for_notify_text {
 
 my @secrets = @{ $list{secret} // [] };
 my $any_secret = join '|', map { quotemeta } @secrets;
-my $held_back = '';
+my ($MAX_HELD_BACK, @held_back) = (1 << 20, '', '');
 
-# Secrets never reach the disk. An end that may be the start of one is held back until more arrives.
-sub masked {
-  my ($bytes, @starts) = ($held_back . $_[0]);
+# From where the end of a text may be the start of a secret.
+sub open_end {
+  my ($text, $from) = ($_[0], length $_[0]);
   for my $secret (@secrets) {
-    my ($tail, $at) = (substr($bytes, 1 - length $secret), -1);
-    while (($at = index $tail, substr($secret, 0, 1), $at + 1) >= 0) {
-      push @starts, quotemeta substr $tail, $at if index($secret, substr $tail, $at) == 0;
+    my $at = length($text) - length $secret;
+    while (($at = index $text, substr($secret, 0, 1), $at + 1) >= 0 && $at < $from) {
+      $from = $at if index($secret, substr $text, $at) == 0;
     }
   }
-  my $pattern = @starts ? '(' . join('|', @starts) . ")\\z|$any_secret" : $any_secret;
-  $held_back = '';
-  return $bytes =~ s/$pattern/defined $1 ? do { $held_back = $1; '' } : $option{mask}/ger;
+  return $from;
 }
 
-sub write_held_back { write_log($held_back =~ s/$any_secret/$option{mask}/gr) if @secrets; $held_back = '' }
+# Masks the secrets that show once $unseen is taken out. An end that may be the start of one stays in $$held.
+sub mask_through {
+  my ($unseen, $held, $bytes, $is_last) = @_;
+  my $rest = $$held . $bytes;
+  my $shown = $rest =~ s/$unseen//gr;
+  my ($open, @spans) = ($is_last ? length $shown : open_end($shown));
+  while ($shown =~ /$any_secret/g) {
+    my ($start, $end) = (pos($shown) - length $&, pos $shown);
+    if ($end > $open) { $open = $start if $start < $open; last }
+    push @spans, [$start, $end];
+  }
+  $$held = '';
+  return $rest unless @spans || $open < length $shown;
+
+  # Where in $rest the nth byte that shows is, asked in rising order.
+  my ($skipped, @gaps) = (0);
+  push @gaps, [$-[0], $+[0] - $-[0]] while length $shown < length $rest && $rest =~ /$unseen/g;
+  my $position = sub { $skipped += (shift @gaps)->[1] while @gaps && $gaps[0][0] <= $_[0] + $skipped; $_[0] + $skipped };
+  my ($masked, $from) = ('', 0);
+  for my $span (@spans) {
+    $masked .= substr($rest, $from, $position->($span->[0]) - $from) . $option{mask};
+    $from = $position->($span->[1] - 1) + 1;
+  }
+  my $until = $position->($open);
+  $$held = length($rest) - $until > $MAX_HELD_BACK ? substr $shown, $open : substr $rest, $until;
+  return $masked . substr $rest, $from, $until - $from;
+}
+
+# Secrets never reach the disk: neither those that colour codes split, nor those inside an escape sequence.
+sub masked {
+  my ($bytes, $is_last) = @_;
+  $bytes = mask_through($option{unseen}, \$held_back[0], $bytes, $is_last);
+  return mask_through('\A(?!)', \$held_back[1], $bytes, $is_last);
+}
+
+sub write_held_back { write_log(masked('', 1)) if @secrets }
 
 sub read_output {
   my $count = sysread $output, my $bytes, 65536;

@@ -3,7 +3,7 @@ import type { Writable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import type { Ending } from '../../domain/tasks.js';
-import { MASK } from '../../support/mask.js';
+import { MASK, UNSEEN } from '../../support/mask.js';
 import { SEGMENT_BYTES } from './log.js';
 import type { TaskFolder } from './task-folder.js';
 
@@ -68,6 +68,7 @@ export async function supervise(perl: string, task: TaskFolder, job: Job): Promi
     env: Object.entries({ ...job.env, ...task.markerVariable }).map(([name, value]) => `${name}=${value}`),
     secret: job.secrets,
     mask: MASK,
+    unseen: UNSEEN,
     segment: SEGMENT_BYTES,
     prctl: PRCTL_SYSCALL[process.arch],
     timeout: job.timeoutSeconds,

@@ -1,0 +1,75 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import which from 'which';
+import { forModel } from '../../src/runner/commands/log.js';
+import { runFor, supervise } from '../../src/runner/commands/supervisor.js';
+import { TaskFolder } from '../../src/runner/commands/task-folder.js';
+import { Secrets } from '../../src/runner/files/secrets.js';
+import { maskedForms, maskFor } from '../../src/support/mask.js';
+import { scratchFolder } from '../support/harness.js';
+
+const KEY = 'Zq7.ü$[秘]-Zq7Wv9';
+const unseen = fc.constantFrom('', '', '\x1b[01;31m\x1b[K', '\x1b[m', '\x1b(B', '\0', '\x1b]8;;http://a\x1b\\');
+const disguised = fc
+  .array(unseen, { minLength: KEY.length, maxLength: KEY.length })
+  .map((codes) => [...KEY].map((character, index) => character + codes[index]).join(''));
+const output = fc.array(fc.oneof(disguised, unseen, fc.constantFrom(KEY, 'Zq7 ', 'ü', '\n', ' ')), { maxLength: 8 });
+const cuts = fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1, maxLength: 5 });
+
+function cutUp(whole, sizes) {
+  const pieces = [];
+  for (let at = 0, count = 0; at < whole.length; at += pieces.at(-1).length)
+    pieces.push(whole.slice(at, at + sizes[count++ % sizes.length]));
+  return pieces;
+}
+
+/** Each piece is written alone, and as a rule is read alone. */
+async function logged(text, sizes, secrets) {
+  const task = new TaskFolder(scratchFolder(), 'masking');
+  task.writeCommand('');
+  const pieces = join(task.path, 'pieces');
+  writeFileSync(
+    pieces,
+    cutUp(Buffer.from(text).toString('hex').match(/../g), sizes)
+      .map((hex) => hex.join(''))
+      .join('\n'),
+  );
+  const perl = which.sync('perl');
+  const script = 'chomp; syswrite STDOUT, pack "H*", $_; select undef, undef, undef, 0.0005';
+  const job = { program: [perl, '-ne', script, pieces], cwd: '/', env: {}, secrets: maskedForms(secrets) };
+  await runFor(task, () => supervise(perl, task, job), 60);
+  return readFileSync(join(task.path, 'log.0'), 'utf8');
+}
+
+async function streamed(text, sizes, secrets) {
+  let page = '';
+  for await (const piece of new Secrets(secrets).maskStream(cutUp(text, sizes))) page += piece;
+  return page;
+}
+
+describe.each([
+  ['a text', async (text, _sizes, secrets) => maskFor(secrets)(text), 200],
+  ['a file that is read in pieces', streamed, 200],
+  ["a command's log", logged, 25],
+])('in %s', (_name, masked, numRuns) => {
+  test('a secret is masked wherever codes and cuts fall, and all else that shows is kept', () =>
+    fc.assert(
+      fc.asyncProperty(output, cuts, async (parts, sizes) => {
+        const text = `${parts.join('')}.`;
+        expect(forModel(await masked(text, sizes, { KEY }))).toBe(forModel(text).replaceAll(KEY, '***'));
+      }),
+      { seed: 11, numRuns },
+    ));
+
+  test.each([
+    ['inside a link', KEY, `\x1b]8;;http://a/?${KEY}\x07a`, '\x1b]8;;http://a/?***\x07a'],
+    ['after half an escape sequence', KEY, `\x1b[${KEY}`, '\x1b[***'],
+    ['that was saved with a BOM and a line ending', '\uFEFFpin42\r\n', 'a pin42.', 'a ***.'],
+    ['that has a control character', 'abc\x01def', 'abc\x01def.', '***.'],
+    ['nowhere, where the output ends like its start', KEY, '\x1b[1mZq\x1b[m7\x1b[', '\x1b[1mZq\x1b[m7\x1b['],
+  ])('a secret %s', async (_case, secret, text, expected) => {
+    for (const size of [1, 1000]) expect(await masked(text, [size], { secret })).toBe(expected);
+  });
+});
