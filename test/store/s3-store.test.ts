@@ -1,0 +1,87 @@
+// Against a small server of the test's own, which can deny, stall and trickle as no real one does on request.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { openS3Store } from '../../src/store/s3-store.js';
+import { UsageError } from '../../src/support/errors.js';
+
+const fail = (response, status, code) =>
+  response.writeHead(status).end(`<Error><Code>${code}</Code><Message>${code}</Message></Error>`);
+
+function actionOf({ method, url }) {
+  if (url.includes('list-type=2')) return 's3:ListBucket';
+  return { GET: 's3:GetObject', PUT: 's3:PutObject', DELETE: 's3:DeleteObject' }[method];
+}
+
+/** `special` answers for the key of that name. */
+async function openStore({ denied, special, deadlines }) {
+  const keys = new Set();
+  const server = createServer((request, response) => {
+    const [key] = request.resume().url.split('?');
+    const action = actionOf(request);
+    if (key.endsWith('/special')) return special(response);
+    if (action === denied) return fail(response, 403, 'AccessDenied');
+    if (action === 's3:ListBucket') return response.end('<ListBucketResult/>');
+    if (action === 's3:GetObject' && !keys.has(key))
+      return denied === 's3:ListBucket' ? fail(response, 403, 'AccessDenied') : fail(response, 404, 'NoSuchKey');
+    if (request.headers['if-none-match'] && keys.has(key)) return fail(response, 412, 'PreconditionFailed');
+    if (action === 's3:PutObject') keys.add(key);
+    return response.end();
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => {
+    server.close().closeAllConnections();
+    vi.unstubAllEnvs();
+  });
+  vi.stubEnv('AWS_ENDPOINT_URL_S3', `http://127.0.0.1:${server.address().port}`);
+  vi.stubEnv('AWS_PROFILE', undefined);
+  vi.stubEnv('AWS_ACCESS_KEY_ID', 'made-up');
+  vi.stubEnv('AWS_SECRET_ACCESS_KEY', 'made-up');
+  vi.stubEnv('AWS_EC2_METADATA_DISABLED', 'true');
+  return openS3Store('s3://bucket/prefix', process.env, deadlines);
+}
+
+test.each([
+  ['s3:PutObject', 'bucket/prefix/*'],
+  ['s3:GetObject', 'bucket/prefix/*'],
+  ['s3:DeleteObject', 'bucket/prefix/*'],
+  ['s3:ListBucket', 'bucket'],
+])('a policy without %s is refused at the start, by that name', async (denied, resource) => {
+  const error = await openStore({ denied }).catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(UsageError);
+  expect(error.message).toContain(`Allow ${denied} on arn:aws:s3:::${resource}.`);
+});
+
+test('200 slow requests are under way at once', async () => {
+  const held = [];
+  const store = await openStore({ special: (response) => held.push(response) });
+  const reads = Array.from({ length: 200 }, () => store.get('special'));
+  await expect.poll(() => held.length).toBe(200);
+  expect(await store.get('other')).toBeUndefined();
+  for (const response of held) response.end('late');
+  expect(String(await Promise.all(reads))).toBe(String(Array(200).fill('late')));
+});
+
+describe('a request', () => {
+  test('that hears nothing is made again', async () => {
+    let attempts = 0;
+    const special = (response) => ++attempts > 1 && response.end('second');
+    const store = await openStore({ special, deadlines: { silenceMs: 1000, requestMs: 600_000 } });
+    expect(String(await store.get('special'))).toBe('second');
+  });
+
+  test('whose answer breaks off in silence fails', async () => {
+    const special = (response) => response.writeHead(200, { 'content-length': 100 }).write('part');
+    const store = await openStore({ special, deadlines: { silenceMs: 1000, requestMs: 600_000 } });
+    await expect(store.get('special')).rejects.toThrow();
+  });
+
+  test('whose answer trickles for ever fails', async () => {
+    function special(response) {
+      const drip = setInterval(() => response.write('.'), 20);
+      response.on('close', () => clearInterval(drip));
+    }
+    const store = await openStore({ special, deadlines: { silenceMs: 600_000, requestMs: 2000 } });
+    await expect(store.get('special')).rejects.toThrow('The store did not answer within 2 s.');
+  });
+});
