@@ -3,17 +3,19 @@ import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createFile, readIfExists, replaceFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
+import { inTurn } from '../support/in-turn.js';
 import { removeTree } from '../support/remove-tree.js';
 import type { Store } from './store.js';
 
 export function folderStore(root: string): Store {
   return {
-    get: async (key) => readIfExists(join(root, key)),
-    async put(key, data) {
-      // Renaming over a file makes ext4 write it out at once, which takes milliseconds.
-      if (!readIfExists(join(root, key))?.equals(Buffer.from(data))) replaceFile(join(root, key), data);
-    },
-    create: async (key, data) => createFile(join(root, key), data),
+    get: (key) => inTurn(() => readIfExists(join(root, key))),
+    put: (key, data) =>
+      inTurn(() => {
+        // Renaming over a file makes ext4 write it out at once, which takes milliseconds.
+        if (!readIfExists(join(root, key))?.equals(Buffer.from(data))) replaceFile(join(root, key), data);
+      }),
+    create: (key, data) => inTurn(() => createFile(join(root, key), data)),
     async list(folder) {
       const names = (await unlessMissing(readdir(join(root, folder)))) ?? [];
       return names.filter((name) => !name.startsWith('.')).sort();
