@@ -5,6 +5,7 @@ import { createFile, readIfExists, replaceFile } from '../support/atomic-file.js
 import { unlessMissing } from '../support/errors.js';
 import { inTurn } from '../support/in-turn.js';
 import { removeTree } from '../support/remove-tree.js';
+import { folderSets } from './folder-sets.js';
 import type { Store } from './store.js';
 
 export function folderStore(root: string): Store {
@@ -33,5 +34,6 @@ export function folderStore(root: string): Store {
       if (readIfExists(join(root, key))?.equals(data)) rmSync(join(root, key), { force: true });
     },
     removeFolder: (folder) => removeTree(join(root, folder)),
+    ...folderSets(root),
   };
 }

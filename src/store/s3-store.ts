@@ -146,6 +146,18 @@ function s3Store(client: S3Client, Bucket: string, prefix: string, { requestMs }
         if (failed) throw new Error(`Could not delete ${failed.Key}: ${failed.Message}`);
       }
     },
+
+    addToSet: (set, name) => put(`${set}/${name}`, ''),
+    removeFromSet: (set, name) => remove(`${set}/${name}`),
+
+    async pageOfSet(set, after, limit) {
+      const names: string[] = [];
+      for await (const keys of keysIn(set, { after, limit })) {
+        names.push(...keys.map(([name]) => name));
+        if (names.length >= limit) break;
+      }
+      return names.slice(0, limit);
+    },
   };
 }
 

@@ -2,8 +2,16 @@ import { UsageError } from '../support/errors.js';
 
 export const FORMAT_VERSION = 1;
 
+/** Sets of ASCII names that start with a digit. A page costs the same however many there are. A set is named like a folder. */
+export interface SortedSets {
+  addToSet(set: string, name: string): Promise<void>;
+  removeFromSet(set: string, name: string): Promise<void>;
+  /** The first `limit` names after `after`, in order. Fewer only where there are no more. */
+  pageOfSet(set: string, after: string, limit: number): Promise<string[]>;
+}
+
 /** Blobs under "/"-separated keys. Every write is atomic. */
-export interface Store {
+export interface Store extends SortedSets {
   get(key: string): Promise<Buffer | undefined>;
   put(key: string, data: string | Uint8Array): Promise<void>;
   /** Writes only where the key is free. Returns whether it did. */

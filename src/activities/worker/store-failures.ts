@@ -20,6 +20,9 @@ export function notingFailures({ store, run }: RunStore): RunStore {
     remove: (key) => store.remove(key).catch(note),
     removeIfHolds: (key, data) => store.removeIfHolds(key, data).catch(note),
     removeFolder: (folder) => store.removeFolder(folder).catch(note),
+    addToSet: (set, name) => store.addToSet(set, name).catch(note),
+    removeFromSet: (set, name) => store.removeFromSet(set, name).catch(note),
+    pageOfSet: (set, after, limit) => store.pageOfSet(set, after, limit).catch(note),
   };
   return new RunStore(noting, run);
 }
