@@ -18,6 +18,16 @@ export interface ClientOptions {
   reconnectSeconds?: number;
 }
 
+export interface ListOptions {
+  status?: RunStatus;
+  /** Only runs whose `metadata` has each of these. */
+  metadata?: Record<string, string | number | boolean | null>;
+  /** Default: 50. */
+  limit?: number;
+  /** The `nextCursor` of the page before. */
+  cursor?: string;
+}
+
 export interface EventOptions {
   /** The id of the last event already seen. */
   after?: number;
@@ -55,8 +65,10 @@ export class MeanwhileClient {
     return this.#post('/v1/runs', request);
   }
 
-  listRuns(query: { status?: RunStatus; limit?: number; cursor?: string } = {}): Promise<Page<Run>> {
-    return this.#get('/v1/runs', query);
+  /** Newest first. */
+  listRuns({ metadata = {}, ...query }: ListOptions = {}): Promise<Page<Run>> {
+    const filters = Object.entries(metadata).map(([key, value]) => [`metadata.${key}`, String(value)]);
+    return this.#get('/v1/runs', { ...query, ...Object.fromEntries(filters) });
   }
 
   getRun(id: string, query: { wait?: number } = {}): Promise<Run> {

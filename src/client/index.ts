@@ -14,5 +14,5 @@ export type {
   Verification,
 } from '../contract/responses.js';
 export { hasEnded, isLive } from '../contract/status.js';
-export { type ClientOptions, type EventOptions, MeanwhileClient, type TaskOutput } from './client.js';
+export { type ClientOptions, type EventOptions, type ListOptions, MeanwhileClient, type TaskOutput } from './client.js';
 export { MeanwhileError } from './error.js';

@@ -5,7 +5,7 @@ import type { RunRecord } from '../store/catalog.js';
 import { isSettled, latestBatch } from '../store/journal.js';
 import { announcementOf, messagesAfter } from '../store/messages.js';
 import { RunStore } from '../store/run-store.js';
-import { MissingEntryError } from '../store/store.js';
+import { unlessDamaged } from '../store/store.js';
 import type { RunDependencies } from './dependencies.js';
 import { Executions } from './executions.js';
 
@@ -30,10 +30,7 @@ export async function deliver(deps: RunDependencies, record: RunRecord): Promise
 export async function deliverCancel(deps: RunDependencies, record: RunRecord, asOf = Infinity): Promise<void> {
   const data = new RunStore(deps.store, record.config.run);
   // A run whose journal is damaged can still be stopped.
-  const batch = await latestBatch(data).catch((error: unknown) => {
-    if (error instanceof MissingEntryError) return undefined;
-    throw error;
-  });
+  const batch = await latestBatch(data).catch(unlessDamaged);
   if (await isSettled(data, batch)) return;
   const delivered = lastDelivered(batch?.snapshot);
   const messages = await messagesAfter(data, delivered);

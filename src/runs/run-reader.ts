@@ -1,5 +1,5 @@
 import { RunId } from '../contract/requests.js';
-import type { Page, Run, RunStatus, Task, TranscriptMessage } from '../contract/responses.js';
+import type { Page, Run, Task, TranscriptMessage } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import type { Batch } from '../domain/journal.js';
 import type { TaskRecord } from '../domain/tasks.js';
@@ -13,6 +13,7 @@ import { clip } from '../support/text.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
 import { Executions } from './executions.js';
+import { type ListQuery, RunList } from './run-list.js';
 import type { Content } from './saved-content.js';
 import { viewOfEntry, viewOfRun, viewOfTask, withPendingInput } from './views.js';
 
@@ -52,17 +53,9 @@ export class RunReader {
     return viewOfRun(data, record, batch, this.deps.temporalUrl(record.workflowId));
   }
 
-  async list({ status, limit, cursor }: { status?: RunStatus; limit: number; cursor?: string }): Promise<Page<Run>> {
-    const data: Run[] = [];
-    let last = '';
-    for await (const each of this.#catalog.newestFirst(cursor)) {
-      const run = await this.#viewOrFlag(this.of(each.record));
-      if (status && run.status !== status) continue;
-      if (data.length === limit) return { data, nextCursor: last };
-      data.push(run);
-      last = each.cursor;
-    }
-    return { data, nextCursor: null };
+  /** Stops once `signal` aborts. */
+  list(query: ListQuery, signal: AbortSignal): Promise<Page<Run>> {
+    return new RunList(this.#catalog, this.deps).page(query, signal);
   }
 
   /** With the user message of a model call that is under way. */
@@ -109,14 +102,5 @@ export class RunReader {
 
   histories({ record }: OpenRun): Promise<unknown[]> {
     return new Executions(this.deps, record).exportHistories();
-  }
-
-  /** One damaged run must not hide the others. */
-  #viewOrFlag(run: OpenRun): Promise<Run> {
-    return this.view(run).catch(async (error: unknown) => {
-      if (!(error instanceof MissingEntryError)) throw error;
-      const bare = await viewOfRun(run.data, run.record, undefined, null);
-      return { ...bare, status: 'failed', error: { code: 'store_entry_missing', message: error.message } };
-    });
   }
 }

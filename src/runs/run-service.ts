@@ -68,7 +68,10 @@ export class RunService {
         if (stored) seq++;
         else if (seq - dealtWith > MAX_UNREAD_MESSAGES)
           throw new RequestError('too_many_requests', `The run has ${MAX_UNREAD_MESSAGES} unread messages.`);
-        else if (await data.create(`messages/${seq}`, message)) break;
+        else {
+          await this.#catalog.lists.announceMessage(record, seq);
+          if (await data.create(`messages/${seq}`, message)) break;
+        }
       }
       await this.#checkStillThere({ record, data });
       return { record };
@@ -80,12 +83,13 @@ export class RunService {
   /** The first decision stands. The same one again is accepted. */
   async decide({ record, data }: OpenRun, id: string, { approve, reason }: Decision): Promise<void> {
     const decision = { approve, reason: reason && (await this.#maskOf(data))(reason) };
-    const isPending = (await latestBatch(data))?.snapshot.approval?.id === id;
-    if (isPending)
-      await this.#outbox.accept(data.run.id, async () => ({
-        record,
-        isFirst: await data.create(`decisions/${id}`, decision),
-      }));
+    const batch = await latestBatch(data);
+    if (batch?.snapshot.approval?.id === id)
+      await this.#outbox.accept(data.run.id, async () => {
+        await this.#catalog.lists.announceDecision(record, batch);
+        await data.create(`decisions/${id}`, decision);
+        return { record };
+      });
     const standing = /^ap_\d+_\d+$/.test(id) ? await data.find(`decisions/${id}`) : undefined;
     if (!standing) throw new RequestError('not_found', `The run has no pending approval ${clip(id, 64)}.`);
     if (standing.approve !== decision.approve)

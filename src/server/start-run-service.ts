@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { MetricMeter } from '@temporalio/common';
 import type { Workspaces } from '../runner/workspace/workspaces.js';
 import type { RunPolicy } from '../runs/dependencies.js';
+import { buildLists } from '../runs/list-migration.js';
 import { RunService } from '../runs/run-service.js';
 import { loneWorkspaceAccess, pooledWorkspaceAccess } from '../runs/workspace-access.js';
 import { Disk } from '../store/disk.js';
@@ -12,6 +13,7 @@ import { workflowUrl } from './temporal.js';
 const OUTBOX_SWEEP_MS = 1000;
 const TERMINATED_CHECK_MS = 5000;
 const RESERVE_CHECK_MS = 5000;
+const MIGRATION_RETRY_MS = 5000;
 /** Temporal Cloud bills each heartbeat. */
 const EXTERNAL_HEARTBEAT_TIMEOUT_SECONDS = 20;
 
@@ -34,6 +36,17 @@ function policyOf(settings: Settings, hasLoneRunner: boolean): RunPolicy {
         (settings.TEMPORAL_ADDRESS ? EXTERNAL_HEARTBEAT_TIMEOUT_SECONDS : undefined),
     },
   };
+}
+
+/** Beside the requests, which are answered meanwhile. It is tried until it has once come to its end. */
+function migrate(host: Host): void {
+  const stopping = host.lifetime.signal();
+  let isDone = false;
+  async function run(): Promise<void> {
+    if (!isDone) await buildLists(host.store, host.log, stopping);
+    isDone = true;
+  }
+  keepDoing(host, { name: 'the building of the index of runs', everyMs: MIGRATION_RETRY_MS, run });
 }
 
 /** `lone` are the workspaces of the only runner, in this process. Without them, runners are a pool. */
@@ -60,5 +73,6 @@ export function startRunService(host: Host, metrics: MetricMeter, lone?: Workspa
     run: () => runs.cancelTerminated(),
   });
   keepDoing(host, { name: 'the reserving of disk space', everyMs: RESERVE_CHECK_MS, run: () => disk.restoreReserve() });
+  migrate(host);
   return runs;
 }

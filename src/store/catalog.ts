@@ -2,6 +2,7 @@
 
 import type { RunKey } from '../domain/ids.js';
 import type { RunConfig } from '../domain/run-config.js';
+import { idAt, positionOf, RunLists } from './run-lists.js';
 import { RunStore } from './run-store.js';
 import { getJson, type Store } from './store.js';
 
@@ -17,17 +18,19 @@ export interface RunRecord {
   model: string;
   metadata: Record<string, unknown>;
   workflowId: string;
+  /** Its creator entered it in the lists, which the first release does not. */
+  isListed?: true;
 }
 
-const END_OF_TIME = 10 ** 13 - 1;
-
-/** Sorts newest first, and serves as the list's cursor. */
-function indexName({ createdAt, config }: RunRecord): string {
-  return `${String(END_OF_TIME - createdAt).padStart(13, '0')}-${config.run.id}`;
-}
+/** Format 1's list: an empty key for each position. It is kept up for the first release, and to build the lists from. */
+export const POSITIONS = 'index';
 
 export class Catalog {
-  constructor(readonly store: Store) {}
+  readonly lists: RunLists;
+
+  constructor(readonly store: Store) {
+    this.lists = new RunLists(store);
+  }
 
   dataOf(run: RunKey): RunStore {
     return new RunStore(this.store, run);
@@ -37,17 +40,20 @@ export class Catalog {
     return getJson(this.store, `runs/${id}`);
   }
 
-  /** Returns false where the id is taken. An index entry without its record is passed over by `newestFirst`. */
-  async add(record: RunRecord): Promise<boolean> {
-    await this.store.put(`index/${indexName(record)}`, '');
-    return this.store.create(`runs/${record.config.run.id}`, JSON.stringify(record));
+  async findAt(position: string): Promise<RunRecord | undefined> {
+    const record = await this.find(idAt(position));
+    return record && positionOf(record) === position ? record : undefined;
   }
 
-  async *newestFirst(after = ''): AsyncGenerator<{ record: RunRecord; cursor: string }> {
-    for (const cursor of await this.store.list('index')) {
-      const record = cursor > after ? await this.find(cursor.slice(14)) : undefined;
-      if (record && indexName(record) === cursor) yield { record, cursor };
-    }
+  /** Returns false where the id is taken. */
+  async add(record: RunRecord): Promise<boolean> {
+    await Promise.all([this.lists.announceRun(record), this.store.put(`${POSITIONS}/${positionOf(record)}`, '')]);
+    const isNew = await this.store.create(
+      `runs/${record.config.run.id}`,
+      JSON.stringify({ ...record, isListed: true }),
+    );
+    if (!isNew && !(await this.has(record.config.run))) await this.#unlist(record);
+    return isNew;
   }
 
   /** Whether this incarnation exists. */
@@ -64,6 +70,14 @@ export class Catalog {
   /** All but the record. Safe to repeat, also once a later run has its id. */
   async removeData(record: RunRecord): Promise<void> {
     await this.store.removeFolder(this.dataOf(record.config.run).root);
-    await this.store.remove(`index/${indexName(record)}`);
+    await this.#unlist(record);
+  }
+
+  async #unlist(record: RunRecord): Promise<void> {
+    await this.lists.remove(record);
+    // Two incarnations that were made in one millisecond share a position.
+    const holder = await this.findAt(positionOf(record));
+    if (!holder || holder.config.run.incarnation === record.config.run.incarnation)
+      await this.store.remove(`${POSITIONS}/${positionOf(record)}`);
   }
 }

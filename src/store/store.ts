@@ -32,6 +32,12 @@ export class MissingEntryError extends Error {
   }
 }
 
+/** For `catch`, where an entry that is missing or damaged can be done without. */
+export function unlessDamaged(error: unknown): undefined {
+  if (!(error instanceof MissingEntryError)) throw error;
+  return undefined;
+}
+
 export async function getJson<T>(store: Store, key: string): Promise<T | undefined> {
   const bytes = await store.get(key);
   try {

@@ -117,6 +117,27 @@ describe('runs', () => {
     });
   });
 
+  test('the list is by metadata too, and every filter must match', async () => {
+    const odd = { 'a.b &=/é': '../x y+z', count: 3, draft: false, owner: null, nested: { a: 1 } };
+    const start = async (metadata) => (await (await app.start(['Done.'], { metadata })).completes()).id;
+    const [first, second] = [await start({ team: 'red', ...odd }), await start({ team: 'red', count: 4 })];
+    const listed = async (metadata, more) =>
+      (await app.client.listRuns({ metadata, ...more })).data.map(({ id }) => id);
+    const { nested: _, ...plain } = odd;
+    expect(await listed({ team: 'red' })).toEqual([second, first]);
+    expect(await listed(plain, { status: 'completed' })).toEqual([first]);
+    expect(await listed({ team: 'red', count: '4' })).toEqual([second]);
+    for (const metadata of [{ team: 'Red' }, { team: 'red', count: 5 }, { nested: '{"a":1}' }])
+      expect(await listed(metadata)).toEqual([]);
+    expect(await listed({ team: 'red' }, { status: 'running' })).toEqual([]);
+    await app.client.deleteRun(second);
+    expect(await listed({ team: 'red' })).toEqual([first]);
+    for (const query of ['metadata=red', 'metadata[team]=red', 'metadata.a=1&'.repeat(17)])
+      expect(await (await app.fetch(`/v1/runs?${query}`)).json()).toMatchObject({
+        error: { code: 'invalid_request', message: expect.stringMatching(/^metadata: /) },
+      });
+  });
+
   test('a 3 MB prompt and file work, and no payload in Temporal grows with them', async () => {
     const big = '日本語の文章 a '.repeat(150_000);
     const run = await app.start([[toolCall('write_file', { path: 'big', content: big }), bash('cat big')], 'Done.'], {

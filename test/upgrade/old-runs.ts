@@ -30,7 +30,7 @@ export async function endedWithSecret(app) {
       [toolCall('bash', { command }, 'again')],
       'Second answer.',
     ),
-    { secrets: { DEPLOY_KEY: SECRET } },
+    { secrets: { DEPLOY_KEY: SECRET }, metadata: { ticket: 42 } },
   );
   await run.completes();
   return { run, ledger };

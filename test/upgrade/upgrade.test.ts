@@ -1,5 +1,7 @@
 // The released build begins some runs and is stopped. Today's takes over its data, and the released client ends them.
 // What the model is told may be reworded, so these tests look only for what commands and files put there.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeEach, describe, expect, test } from 'vitest';
 import { gone, lines, scratchFolder } from '../support/harness.js';
 import { Installation } from './installation.js';
@@ -29,7 +31,9 @@ const resultOf = (run, id) => JSON.stringify(toldTo(run).find(({ tool_use_id }) 
 describe.each(Object.keys(SHAPES))('after an upgrade of %s', (shape) => {
   const old = {};
   const app = SHAPES[shape]({ MEANWHILE_MAX_HISTORY_EVENTS: '150' });
+  const lists = () => join(app.env.MEANWHILE_STORE ?? join(app.dataDir, 'store'), 'lists');
   let upgraded;
+  let releasedCursor;
 
   async function beginAndUpgrade() {
     await app.open();
@@ -37,7 +41,9 @@ describe.each(Object.keys(SHAPES))('after an upgrade of %s', (shape) => {
       const begun = await begin(app);
       old[name] = { ...begun, before: await recordOf(begun.run) };
     }
+    releasedCursor = (await app.client.listRuns({ limit: 2 })).nextCursor;
     await app.upgrade(async () => {
+      expect(existsSync(lists())).toBe(false);
       old.waitingOnCommands.lint.open();
       await gone(old.waitingOnCommands.lintShell);
     });
@@ -46,10 +52,16 @@ describe.each(Object.keys(SHAPES))('after an upgrade of %s', (shape) => {
   beforeEach(() => (upgraded ??= beginAndUpgrade()));
   afterAll(() => app.close());
 
-  test('every run is listed', async () => {
-    const listed = (await app.client.listRuns()).data.map(({ id }) => id);
+  test('every run is in the index, by status and metadata too, and a cursor from before goes on', async () => {
+    await expect.poll(() => existsSync(join(lists(), 'built'))).toBe(true);
+    const listed = async (query) => (await app.client.listRuns(query)).data.map(({ id }) => id);
     const begun = Object.values(old).map(({ run }) => run.id);
-    expect(listed).toEqual(begun.toReversed());
+    expect(await listed()).toEqual(begun.toReversed());
+    expect(await listed({ cursor: releasedCursor })).toEqual(begun.toReversed().slice(2));
+    expect(await listed({ status: 'needs_approval' })).toEqual([old.awaitingApproval.run.id]);
+    expect(await listed({ status: 'completed' })).toContain(old.endedWithSecret.run.id);
+    expect(await listed({ status: 'waiting' })).toContain(old.continuedAsNew.run.id);
+    expect(await listed({ 'metadata.ticket': 42 })).toEqual([old.endedWithSecret.run.id]);
   });
 
   test('an ended run takes a message, with its workspace, and its secret still given and masked', async () => {

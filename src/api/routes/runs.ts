@@ -2,8 +2,11 @@ import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
 import { CreateRun, Decision } from '../../contract/requests.js';
 import { Accepted, pageSchema, Run, RunStatus } from '../../contract/responses.js';
+import { RequestError } from '../../runs/errors.js';
 import type { RunService } from '../../runs/run-service.js';
 import { body, errorResponses, json, runParams, waitSeconds } from './describe.js';
+
+const MAX_METADATA_FILTERS = 16;
 
 const create = createRoute({
   method: 'post',
@@ -23,13 +26,14 @@ const list = createRoute({
   path: '/v1/runs',
   operationId: 'listRuns',
   summary: 'List runs, newest first',
+  description: `Also takes up to ${MAX_METADATA_FILTERS} parameters \`metadata.KEY=VALUE\`. A run must match every filter.`,
   request: {
     query: z.object({
       status: RunStatus.optional(),
       limit: z.coerce.number().int().min(1).max(1000).default(50),
       cursor: z
         .string()
-        .regex(/^\d{13}-/, 'must be the nextCursor of an earlier page')
+        .regex(/^\d{13}-[\w.-]{1,128}$/, 'must be the nextCursor of an earlier page')
         .optional(),
     }),
   },
@@ -84,13 +88,27 @@ const histories = createRoute({
   responses: { 200: json(pageSchema(z.unknown()), "Each in Temporal's JSON form."), ...errorResponses },
 });
 
+/** Their names are the caller's own, so no schema can list them. */
+function metadataFilters(url: string): [key: string, text: string][] {
+  const given = [...new URL(url).searchParams].filter(([name]) => /^metadata\b/.test(name));
+  // Passed over, a filter that is written wrongly would match every run.
+  if (given.some(([name]) => !name.startsWith('metadata.')))
+    throw new RequestError('invalid_request', 'metadata: a filter is written metadata.KEY=VALUE');
+  if (given.length > MAX_METADATA_FILTERS)
+    throw new RequestError('invalid_request', `metadata: at most ${MAX_METADATA_FILTERS} filters are allowed`);
+  return given.map(([name, text]) => [name.slice('metadata.'.length), text]);
+}
+
 export function addRunRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(create, async (c) => {
     const { run, isNew } = await runs.create(c.req.valid('json'));
     return c.json(await runs.read.view(run), isNew ? 201 : 200);
   });
 
-  app.openapi(list, async (c) => c.json(await runs.read.list(c.req.valid('query')), 200));
+  app.openapi(list, async (c) => {
+    const query = { ...c.req.valid('query'), metadata: metadataFilters(c.req.url) };
+    return c.json(await runs.read.list(query, c.req.raw.signal), 200);
+  });
 
   app.openapi(get, async (c) => {
     const run = await runs.read.open(c.req.param('id'));

@@ -1,0 +1,229 @@
+import fc from 'fast-check';
+import { pino } from 'pino';
+import { describe, expect, test } from 'vitest';
+import { RunStatus } from '../../src/contract/responses.js';
+import { hasEnded } from '../../src/contract/status.js';
+import { areListsBuilt, buildLists } from '../../src/runs/list-migration.js';
+import { RunService } from '../../src/runs/run-service.js';
+import { Catalog } from '../../src/store/catalog.js';
+import { localFeed } from '../../src/store/feed.js';
+import { latestBatch } from '../../src/store/journal.js';
+import { Vault } from '../../src/store/vault.js';
+import { writeBatches } from '../../src/store/write-batches.js';
+import { countingStore } from '../support/counting-store.js';
+import { batchOf, recordOf, SPECIAL_RUNS, storeUnlistedRuns } from '../support/stored-runs.js';
+
+const log = pino({ level: 'silent' });
+const staying = new AbortController().signal;
+const isWrite = ({ method }) => !['get', 'list', 'pageOfSet'].includes(method);
+const idsOf = ({ data }) => data.map(({ id }) => id);
+
+/** With no Temporal, so that what is accepted stays undelivered until a test writes the next batch. */
+function service() {
+  const counted = countingStore();
+  const { store } = counted;
+  const runs = new RunService({
+    store,
+    log,
+    feed: localFeed(),
+    vault: new Vault(),
+    policy: {},
+    temporalUrl: () => null,
+  });
+  const list = (query, signal = staying) => runs.read.list({ limit: 50, metadata: [], ...query }, signal);
+  return Object.assign(counted, {
+    runs,
+    list,
+    catalog: new Catalog(store),
+    build: () => buildLists(store, log, staying),
+  });
+}
+
+async function everyPage(list, query) {
+  const all = [];
+  for (let cursor; cursor !== null; ) {
+    const page = await list({ ...query, cursor });
+    all.push(...page.data);
+    cursor = page.nextCursor;
+  }
+  return all;
+}
+
+/** From its write number `count` on, the store does nothing, as if the process had died. */
+async function crashingAt(counted, count, work) {
+  let writes = 0;
+  counted.before = (call) => {
+    if (isWrite(call)) writes++;
+    if (writes >= count) throw new Error('crashed');
+  };
+  await work().catch((error) => {
+    if (error.message !== 'crashed') throw error;
+  });
+  counted.before = () => {};
+}
+
+describe('a page', () => {
+  const QUERIES = [
+    {},
+    { status: 'running' },
+    { status: 'completed' },
+    { status: 'cancelled' },
+    { metadata: [['team', 'team-3']], limit: 5 },
+    { metadata: [['rare', 'true']] },
+    { metadata: [['rare', 'true']], status: 'completed' },
+  ];
+
+  async function costsAt(size) {
+    const { store, calls, list, build } = service();
+    await storeUnlistedRuns(store, 0, size);
+    await build();
+    const costs = [];
+    for (const query of QUERIES) {
+      calls.length = 0;
+      const { data } = await list(query);
+      costs.push({ runs: data.length, requests: calls.length, whole: calls.filter(({ method }) => method === 'list') });
+    }
+    return costs;
+  }
+
+  test('takes the same requests however many other runs there are', async () => {
+    const [few, many] = [await costsAt(120), await costsAt(600)];
+    expect(many).toEqual(few);
+    expect(many.map(({ runs }) => runs)).toEqual([50, 50, 50, 0, 5, 50, 0]);
+    expect(many.flatMap(({ whole }) => whole)).toEqual([]);
+    for (const { runs, requests } of many) expect(requests).toBeLessThanOrEqual(6 * (runs + 1) + 6);
+  });
+
+  test.each([true, false])('is given up when its client leaves (index built: %s)', async (isBuilt) => {
+    const counted = service();
+    await storeUnlistedRuns(counted.store, 0, 200);
+    if (isBuilt) await counted.build();
+    const client = new AbortController();
+    counted.calls.length = 0;
+    counted.before = ({ key }) => key.startsWith('runs/') && client.abort(new Error('left'));
+    await expect(counted.list({ limit: 1000 }, client.signal)).rejects.toThrow('left');
+    expect(counted.calls.filter(({ key }) => key.startsWith('runs/')).length).toBeLessThanOrEqual(32);
+  });
+
+  test('finds a run with too many pairs to index', async () => {
+    const { catalog, list, build, calls } = service();
+    await build();
+    const many = Object.fromEntries(Array.from({ length: 500 }, (_, index) => [`key${index}`, index]));
+    calls.length = 0;
+    await catalog.add(recordOf(1, many));
+    expect(calls.length).toBeLessThan(10);
+    await catalog.add(recordOf(2, { key7: 7 }));
+    expect(idsOf(await list({ metadata: [['key7', '7']] }))).toEqual(['run-2', 'run-1']);
+    expect(idsOf(await list({ metadata: [['key7', '8']] }))).toEqual([]);
+  });
+
+  test('shows a damaged run as failed, beside the others', async () => {
+    const { store, list, build } = service();
+    await storeUnlistedRuns(store, 0, 3);
+    await build();
+    await store.put('data/run-1.0000000000000001/journal/00000001', '{');
+    await store.put('runs/run-2', '{');
+    expect((await list()).data).toMatchObject([
+      { id: 'run-1', error: { code: 'store_entry_missing' } },
+      { id: 'run-0' },
+    ]);
+    expect(idsOf(await list({ status: 'failed' }))).toEqual(['run-1']);
+    expect(idsOf(await list({ status: 'running' }))).toEqual(['run-0']);
+  });
+});
+
+describe('the migration', () => {
+  test('can be cut off, goes on from there, and lists are true meanwhile', async () => {
+    const counted = service();
+    await storeUnlistedRuns(counted.store, 0, 300);
+    const running = async () => (await everyPage(counted.list, { status: 'running' })).length;
+    for (const writes of [1, 100, 900]) {
+      await crashingAt(counted, writes, counted.build);
+      expect([await areListsBuilt(counted.store), await running()]).toEqual([false, SPECIAL_RUNS]);
+    }
+    counted.calls.length = 0;
+    await counted.build();
+    expect(counted.calls.filter(({ key }) => key.startsWith('runs/'))).toHaveLength(300 - 256);
+    expect([await areListsBuilt(counted.store), await running()]).toEqual([true, SPECIAL_RUNS]);
+    expect(await everyPage(counted.list, { metadata: [['team', 'team-1']], limit: 7 })).toHaveLength(30);
+  });
+
+  test('is made again where the first release has added runs since', async () => {
+    const { store, list, build } = service();
+    await storeUnlistedRuns(store, 0, 1);
+    await build();
+    await storeUnlistedRuns(store, 1, 2);
+    await build();
+    expect(idsOf(await list({ status: 'running' }))).toEqual(['run-1', 'run-0']);
+  });
+
+  test('is not needed for a run that an old API creates and a new worker begins', async () => {
+    const { store, catalog, list, build } = service();
+    await build();
+    await storeUnlistedRuns(store, 0, 1);
+    await writeBatches(catalog.dataOf(recordOf(0).config.run), [batchOf(1, 'running')]);
+    expect(idsOf(await list({ status: 'running', metadata: [['rare', 'true']] }))).toEqual(['run-0']);
+  });
+});
+
+test('every list agrees with the runs themselves, wherever a process dies', async () => {
+  let made = 1000;
+
+  /** As a workflow would: it receives what is stored, and an ending may leave the last message over. */
+  async function nextBatch({ data }, status, leavesOne) {
+    const latest = await latestBatch(data);
+    const seq = (latest?.seq ?? 0) + 1;
+    const received = await data.highestIn('messages');
+    const before = latest?.snapshot.messagesSettled ?? 0;
+    const reply = await data.putBlob('{"content":[{"type":"tool_use","name":"bash","input":{}}]}');
+    return batchOf(seq, status, {
+      messagesReceived: received,
+      messagesSettled: hasEnded({ status }) ? Math.max(before, received - Number(leavesOne)) : before,
+      approval: status === 'needs_approval' ? { id: `ap_${seq}_0`, call: { reply, index: 0 } } : undefined,
+    });
+  }
+
+  async function act({ catalog, runs }, { action, id, status, flag }) {
+    const found = await catalog.find(id);
+    if (!found) {
+      const record = recordOf(made++, { flag, id }, id);
+      await catalog.dataOf(record.config.run).write('spec', {});
+      await catalog.dataOf(record.config.run).write('messages/1', { text: 'Go.' });
+      return catalog.add(record);
+    }
+    const run = runs.read.of(found);
+    if (action === 'message') return runs.sendMessage(run, { text: 'More.' });
+    if (action === 'batch') return writeBatches(run.data, [await nextBatch(run, status, flag)]);
+    if (action === 'delete') return catalog.removeRecord(found).then(() => catalog.removeData(found));
+    const [approval] = (await runs.read.view(run)).pendingApprovals;
+    return approval && runs.decide(run, approval.id, { approve: true });
+  }
+
+  const IDS = ['a', 'a-b'];
+  const step = fc.record({
+    action: fc.constantFrom('batch', 'batch', 'batch', 'batch', 'message', 'decide', 'decide', 'delete'),
+    id: fc.constantFrom(...IDS),
+    status: fc.constantFrom('needs_approval', ...RunStatus.options),
+    flag: fc.boolean(),
+    crashAt: fc.oneof(fc.constant(Infinity), fc.integer({ min: 1, max: 7 })),
+  });
+  const property = fc.asyncProperty(fc.array(step, { minLength: 30, maxLength: 40 }), async (steps) => {
+    const counted = service();
+    const { runs, catalog, list } = counted;
+    await counted.build();
+    for (const each of steps) {
+      await crashingAt(counted, each.crashAt, () => act(counted, each));
+      const records = (await Promise.all(IDS.map((id) => catalog.find(id)))).filter(Boolean);
+      records.sort((one, other) => other.createdAt - one.createdAt);
+      const views = await Promise.all(records.map((record) => runs.read.view(runs.read.of(record))));
+      // The true lists come first: a reader mends the index, and must not be what makes them true.
+      for (const status of new Set([...views.map(({ status }) => status), each.status, undefined])) {
+        const matching = views.filter((view) => !status || view.status === status);
+        expect(await everyPage(list, { status, limit: 1 })).toEqual(matching);
+        const { data } = await list({ status, metadata: [['flag', 'true']] });
+        expect(data).toEqual(matching.filter(({ metadata }) => metadata.flag));
+      }
+    }
+  });
+  await fc.assert(property, { seed: 11, numRuns: 8 });
+});
