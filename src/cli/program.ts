@@ -81,6 +81,7 @@ function addRunCommands(program: Command): void {
     .option('--system <text>', 'added to the system prompt')
     .option('--env <NAME=VALUE>', 'a variable for the commands; repeatable', variable)
     .option('--secret <NAME>', 'pass this variable of yours as a secret; repeatable', secret)
+    .option('--metadata <NAME=VALUE>', 'kept with the run, to list it by; repeatable', variable)
     .option('--no-network', 'cut the commands off from the outside')
     .option('--setup <command>', 'starts at once; other commands wait for it')
     .option('--verify <command>', 'must pass for the run to complete')
@@ -90,6 +91,7 @@ function addRunCommands(program: Command): void {
     .action(async (prompt, options) => (await runs()).runCommand(prompt, options));
   client('list', 'list runs, newest first')
     .option('--status <status>')
+    .option('--metadata <NAME=VALUE>', 'only runs that have this; repeatable', variable)
     .option('--limit <count>', 'how many', positive)
     .addOption(json)
     .action(async (options) => (await runs()).listCommand(options));

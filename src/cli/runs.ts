@@ -15,7 +15,7 @@ import { watchRun } from './watch.js';
 
 type RunOptions = ConnectOptions &
   Limits &
-  Pick<CreateRun, 'id' | 'model' | 'effort' | 'system' | 'env' | 'setup' | 'approvals' | 'network'> & {
+  Pick<CreateRun, 'id' | 'model' | 'effort' | 'system' | 'env' | 'setup' | 'approvals' | 'network' | 'metadata'> & {
     path?: string;
     git?: string;
     ref?: string;
@@ -54,6 +54,7 @@ export async function runCommand(prompt: string, options: RunOptions): Promise<v
     approvals,
     network,
     secrets,
+    metadata: options.metadata,
     limits: limitsOf(options),
     workspace: workspaceOf(options),
     images: options.image && (await readImages(options.image)),
@@ -73,8 +74,11 @@ export async function attachCommand(id: string, options: ConnectOptions): Promis
   process.exitCode = await watchRun(client, await client.getRun(id), { json: options.json, onInterrupt: 'detach' });
 }
 
-export async function listCommand(options: ConnectOptions & { status?: RunStatus; limit?: number }): Promise<void> {
-  const page = await connect(options).listRuns({ status: options.status, limit: options.limit });
+export async function listCommand(
+  options: ConnectOptions & { status?: RunStatus; metadata?: Record<string, string>; limit?: number },
+): Promise<void> {
+  const { status, metadata, limit } = options;
+  const page = await connect(options).listRuns({ status, metadata, limit });
   if (options.json) return printJson(page);
   const rows = page.data.map((run) => [
     run.id,

@@ -46,6 +46,12 @@ describe('meanwhile run', () => {
     });
   });
 
+  test('gives the run metadata, by which it is listed', async () => {
+    const { stdout: id } = await run(['Done.'], '--detach', '--metadata', 'team=a=b', '--metadata', 'ticket=7');
+    const { stdout } = await app.cli(['list', '--json', '--metadata', 'team=a=b']);
+    expect(JSON.parse(stdout).data).toMatchObject([{ id, metadata: { team: 'a=b', ticket: '7' } }]);
+  });
+
   test('cancels the run at Ctrl-C', async () => {
     const slow = gate();
     const watching = run([[bash(slow.wait)]]);
