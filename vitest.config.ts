@@ -5,7 +5,7 @@ const SLOW = [
   'test/chaos/*.test.ts',
   'test/cli/*.test.ts',
   'test/infra/{compose,helm}.test.ts',
-  'test/runner/{pool,stopping}.test.ts',
+  'test/runner/{lost-sandbox,pool,stopping}.test.ts',
   'test/server/crashes.test.ts',
   'test/store/damage.test.ts',
   'test/tools/adding.test.ts',

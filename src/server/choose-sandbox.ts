@@ -104,6 +104,6 @@ export async function chooseSandbox(
       );
     }
     warn(`${problem} Commands can do all that this user can.`);
-    return none;
+    return { ...none, isFallback: true };
   }
 }

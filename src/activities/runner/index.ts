@@ -1,8 +1,10 @@
 // All that a workflow can ask of a runner.
 
-import type { Envelope, InputOf, RunnerActivities } from '../../domain/activities.js';
+import type { CommandInput, Envelope, InputOf, RunnerActivities } from '../../domain/activities.js';
 import type { RunKey } from '../../domain/ids.js';
 import type { CommandWatcher, Shell } from '../../runner/commands/watcher.js';
+import type { RunFolder } from '../../runner/run-folder.js';
+import { checkSandbox, SandboxMissing } from '../../runner/sandbox/missing.js';
 import type { Admit, Workspaces } from '../../runner/workspace/workspaces.js';
 import { findTool } from '../../tools/index.js';
 import { finalFailure, type Handler, type Handlers } from '../harness.js';
@@ -37,6 +39,18 @@ function mayChangeWorkspace(name: Name, input: object): boolean {
   return !CHANGE_NOTHING.includes(name);
 }
 
+/** What is already running keeps its sandbox, and a run can always be stopped and saved. */
+function needsSandbox(name: Name, input: object, folder: RunFolder): boolean {
+  if (name === 'runCommand' || name === 'startCommand') return !folder.task((input as CommandInput).key).isClaimed;
+  return name === 'useFile' || (name === 'prepareWorkspace' && !folder.prepared);
+}
+
+function failForSandbox(error: unknown): never {
+  throw error instanceof SandboxMissing
+    ? finalFailure('workspace_failed', `Nothing can be run: ${error.message}.`)
+    : error;
+}
+
 export function runnerActivities(
   { shell, watcher, workspaces, shutdown }: RunnerParts,
   holder: RunHolder,
@@ -53,6 +67,9 @@ export function runnerActivities(
       const isHere = (): boolean => holder.holds(data.run, input.epoch) && !!workspaces.home.of(data.run).prepared;
       if (!NEED_NO_WORKSPACE.includes(name) && !isHere())
         throw finalFailure('runner_lost', 'This runner no longer holds the run.');
+      const folder = workspaces.home.of(data.run);
+      if (needsSandbox(name, input, folder))
+        await checkSandbox(workspaces.tools.sandbox, data, folder).catch(failForSandbox);
       const result = await handlers[name](data, input as never);
       if (mayChangeWorkspace(name, input)) holder.markChanged?.(data.run);
       if (name === 'releaseWorkspace') holder.markInUse?.(data.run, false);

@@ -4,6 +4,7 @@ import type { RunStore } from '../../store/run-store.js';
 import type { Vault } from '../../store/vault.js';
 import { maskedForms } from '../../support/mask.js';
 import type { RunFolder } from '../run-folder.js';
+import { checkSandbox, remarkOnLostSandbox } from '../sandbox/missing.js';
 import type { Sandbox } from '../sandbox/sandbox.js';
 import { withPipelinesChecked } from '../scripts/pipelines.js';
 import { supervise } from './supervisor.js';
@@ -43,12 +44,14 @@ export function commandLauncher({ perl, sandbox, vault, baseEnv, readCommand }: 
     ]);
     const { secrets } = vault.open(data, spec);
     const task = folder.task(key);
+    if (!task.isClaimed) await checkSandbox(sandbox, data, folder);
     // The caller's own commands keep bash's status.
     task.writeCommand(typeof source === 'object' ? withPipelinesChecked(command) : command);
     return {
       task,
       isService: service === true,
       async launch() {
+        await remarkOnLostSandbox(sandbox, data, folder, task);
         const shell = await sandbox.shell({
           folder,
           task,

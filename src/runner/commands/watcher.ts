@@ -7,6 +7,7 @@ import type { Services } from '../../store/services.js';
 import { createFile, readJsonIfExists } from '../../support/atomic-file.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
 import type { RunnerHome } from '../run-folder.js';
+import { SandboxMissing } from '../sandbox/missing.js';
 import type { PrepareCommand, PreparedCommand } from './launch.js';
 import type { Outputs } from './outputs.js';
 import type { Reporter } from './reporter.js';
@@ -101,9 +102,14 @@ export class CommandWatcher {
     // Read before the match, so that a match is never reported after the ending that followed it.
     let ending = task.ending();
     if (!ending && !watched.command) {
-      watched.command = await this.shell.prepare(data, folder, entry);
-      watched.news = task.onNews(() => void this.check(entry.run, entry.key));
-      ending = task.ending();
+      try {
+        watched.command = await this.shell.prepare(data, folder, entry);
+        watched.news = task.onNews(() => void this.check(entry.run, entry.key));
+        ending = task.ending();
+      } catch (error) {
+        if (!(error instanceof SandboxMissing)) throw error;
+        ending = { status: 'skipped', reason: error.message, endedAt: Date.now() };
+      }
     }
     if (!ending && watched.command) {
       const started = this.#startIfRoom(watched, watched.command);

@@ -27,6 +27,8 @@ export interface Bounds {
 
 export interface Sandbox {
   isOn: boolean;
+  /** It is off because it does not work, and not by the operator's choice. */
+  isFallback?: boolean;
   /** Where commands find the run's own temp and home folders, by their names in the run's folder. */
   ownFolders?: Record<string, string>;
   /** What commands must not see, even in their workspace. */

@@ -1,0 +1,53 @@
+// What becomes of a run that comes to a runner with no sandbox, by a restart or by a move.
+import { join } from 'node:path';
+import { LRUCache } from 'lru-cache';
+import type { RunStore } from '../../store/run-store.js';
+import { createFile } from '../../support/atomic-file.js';
+import type { TaskFolder } from '../commands/task-folder.js';
+import type { RunFolder } from '../run-folder.js';
+import type { Sandbox } from './sandbox.js';
+
+export class SandboxMissing extends Error {}
+
+const NO_NETWORK = 'network: false needs the sandbox, and this runner has none';
+const BEGAN_INSIDE =
+  "the run began in the sandbox, which no longer works on this runner (the server's log says why): mend that, or set MEANWHILE_SANDBOX=none";
+const NOW_OUTSIDE =
+  "The operator has turned the sandbox off. From this command on, the machine's own files, home folder, processes and network are within reach, and the workspace is only at the path that pwd prints.";
+
+interface Needs {
+  network: boolean;
+  beganInside: boolean;
+}
+
+/** They never change, and every step asks. */
+const knownNeeds = new LRUCache<string, Needs>({ max: 10_000 });
+
+async function needsOf(data: RunStore, folder: RunFolder): Promise<Needs> {
+  const known = knownNeeds.get(data.root);
+  if (known) return known;
+  const [{ network }, origin] = await Promise.all([data.read('spec'), data.find('origin')]);
+  // The first release made no survey. Only the sandbox gives a workspace a second name.
+  const needs = { network, beganInside: origin?.survey?.isSandboxed ?? folder.place.roots.length > 1 };
+  if (origin && folder.prepared) knownNeeds.set(data.root, needs);
+  return needs;
+}
+
+/** Throws where nothing may be done for the model on this runner. */
+export async function checkSandbox(sandbox: Sandbox, data: RunStore, folder: RunFolder): Promise<void> {
+  if (sandbox.isOn) return;
+  const { network, beganInside } = await needsOf(data, folder);
+  if (!network) throw new SandboxMissing(NO_NETWORK);
+  if (beganInside && sandbox.isFallback) throw new SandboxMissing(BEGAN_INSIDE);
+}
+
+/** The model was told at its start that it has a sandbox. The first command without one puts that right. */
+export async function remarkOnLostSandbox(
+  sandbox: Sandbox,
+  data: RunStore,
+  folder: RunFolder,
+  task: TaskFolder,
+): Promise<void> {
+  if (sandbox.isOn || !(await needsOf(data, folder)).beganInside) return;
+  if (createFile(join(folder.path, 'told-of-no-sandbox'), '')) task.addRemark('sandbox', NOW_OUTSIDE);
+}
