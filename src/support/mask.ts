@@ -5,16 +5,18 @@ const MIN_VALUE_LENGTH = 4;
 const MAX_HELD_BACK = 1024 * 1024;
 export const MASK = '***';
 
-/**
- * What a terminal does not show, and so may stand unseen inside a secret: escape sequences, also one that the text's
- * end cuts short, and control characters. The supervisor is given this pattern too, so it must be valid Perl.
- */
-export const UNSEEN = [
+/** Escape sequences, also one that the text's end cuts short, and control characters. */
+const UNSEEN_KINDS = [
   String.raw`\x1b\[[0-?]*[ -/]*(?:[@-~]|$)`,
   String.raw`\x1b[\]PX^_k][^\x07\x1b\n]*(?:\x07|\x1b\\|\x1b?$)`,
   String.raw`\x1b[ -/]*[0-~]?`,
   String.raw`[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f]+`,
-].join('|');
+];
+/**
+ * What a terminal does not show, and so may stand unseen inside a secret. The supervisor is given this pattern too, so
+ * it must be valid Perl. Without the lookahead, Perl would try each kind at each byte.
+ */
+export const UNSEEN = String.raw`(?=[\x00-\x08\x0b\x0c\x0e-\x1f\x7f])(?:${UNSEEN_KINDS.join('|')})`;
 const ALL_UNSEEN = new RegExp(UNSEEN, 'g');
 
 /** Each secret and each of its lines, since programs print lines apart. Longest first. */

@@ -85,7 +85,7 @@ export class Outputs {
       : undefined;
   }
 
-  /** The supervisor has masked the log, but colour codes may have split a secret that is now whole again. */
+  /** Masked again: a remark is not from the log, and the first release's supervisor misses what colour codes split. */
   async #keep(data: RunStore, text: string): Promise<{ ref: Ref; lastOutput?: string }> {
     const spec = await data.read('spec');
     const masked = maskFor(this.vault.open(data, spec).secrets)(text);
