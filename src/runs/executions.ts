@@ -1,6 +1,6 @@
 // A run's executions in Temporal: one for each continue-as-new, and for each message after an ending.
 // A run that reuses an id also reuses the workflow id, so nothing here acts on an execution until it knows whose it is.
-import { type Client, type WorkflowHandle, WorkflowNotFoundError } from '@temporalio/client';
+import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { type History, historyToJSON } from '@temporalio/common/proto-utils';
 import { type RunConfig, WORKFLOW_TYPE } from '../domain/run-config.js';
@@ -14,6 +14,7 @@ import { RequestError } from './errors.js';
 const DEADLINE_MS = 5000;
 const GRPC_NOT_FOUND = 5;
 const TOO_MANY_SIGNALS = /limit for signal events/;
+const DELETED = 'The run was deleted.';
 const LEGEND =
   'A coding agent. In the timeline, each `bg_` bar is a command that runs while the model goes on. ' +
   'Its `taskEnded` signal reaches the model with the next `model turn`.';
@@ -75,22 +76,23 @@ export class Executions {
     const start = await this.#startOf(signaledRunId);
     if (start?.isOwn || !(await new Catalog(this.deps.store).has(config.run))) return;
     // This run still exists, so that execution is a deleted run's, started by a request that came late.
-    await this.#terminate(start);
+    await this.#terminate(start, DELETED);
     await this.signalWithStart(name, payload);
   }
 
-  /** An execution that takes no more signals still takes Temporal's own cancel. */
   async cancel(throughMessage: number, unreceived: UserMessage | undefined): Promise<void> {
-    await this.signalWithStart('cancel', { throughMessage, unreceived }).catch(async (error: unknown) => {
-      const start = TOO_MANY_SIGNALS.test(messageOf(error)) && (await this.#startOf(undefined));
-      if (!start) throw error;
-      if (start.isOwn) await this.#askIfThere(() => this.#chainOf(start).cancel());
+    const send = (): Promise<void> => this.signalWithStart('cancel', { throughMessage, unreceived });
+    await send().catch(async (error: unknown) => {
+      if (!TOO_MANY_SIGNALS.test(messageOf(error))) throw error;
+      // It could not even hear that its commands have ended. A new execution can.
+      await this.terminate('It takes no more signals.');
+      await send();
     });
   }
 
-  async terminate(): Promise<void> {
+  async terminate(reason = DELETED): Promise<void> {
     const start = await this.#startOf(undefined);
-    if (start?.isOwn) await this.#terminate(start);
+    if (start?.isOwn) await this.#terminate(start, reason);
   }
 
   /** Whether that execution is this run's, and no other has been started since. */
@@ -126,13 +128,12 @@ export class Executions {
     return askTemporal(this.#temporal, () => request().catch(nothingIfNotFound));
   }
 
-  async #terminate(start: Start | undefined): Promise<void> {
-    if (start) await this.#askIfThere(() => this.#chainOf(start).terminate('The run was deleted.'));
-  }
-
   /** The execution that is open, if it is the one that began so or continues it. */
-  #chainOf({ firstRunId }: Start): WorkflowHandle {
-    return this.#temporal.workflow.getHandle(this.record.workflowId, undefined, { firstExecutionRunId: firstRunId });
+  async #terminate(start: Start | undefined, reason: string): Promise<void> {
+    if (!start) return;
+    const chain = { firstExecutionRunId: start.firstRunId };
+    const handle = this.#temporal.workflow.getHandle(this.record.workflowId, undefined, chain);
+    await this.#askIfThere(() => handle.terminate(reason));
   }
 
   async #latestRunId(): Promise<string | undefined> {
