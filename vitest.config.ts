@@ -6,10 +6,11 @@ const SLOW = [
   'test/cli/*.test.ts',
   'test/infra/{compose,helm}.test.ts',
   'test/runner/{lost-sandbox,pool,stopping}.test.ts',
+  'test/runs/control.test.ts',
   'test/server/crashes.test.ts',
-  'test/store/damage.test.ts',
+  'test/store/{damage,full-disk}.test.ts',
   'test/tools/adding.test.ts',
-  'test/workflows/{long-runs,orderings.property}.test.ts',
+  'test/workflows/{long-runs,operators,orderings.property}.test.ts',
 ];
 
 export const common = {

@@ -15,8 +15,10 @@ export function cleanEnv(extra = {}) {
   return { ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !isOwn(name))), ...extra };
 }
 
+/** `program` is another build's entry, or a whole command line that ends in one. */
 export function meanwhile(args, env = {}, { program = CLI, ...options } = {}) {
-  return execa(process.execPath, [program, ...args], {
+  const [file, ...first] = Array.isArray(program) ? program : [process.execPath, program];
+  return execa(file, [...first, ...args], {
     env: cleanEnv(env),
     extendEnv: false,
     reject: false,
