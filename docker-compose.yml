@@ -10,12 +10,17 @@ x-role: &role
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: [no-new-privileges:true]
+  # So that every setting arrives. What `environment` names takes precedence.
+  env_file: [{ path: "${ENV_FILE:-.env}", required: false }]
   depends_on:
     temporal-namespace: { condition: service_completed_successfully }
     s3-bucket: { condition: service_completed_successfully }
 
 x-settings: &settings
   TEMPORAL_ADDRESS: temporal:7233
+  TEMPORAL_NAMESPACE: ${TEMPORAL_NAMESPACE:-default}
+  # Temporal's client would otherwise follow `https_proxy`.
+  no_grpc_proxy: temporal
   MEANWHILE_STORE: s3://meanwhile/store
   AWS_ENDPOINT_URL: http://s3:8333
   AWS_REGION: us-east-1
@@ -25,6 +30,15 @@ x-settings: &settings
   MEANWHILE_HOST: 0.0.0.0
   MEANWHILE_METRICS_PORT: "9464"
   MEANWHILE_LOG_LEVEL: ${MEANWHILE_LOG_LEVEL:-}
+  # Secrets in .env are blanked here, and given back below to the role that needs each.
+  MEANWHILE_API_TOKEN: ""
+  ANTHROPIC_API_KEY: ""
+  ANTHROPIC_AUTH_TOKEN: ""
+  ANTHROPIC_BASE_URL: ""
+  ANTHROPIC_CUSTOM_HEADERS: ""
+  POSTGRES_PASSWORD: ""
+
+x-needs-a-model-credential: ${ANTHROPIC_AUTH_TOKEN:-${ANTHROPIC_API_KEY:?set it, or ANTHROPIC_AUTH_TOKEN, in .env}}
 
 x-health: &health
   interval: 10s
@@ -43,25 +57,29 @@ services:
       MEANWHILE_MODEL: ${MEANWHILE_MODEL:-}
       MEANWHILE_PRICES: ${MEANWHILE_PRICES:-}
       MEANWHILE_MAX_ACTIVE_RUNS: ${MEANWHILE_MAX_ACTIVE_RUNS:-}
-      MEANWHILE_TEMPORAL_UI_URL: http://127.0.0.1:${UI_PORT:-8233}
+      MEANWHILE_TEMPORAL_UI_URL: ${MEANWHILE_TEMPORAL_UI_URL:-http://127.0.0.1:${UI_PORT:-8233}}
     ports: ["127.0.0.1:${API_PORT:-8787}:8787"]
+    # It only reports: an unhealthy container is not restarted, and keeps its port.
     healthcheck:
       <<: *health
-      test: [CMD, curl, -fsSo, /dev/null, "http://127.0.0.1:8787/healthz"]
+      test: [CMD, curl, --noproxy, "*", -fsSo, /dev/null, "http://127.0.0.1:8787/healthz"]
 
   worker:
     <<: *role
     command: [worker]
     environment:
       <<: *settings
-      ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:?set it in .env}
+      ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
+      ANTHROPIC_AUTH_TOKEN: ${ANTHROPIC_AUTH_TOKEN:-}
       ANTHROPIC_BASE_URL: ${ANTHROPIC_BASE_URL:-}
+      ANTHROPIC_CUSTOM_HEADERS: ${ANTHROPIC_CUSTOM_HEADERS:-}
       MEANWHILE_PRICES: ${MEANWHILE_PRICES:-}
-      MEANWHILE_GRACE_SECONDS: "120"
-    stop_grace_period: 135s
+      MEANWHILE_GRACE_SECONDS: ${MEANWHILE_GRACE_SECONDS:-120}
+    # The parts of a duration add up.
+    stop_grace_period: ${MEANWHILE_GRACE_SECONDS:-120}s15s
     healthcheck: &metrics-health
       <<: *health
-      test: [CMD, curl, -fsSo, /dev/null, "http://127.0.0.1:9464/metrics"]
+      test: [CMD, curl, --noproxy, "*", -fsSo, /dev/null, "http://127.0.0.1:9464/metrics"]
 
   runner:
     <<: *role
@@ -82,7 +100,7 @@ services:
       - apparmor=unconfined # mounting inside it
       - systempaths=unconfined # a new /proc, which the kernel refuses while parts of the old one are covered
     devices: [/dev/net/tun] # slirp4netns
-    stop_grace_period: 40s
+    stop_grace_period: ${MEANWHILE_GRACE_SECONDS:-25}s15s
     healthcheck: *metrics-health
 
   postgres:
@@ -132,7 +150,7 @@ services:
     entrypoint: [sh, /setup/namespace.sh]
     environment:
       TEMPORAL_ADDRESS: temporal:7233
-      TEMPORAL_NAMESPACE: default
+      TEMPORAL_NAMESPACE: ${TEMPORAL_NAMESPACE:-default}
     volumes: [./infra/temporal:/setup:ro]
     depends_on:
       temporal: { condition: service_healthy }

@@ -1,42 +1,35 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync, symlinkSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { execa } from 'execa';
 import { beforeAll, describe, expect, inject, it } from 'vitest';
+import { Variables } from '../../src/server/settings.js';
 import { findTemporalCli } from '../../src/server/temporal-cli.js';
 import { scratchFolder } from '../support/harness.js';
 import { hasPrograms } from '../support/programs.js';
+import { composeConfig, ROLES, ROOT, SECRETS } from './compose-config.js';
 import {
   cleanups,
   expectOnlySettings,
   expectWholeRun,
   freePort,
-  ROLES,
-  ROOT,
   run,
-  SECRETS,
   start,
   startModel,
   startRole,
   statusOf,
 } from './deployment.js';
 
-describe.skipIf(!hasPrograms('docker-compose'))('docker-compose.yml', () => {
-  /** With the caller's `.env` and variables left out. */
-  async function compose(variables) {
-    const args = ['--env-file', '.env.example', 'config', '--format', 'json'];
-    const env = { PATH: process.env.PATH, ...variables };
-    return JSON.parse((await execa('docker-compose', args, { cwd: ROOT, env, extendEnv: false })).stdout);
-  }
+const READ_BY_LIBRARIES = ['ANTHROPIC_CUSTOM_HEADERS', 'no_grpc_proxy'];
 
+describe.skipIf(!hasPrograms('docker-compose'))('docker-compose.yml', () => {
   let services;
   beforeAll(async () => {
-    ({ services } = await compose(SECRETS));
+    ({ services } = await composeConfig(SECRETS));
   });
 
   it.each(Object.keys(SECRETS))('has no default for %s', async (name) => {
     const { [name]: _, ...others } = SECRETS;
-    await expect(compose(others)).rejects.toThrow(name);
+    await expect(composeConfig(others)).rejects.toThrow(name);
   });
 
   it('reads exactly the variables that .env.example names', () => {
@@ -66,7 +59,7 @@ describe.skipIf(!hasPrograms('docker-compose'))('docker-compose.yml', () => {
   });
 
   it("keeps commands from the containers' network, whatever else is denied", async () => {
-    const changed = await compose({ ...SECRETS, SUBNET: '10.9.8.0/24', MEANWHILE_SANDBOX_DENY: '192.0.2.1' });
+    const changed = await composeConfig({ ...SECRETS, SUBNET: '10.9.8.0/24', MEANWHILE_SANDBOX_DENY: '192.0.2.1' });
     expect(changed.networks).toEqual({
       default: expect.objectContaining({ enable_ipv6: false, ipam: { config: [{ subnet: '10.9.8.0/24' }] } }),
     });
@@ -77,7 +70,55 @@ describe.skipIf(!hasPrograms('docker-compose'))('docker-compose.yml', () => {
   });
 
   it('gives the roles only variables that they read', () => {
-    expectOnlySettings(ROLES.flatMap((role) => Object.keys(services[role].environment)));
+    const names = ROLES.flatMap((role) => Object.keys(services[role].environment));
+    expectOnlySettings(names.filter((name) => !(name in SECRETS) && !READ_BY_LIBRARIES.includes(name)));
+  });
+
+  it('takes a bearer token in place of the key', async () => {
+    const changed = await composeConfig({ ...SECRETS, ANTHROPIC_API_KEY: '', ANTHROPIC_AUTH_TOKEN: 'bearer' });
+    expect(changed.services.worker.environment).toMatchObject({
+      ANTHROPIC_API_KEY: '',
+      ANTHROPIC_AUTH_TOKEN: 'bearer',
+    });
+  });
+
+  it('passes each setting in .env to every role, but for those that it fixes and the secrets', async () => {
+    const names = [...Object.keys(Variables.shape), 'ANTHROPIC_CUSTOM_HEADERS', 'HTTPS_PROXY', 'no_proxy', 'NPM_TOKEN'];
+    const given = Object.fromEntries(names.map((name, index) => [name, String(70_000 + index)]));
+    const changed = await composeConfig({ ...SECRETS, ...given });
+    const holders = (name) => ROLES.filter((role) => changed.services[role].environment[name]?.endsWith(given[name]));
+    const held = names.map((name) => [name, holders(name)]);
+    expect(Object.fromEntries(held.filter(([, roles]) => roles.length < ROLES.length))).toEqual({
+      MEANWHILE_API_TOKEN: ['api'],
+      ANTHROPIC_API_KEY: ['worker'],
+      ANTHROPIC_AUTH_TOKEN: ['worker'],
+      ANTHROPIC_BASE_URL: ['worker'],
+      ANTHROPIC_CUSTOM_HEADERS: ['worker'],
+      // Fixed, for the roles that read them.
+      TEMPORAL_ADDRESS: [],
+      MEANWHILE_STORE: [],
+      MEANWHILE_HOST: [],
+      MEANWHILE_METRICS_PORT: [],
+      MEANWHILE_PORT: ['worker', 'runner'],
+      MEANWHILE_DATA_DIR: ['api', 'worker'],
+      MEANWHILE_SANDBOX: ['api', 'worker'],
+    });
+    // A new secret would reach every role, until the file blanks it.
+    const isSecret = (name) => name in Variables.shape && /^ANTHROPIC_|_(KEY|TOKEN|SECRET|PASSWORD)(_|$)/.test(name);
+    expect(names.filter((name) => isSecret(name) && holders(name).length > 1)).toEqual([
+      'MEANWHILE_SECRET_KEY',
+      'TEMPORAL_API_KEY',
+      'TEMPORAL_TLS_CLIENT_KEY_PATH',
+      'TEMPORAL_TLS_CLIENT_KEY_DATA',
+    ]);
+  });
+
+  it('keeps in step with the settings that it depends on', async () => {
+    const changed = await composeConfig({ ...SECRETS, MEANWHILE_GRACE_SECONDS: '600', TEMPORAL_NAMESPACE: 'mine' });
+    const stops = (all) => [all.worker.stop_grace_period, all.runner.stop_grace_period];
+    expect(stops(services)).toEqual(['2m15s', '40s']);
+    expect(stops(changed.services)).toEqual(['10m15s', '10m15s']);
+    expect(changed.services['temporal-namespace'].environment.TEMPORAL_NAMESPACE).toBe('mine');
   });
 
   it("makes Temporal's namespace, also a second time", async () => {

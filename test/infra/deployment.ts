@@ -8,16 +8,7 @@ import { Variables } from '../../src/server/settings.js';
 import { inOrder, startScriptedModel } from '../../src/testing/index.js';
 import { bash, scratchFolder, text } from '../support/harness.js';
 import { CLI, cleanEnv, TOKEN } from '../support/server-process.js';
-
-export const ROOT = join(import.meta.dirname, '../..');
-export const ROLES = ['api', 'worker', 'runner'];
-export const SECRETS = {
-  MEANWHILE_API_TOKEN: TOKEN,
-  MEANWHILE_SECRET_KEY: 'made-up-secret-key-0123456789abcdef',
-  POSTGRES_PASSWORD: 'made-up-postgres-password',
-  S3_SECRET_KEY: 'made-up-s3-key',
-  ANTHROPIC_API_KEY: 'made-up-model-key',
-};
+import { ROOT } from './compose-config.js';
 
 export const cleanups = [];
 afterEach(async () => {

@@ -4,16 +4,8 @@ import { describe, expect, inject, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { hasPrograms } from '../support/programs.js';
 import { startS3 } from '../support/s3.js';
-import {
-  cleanups,
-  expectOnlySettings,
-  expectWholeRun,
-  ROLES,
-  run,
-  SECRETS,
-  startModel,
-  startRole,
-} from './deployment.js';
+import { ROLES, SECRETS } from './compose-config.js';
+import { cleanups, expectOnlySettings, expectWholeRun, run, startModel, startRole } from './deployment.js';
 
 describe.skipIf(!hasPrograms('helm'))('the Helm chart', () => {
   const CHART = 'infra/helm/meanwhile';
