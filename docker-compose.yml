@@ -135,6 +135,8 @@ services:
       POSTGRES_SEEDS: postgres
       POSTGRES_USER: temporal
       POSTGRES_PWD: ${POSTGRES_PASSWORD:?set it in .env}
+      # Fixed at the first start: later, Temporal keeps the number in its database. Its own default is 4.
+      NUM_HISTORY_SHARDS: ${HISTORY_SHARDS:-128}
       BIND_ON_IP: 0.0.0.0
       DYNAMIC_CONFIG_FILE_PATH: /setup/dynamic-config.yaml
       LOG_LEVEL: warn
