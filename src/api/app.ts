@@ -85,10 +85,15 @@ export function createApp(runs: RunService, token: string, log: Logger): OpenAPI
   });
 
   app.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
-  app.doc31('/openapi.json', {
-    openapi: '3.1.0',
-    info: { title: 'Meanwhile', version: VERSION },
-    security: [{ token: [] }],
+  // Made once: it holds up the event loop, and the chart's readiness probe asks for it.
+  let document: object | undefined;
+  app.get('/openapi.json', (c) => {
+    document ??= app.getOpenAPI31Document({
+      openapi: '3.1.0',
+      info: { title: 'Meanwhile', version: VERSION },
+      security: [{ token: [] }],
+    });
+    return c.json(document);
   });
   return app;
 }
