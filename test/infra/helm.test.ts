@@ -6,6 +6,7 @@ import { hasPrograms } from '../support/programs.js';
 import { startS3 } from '../support/s3.js';
 import { ROLES, SECRETS } from './compose-config.js';
 import { cleanups, expectOnlySettings, expectWholeRun, run, startModel, startRole } from './deployment.js';
+import { startClusterWithKeda } from './fake-cluster.js';
 
 describe.skipIf(!hasPrograms('helm'))('the Helm chart', () => {
   const CHART = 'infra/helm/meanwhile';
@@ -19,8 +20,8 @@ describe.skipIf(!hasPrograms('helm'))('the Helm chart', () => {
   const flags = (values) =>
     Object.entries({ ...REQUIRED, ...values }).map(([name, value]) => `--set-json=${name}=${JSON.stringify(value)}`);
 
-  async function render(values = {}) {
-    const { stdout } = await run('helm', ['template', 'meanwhile', CHART, ...flags(values)]);
+  async function render(values = {}, ...options) {
+    const { stdout } = await run('helm', ['template', 'meanwhile', CHART, ...flags(values), ...options]);
     const documents = parseAllDocuments(stdout);
     expect(documents.flatMap(({ errors }) => errors)).toEqual([]);
     const objects = documents.map((document) => document.toJS()).filter(Boolean);
@@ -118,6 +119,24 @@ describe.skipIf(!hasPrograms('helm'))('the Helm chart', () => {
     });
     expect(JSON.parse(env('api').MEANWHILE_PRICES)).toEqual(prices);
     expect(ROLES.map((role) => env(role).MEANWHILE_CONTEXT_TOKENS)).toEqual([undefined, '1000000', undefined]);
+  });
+
+  it.each([
+    ['2.18.3', {}, 'needs KEDA 2.19 or later, and this cluster has 2.18.3'],
+    ['2.18.3', { checkKedaVersion: false }, 'rendered'],
+    ['2.19.0', {}, 'rendered'],
+    ['main', {}, 'rendered'],
+  ])('judges a cluster with KEDA %s, given %j', async (version, values, outcome) => {
+    const cluster = await startClusterWithKeda(version);
+    cleanups.push(cluster.close);
+    const options = ['--dry-run=server', '--disable-openapi-validation', `--kubeconfig=${cluster.kubeconfig}`];
+    const rendering = render(values, ...options);
+    expect(
+      await rendering.then(
+        () => 'rendered',
+        ({ stderr }) => stderr,
+      ),
+    ).toContain(outcome);
   });
 
   /** The number that KEDA's scaler asks Temporal for. */

@@ -35,6 +35,9 @@ serviceAccountName: ""
 # More variables (docs/settings.md) for all roles, such as MEANWHILE_PRICES. Each role has `settings` too.
 settings: {}
 
+# Refuse a KEDA older than 2.19. It takes the right to read CustomResourceDefinitions.
+checkKedaVersion: true
+
 # How often KEDA looks at the backlog. A start from zero waits for up to this long, and then for the pod.
 pollingSeconds: 5
 
