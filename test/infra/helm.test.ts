@@ -49,6 +49,9 @@ describe.skipIf(!hasPrograms('helm'))('the Helm chart', () => {
     [{ 'runner.isolation': 'some' }, 'isolation'],
     [{ 'temporal.privateCa': true }, 'temporal.auth=mtls'],
     [{ 'settings.MEANWHILE_TASK_QUEUE': 'other' }, 'the chart sets it'],
+    [{ secretSettings: ['MEANWHILE_STORE'] }, 'the chart sets it'],
+    [{ secretSettings: ['ANTHROPIC_API_KEY'] }, 'for workers alone'],
+    [{ 'settings.ANTHROPIC_AUTH_TOKEN': 'bearer' }, 'for workers alone'],
   ])('refuses %j', async (values, message) => {
     await expect(render(values)).rejects.toMatchObject({ stderr: expect.stringContaining(message) });
   });
@@ -119,6 +122,19 @@ describe.skipIf(!hasPrograms('helm'))('the Helm chart', () => {
     });
     expect(JSON.parse(env('api').MEANWHILE_PRICES)).toEqual(prices);
     expect(ROLES.map((role) => env(role).MEANWHILE_CONTEXT_TOKENS)).toEqual([undefined, '1000000', undefined]);
+  });
+
+  it('takes a bearer token and a proxy from the Secret, and leaves out a setting that is null', async () => {
+    const { env } = await render({
+      'worker.modelCredential': 'ANTHROPIC_AUTH_TOKEN',
+      'worker.secretSettings': ['HTTPS_PROXY'],
+      secretSettings: ['AWS_SESSION_TOKEN'],
+      'settings.MEANWHILE_MODEL': null,
+    });
+    const secret = { ANTHROPIC_API_KEY: 'a', ANTHROPIC_AUTH_TOKEN: 'b', HTTPS_PROXY: 'c', AWS_SESSION_TOKEN: 'd' };
+    const held = (role) => Object.keys(secret).flatMap((name) => env(role, secret)[name] ?? []);
+    expect(ROLES.map(held)).toEqual([['d'], ['b', 'c', 'd'], ['d']]);
+    expect(env('api')).not.toHaveProperty('MEANWHILE_MODEL');
   });
 
   it.each([

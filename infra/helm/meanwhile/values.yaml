@@ -34,6 +34,8 @@ serviceAccountName: ""
 
 # More variables (docs/settings.md) for all roles, such as MEANWHILE_PRICES. Each role has `settings` too.
 settings: {}
+# The names of more variables that come from the Secret, such as an HTTPS_PROXY with a password. Each role has this too.
+secretSettings: []
 
 # Refuse a KEDA older than 2.19. It takes the right to read CustomResourceDefinitions.
 checkKedaVersion: true
@@ -45,6 +47,7 @@ api:
   # At least 1: the API notices dead runners.
   replicas: 2
   settings: {}
+  secretSettings: []
   resources:
     requests: { cpu: 100m, memory: 256Mi }
   podAnnotations: {}
@@ -52,6 +55,8 @@ api:
   tolerations: []
 
 worker:
+  # The Secret's key for the model: ANTHROPIC_API_KEY, or ANTHROPIC_AUTH_TOKEN for a bearer token.
+  modelCredential: ANTHROPIC_API_KEY
   minReplicas: 0
   maxReplicas: 10
   # Waiting tasks for each worker.
@@ -61,6 +66,7 @@ worker:
   # How long a removed worker may take to finish its model calls.
   graceSeconds: 1800
   settings: {}
+  secretSettings: []
   resources:
     requests: { cpu: 250m, memory: 512Mi }
   podAnnotations: {}
@@ -83,6 +89,7 @@ runner:
   # Refuse evictions, so that a drain or a node autoscaler waits until the runner is idle.
   blockEviction: true
   settings: {}
+  secretSettings: []
   # Commands use these too. No limits: passing one ends the pod, and with it every run's commands.
   resources:
     requests: { cpu: "2", memory: 4Gi, ephemeral-storage: 10Gi }

@@ -84,11 +84,23 @@ timeoutSeconds: 5
 {{- if eq $values.store.credentials "secret" -}}
   {{- $secret = concat $secret (list "AWS_ACCESS_KEY_ID" "AWS_SECRET_ACCESS_KEY") -}}
 {{- end -}}
-{{- range $name, $value := mergeOverwrite (deepCopy $values.settings) (get $values (index . 1)).settings -}}
+{{- $role := get $values (index . 1) -}}
+{{- range concat ($values.secretSettings | default list) ($role.secretSettings | default list) -}}
+  {{- if hasKey $plain . -}}
+    {{- fail (printf "%s cannot be in `secretSettings`: the chart sets it. See values.yaml." .) -}}
+  {{- end -}}
+  {{- $secret = append $secret . | uniq -}}
+{{- end -}}
+{{- range $name, $value := mergeOverwrite (deepCopy $values.settings) $role.settings -}}
   {{- if or (hasKey $plain $name) (has $name $secret) -}}
     {{- fail (printf "%s cannot be in `settings`: the chart sets it. See values.yaml." $name) -}}
   {{- end -}}
-  {{- $_ := set $plain $name $value -}}
+  {{- if not (kindIs "invalid" $value) }}{{ $_ := set $plain $name $value }}{{ end -}}
+{{- end -}}
+{{- range $name := list "ANTHROPIC_API_KEY" "ANTHROPIC_AUTH_TOKEN" -}}
+  {{- if and (ne (index $ 1) "worker") (or (get $plain $name) (has $name $secret)) -}}
+    {{- fail (printf "%s is for workers alone. Put it in the Secret, and name it in worker.modelCredential." $name) -}}
+  {{- end -}}
 {{- end -}}
 {{- range $name, $value := $plain }}
 - name: {{ $name }}

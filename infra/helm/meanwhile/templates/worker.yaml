@@ -22,7 +22,7 @@ spec:
           image: {{ include "meanwhile.image" . }}
           args: [worker]
           env:
-            {{- include "meanwhile.env" (list . "worker" (dict "MEANWHILE_GRACE_SECONDS" $worker.graceSeconds) (list "ANTHROPIC_API_KEY")) | trim | nindent 12 }}
+            {{- include "meanwhile.env" (list . "worker" (dict "MEANWHILE_GRACE_SECONDS" $worker.graceSeconds) (list ($worker.modelCredential | default "ANTHROPIC_API_KEY"))) | trim | nindent 12 }}
           ports:
             - { name: metrics, containerPort: 9464 }
           readinessProbe: {{- include "meanwhile.metricsProbe" . | nindent 12 }}
