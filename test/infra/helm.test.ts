@@ -137,6 +137,12 @@ describe.skipIf(!hasPrograms('helm'))('the Helm chart', () => {
     expect(env('api')).not.toHaveProperty('MEANWHILE_MODEL');
   });
 
+  it('can upgrade the workers before the API, and stops the old ones first', async () => {
+    const { spec, container } = await render({ 'image.tag': 'new', 'api.imageTag': 'old' });
+    expect(ROLES.map((role) => container(role).image.split(':')[1])).toEqual(['old', 'new', 'new']);
+    expect(spec('Deployment', 'worker').strategy).toEqual({ type: 'Recreate' });
+  });
+
   it.each([
     ['2.18.3', {}, 'needs KEDA 2.19 or later, and this cluster has 2.18.3'],
     ['2.18.3', { checkKedaVersion: false }, 'rendered'],

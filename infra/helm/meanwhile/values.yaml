@@ -46,6 +46,8 @@ pollingSeconds: 5
 api:
   # At least 1: the API notices dead runners.
   replicas: 2
+  # Default: image.tag. It holds the API back while the workers are upgraded.
+  imageTag: ""
   settings: {}
   secretSettings: []
   resources:

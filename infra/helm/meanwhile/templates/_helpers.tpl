@@ -34,7 +34,9 @@ serviceAccountName: {{ quote . }}
 {{- end }}
 
 {{- define "meanwhile.image" -}}
-{{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+{{- $root := first . -}}
+{{- $tag := coalesce (get $root.Values (last .)).imageTag $root.Values.image.tag $root.Chart.AppVersion -}}
+{{ printf "%s:%s" $root.Values.image.repository (toString $tag) | quote }}
 {{- end }}
 
 {{- define "meanwhile.restricted" -}}

@@ -14,7 +14,7 @@ spec:
       {{- include "meanwhile.pod" $role | nindent 6 }}
       containers:
         - name: api
-          image: {{ include "meanwhile.image" . }}
+          image: {{ include "meanwhile.image" $role }}
           args: [api]
           env:
             {{- include "meanwhile.env" (list . "api" (dict "MEANWHILE_PORT" 8787) (list "MEANWHILE_API_TOKEN")) | trim | nindent 12 }}

@@ -53,7 +53,7 @@ spec:
         {{- end }}
         containers:
           - name: runner
-            image: {{ include "meanwhile.image" . }}
+            image: {{ include "meanwhile.image" $role }}
             args: [runner, --exit-when-idle, {{ int $runner.idleSeconds | quote }}]
             env:
               {{- include "meanwhile.env" (list . "runner" $variables list) | trim | nindent 14 }}

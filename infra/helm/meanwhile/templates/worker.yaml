@@ -19,7 +19,7 @@ spec:
       terminationGracePeriodSeconds: {{ add $worker.graceSeconds 15 }}
       containers:
         - name: worker
-          image: {{ include "meanwhile.image" . }}
+          image: {{ include "meanwhile.image" $role }}
           args: [worker]
           env:
             {{- include "meanwhile.env" (list . "worker" (dict "MEANWHILE_GRACE_SECONDS" $worker.graceSeconds) (list ($worker.modelCredential | default "ANTHROPIC_API_KEY"))) | trim | nindent 12 }}
