@@ -65,9 +65,13 @@ export async function startRole({ args, env, probe }, addresses) {
     new Promise((resolve) => child.stdout.once('data', resolve)),
     exited.then(({ stderr }) => Promise.reject(new Error(`${args[0]} exited:\n${stderr}`))),
   ]);
-  const probed = Object.keys(env).find((name) => name.endsWith('_PORT') && env[name] === String(probe.port));
-  await expect.poll(() => statusOf(`http://127.0.0.1:${replaced[probed]}${probe.path}`)).toBe(200);
-  return { exited, client: new MeanwhileClient({ url: `http://127.0.0.1:${local.MEANWHILE_PORT}`, token: TOKEN }) };
+  function statusAt({ port, path }) {
+    const variable = Object.keys(env).find((name) => name.endsWith('_PORT') && env[name] === String(port));
+    return statusOf(`http://127.0.0.1:${replaced[variable]}${path}`);
+  }
+  await expect.poll(() => statusAt(probe)).toBe(200);
+  const client = new MeanwhileClient({ url: `http://127.0.0.1:${local.MEANWHILE_PORT}`, token: TOKEN });
+  return { exited, statusAt, client };
 }
 
 export async function startModel() {

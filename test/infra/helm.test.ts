@@ -191,11 +191,14 @@ describe.skipIf(!hasPrograms('helm'))('the Helm chart', () => {
       'runner.idleSeconds': 5,
     });
 
+    function probeOf(role, kind) {
+      const { path, port } = container(role)[kind].httpGet;
+      return { path, port: container(role).ports.find(({ name }) => name === port).containerPort };
+    }
+
     function startPod(role) {
-      const { args, ports: declared, readinessProbe } = container(role);
-      const { path, port: portName } = readinessProbe.httpGet;
-      const port = declared.find(({ name }) => name === portName).containerPort;
-      return startRole({ args, env: env(role, { ...SECRETS, ...s3.env, ...model.env }), probe: { port, path } });
+      const probe = probeOf(role, 'readinessProbe');
+      return startRole({ args: container(role).args, env: env(role, { ...SECRETS, ...s3.env, ...model.env }), probe });
     }
 
     async function scaleFromZero(kind, role) {
@@ -203,11 +206,16 @@ describe.skipIf(!hasPrograms('helm'))('the Helm chart', () => {
       return startPod(role);
     }
 
-    const { client } = await startPod('api');
+    const { client, statusAt } = await startPod('api');
     const { id } = await client.createRun({ prompt: 'Build it.' });
     await scaleFromZero('ScaledObject', 'worker');
     const runner = await scaleFromZero('ScaledJob', 'runner');
     expect((await runner.exited).exitCode).toBe(0);
     await expectWholeRun(client, id);
+
+    // An outage must neither unroute nor restart the API.
+    await s3.close();
+    await expect.poll(() => statusAt({ port: 8787, path: '/healthz' })).toBe(503);
+    for (const kind of ['readinessProbe', 'livenessProbe']) expect(await statusAt(probeOf('api', kind))).toBe(200);
   });
 });

@@ -21,9 +21,10 @@ spec:
           ports:
             - { name: http, containerPort: 8787 }
             - { name: metrics, containerPort: 9464 }
-          # /healthz fails while Temporal is down, which no restart would mend.
+          # Not /healthz: it fails on every pod at once while Temporal or the store is down or full. No restart
+          # mends that, and a Service without pods would cut off the cancels and deletes that still work.
           readinessProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /openapi.json, port: http }
             timeoutSeconds: 5
           livenessProbe:
             {{- include "meanwhile.metricsProbe" . | nindent 12 }}
