@@ -26,6 +26,8 @@ export interface Spend {
   attemptsCounted?: number;
   /** How many of them the service began to answer. */
   paidAttempts?: number;
+  /** By number, those that had not ended: how much of each is in `usage`. */
+  openAttempts?: Record<number, Usage>;
 }
 
 type Counted = Pick<Spend, 'attemptsCounted'>;

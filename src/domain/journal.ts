@@ -27,6 +27,8 @@ export interface Snapshot {
   usage: Usage;
   /** How many of the run's attempts at model calls `usage` holds. */
   attemptsCounted?: number;
+  /** By number, those that had not ended then: how much of each it holds. */
+  openAttempts?: Record<number, Usage>;
   contextFull?: boolean;
   /** A task has run in the background, so the prompt is cached for longer. */
   expectsWaits?: boolean;

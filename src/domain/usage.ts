@@ -26,3 +26,13 @@ export function addUsage(total: Usage, more: Usage): Usage {
     costUsd: more.costUsd === null ? total.costUsd : (total.costUsd ?? 0) + more.costUsd,
   };
 }
+
+export function usageSince(before: Usage, now: Usage): Usage {
+  return {
+    inputTokens: now.inputTokens - before.inputTokens,
+    outputTokens: now.outputTokens - before.outputTokens,
+    cacheReadTokens: now.cacheReadTokens - before.cacheReadTokens,
+    cacheWriteTokens: now.cacheWriteTokens - before.cacheWriteTokens,
+    costUsd: now.costUsd === null ? null : now.costUsd - (before.costUsd ?? 0),
+  };
+}

@@ -1,27 +1,25 @@
 // A run's attempts at model calls, numbered in the store. An activity can be cancelled, time out or die with its
 // worker, so what it spent cannot travel only in its result. The workflow holds how many it has counted.
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Usage } from '../contract/responses.js';
 import type { Spend } from '../domain/activities.js';
 import type { Ref } from '../domain/ids.js';
 import { addUsage, NO_USAGE } from '../domain/usage.js';
-import type { Attempt, RunStore } from '../store/run-store.js';
+import { readAttempt, type StoredAttempt } from '../store/attempts.js';
+import type { RunStore } from '../store/run-store.js';
 
 /** Gives the listener for one request's usage so far. An attempt may send another request after one is refused. */
 export type NewMeter = () => (soFar: Usage) => void;
 
-type Row = Attempt & { hasEnded?: boolean };
-
 /** So many fit into the time after which a worker is presumed dead. */
 const SIGNS_OF_LIFE = 2.5;
-
-async function readRow(data: RunStore, number: number): Promise<Row> {
-  const end = await data.find(`attempt-ends/${number}`);
-  return end ? { ...end, hasEnded: true } : { ...(await data.find(`attempt-starts/${number}`)) };
-}
+/** After each, an ending that the store refused is offered again: some 8 minutes in all. */
+const END_PAUSES_MS = Array.from({ length: 10 }, (_, index) => 500 * 2 ** index);
 
 /** The attempts that the workflow has not counted. */
 export class Ledger {
-  readonly #rows: Row[] = [];
+  readonly #rows: StoredAttempt[] = [];
 
   private constructor(
     private readonly data: RunStore,
@@ -35,7 +33,7 @@ export class Ledger {
    */
   static async open(data: RunStore, counted: number | undefined, presumedDeadMs = 5000): Promise<Ledger> {
     const ledger = new Ledger(data, counted ?? (await data.highestIn('attempts')) ?? 0, presumedDeadMs);
-    while (await data.find(`attempts/${ledger.#next}`)) ledger.#rows.push(await readRow(data, ledger.#next));
+    while (await data.find(`attempts/${ledger.#next}`)) ledger.#rows.push(await readAttempt(data, ledger.#next));
     return ledger;
   }
 
@@ -45,7 +43,15 @@ export class Ledger {
 
   get spend(): Spend {
     const paid = this.#rows.flatMap(({ usage }) => usage ?? []);
-    return { usage: paid.reduce(addUsage, NO_USAGE), attemptsCounted: this.#next - 1, paidAttempts: paid.length };
+    const open = this.#rows.flatMap(({ hasEnded, usage = NO_USAGE }, index) =>
+      hasEnded ? [] : [[this.counted + index + 1, usage] as const],
+    );
+    return {
+      usage: paid.reduce(addUsage, NO_USAGE),
+      attemptsCounted: this.#next - 1,
+      paidAttempts: paid.length,
+      openAttempts: open.length > 0 ? Object.fromEntries(open) : undefined,
+    };
   }
 
   get isSettled(): boolean {
@@ -65,10 +71,11 @@ export class Ledger {
 
   /** `ask` reports usage as it learns of it, and returns the reply once that is in the store. */
   async attempt(question: string, ask: (newMeter: NewMeter) => Promise<Ref>): Promise<Ref> {
-    while (!(await this.data.create(`attempts/${this.#next}`, true)))
-      this.#rows.push(await readRow(this.data, this.#next));
+    // Random, since a write whose answer was lost is known by its content.
+    while (!(await this.data.create(`attempts/${this.#next}`, randomUUID())))
+      this.#rows.push(await readAttempt(this.data, this.#next));
     const number = this.#next;
-    const row: Row = { question };
+    const row: StoredAttempt = { question };
     this.#rows.push(row);
     // These writes matter only if this activity's own answer is lost, so their failure must not lose it.
     let noted = Promise.resolve();
@@ -97,7 +104,20 @@ export class Ledger {
       return row.reply;
     } finally {
       clearInterval(signsOfLife);
-      await Promise.all([noted, this.data.create(`attempt-ends/${number}`, row).catch(() => {})]);
+      const end = (): Promise<boolean> => this.data.create(`attempt-ends/${number}`, row);
+      row.hasEnded = true;
+      await Promise.all([noted, end().catch(() => void this.#keepTrying(number, end))]);
+    }
+  }
+
+  /** Beside the activity, which must not hold up a cancel. A run that has been deleted meanwhile gets nothing. */
+  async #keepTrying(number: number, end: () => Promise<boolean>): Promise<void> {
+    for (const ms of END_PAUSES_MS) {
+      await sleep(ms, undefined, { ref: false });
+      try {
+        if (await this.data.find(`attempts/${number}`)) await end();
+        return;
+      } catch {}
     }
   }
 }

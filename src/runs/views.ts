@@ -6,6 +6,7 @@ import type { Batch } from '../domain/journal.js';
 import { DEFAULT_LIMITS } from '../domain/run-config.js';
 import type { TaskRecord } from '../domain/tasks.js';
 import { usageAtStart } from '../domain/usage.js';
+import { wholeUsage } from '../store/attempts.js';
 import type { RunRecord } from '../store/catalog.js';
 import { isSettled } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
@@ -38,7 +39,7 @@ export async function viewOfRun(
     model: record.model,
     result: await resultText(data, snapshot?.lastText),
     error: snapshot?.error ?? null,
-    usage: snapshot?.usage ?? usageAtStart(record.config),
+    usage: snapshot ? await wholeUsage(data, snapshot) : usageAtStart(record.config),
     turns: snapshot?.turn ?? 0,
     limits: snapshot?.limits ?? { ...DEFAULT_LIMITS, ...record.config.limits },
     pendingApprovals: snapshot?.approval ? [await viewOfApproval(data, snapshot.approval)] : [],

@@ -67,7 +67,7 @@ interface Documents {
   /** By turn: the user message of a model call, to show until the workflow has accepted the reply. */
   [draft: `drafts/${number}`]: { parent?: Ref; entry: Ref };
   /** By number: that it was made, what is known while it is under way, and how it ended. */
-  [attempt: `attempts/${number}`]: true;
+  [attempt: `attempts/${number}`]: string | true;
   [start: `attempt-starts/${number}`]: Attempt;
   [end: `attempt-ends/${number}`]: Attempt;
   'latest-batch': number;

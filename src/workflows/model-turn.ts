@@ -85,10 +85,11 @@ async function askModel(run: RunContext): Promise<ModelReply | undefined> {
   return reply;
 }
 
-function count({ snapshot }: RunContext, { usage, attemptsCounted }: Spend): void {
+function count({ snapshot }: RunContext, { usage, attemptsCounted, openAttempts }: Spend): void {
   countTokens(usage);
   snapshot.usage = addUsage(snapshot.usage, usage);
   snapshot.attemptsCounted = attemptsCounted ?? snapshot.attemptsCounted;
+  if (openAttempts) snapshot.openAttempts = { ...snapshot.openAttempts, ...openAttempts };
 }
 
 function paidUsage(spend: Spend | undefined): Usage | undefined {

@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { NO_USAGE } from '../../src/domain/usage.js';
 import { Ledger } from '../../src/model/ledger.js';
+import { wholeUsage } from '../../src/store/attempts.js';
 import { RunStore } from '../../src/store/run-store.js';
 import { countingStore } from '../support/counting-store.js';
 import { deferred } from '../support/harness.js';
@@ -41,4 +42,24 @@ test('signs of life do not pile up behind a write that hangs', async () => {
   const [counted, store] = [countingStore(), deferred()];
   counted.before = ({ method }) => method === 'put' && store.promise;
   expect(await notesInAMinute(counted, (_, second) => second === 60 && store.resolve())).toBe(2);
+});
+
+test('an attempt that the store would not take is noted later, and counts once', async () => {
+  vi.useRealTimers();
+  const counted = countingStore();
+  const data = new RunStore(counted.store, { id: 'run', incarnation: 'a' });
+  const begun = { ...NO_USAGE, inputTokens: 10, outputTokens: 1, costUsd: 1 };
+  const whole = { ...begun, outputTokens: 50, costUsd: 3 };
+  await (await Ledger.open(data, 0)).attempt('question', async (newMeter) => {
+    const meter = newMeter();
+    meter(begun);
+    await expect.poll(() => data.find('attempt-starts/1')).toBeDefined();
+    counted.before = ({ method }) => method !== 'get' && Promise.reject(new Error('away'));
+    meter(whole);
+    return 'reply';
+  });
+  const { spend } = await Ledger.open(data, 0);
+  expect(await wholeUsage(data, spend)).toEqual(begun);
+  counted.before = () => {};
+  await expect.poll(() => wholeUsage(data, spend)).toEqual(whole);
 });

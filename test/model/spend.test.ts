@@ -4,7 +4,9 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, inject, test, vi } from 'vitest';
 import { listen } from '../../src/server/listen.js';
-import { App, bash, deferred, gate, never, say, toolCall, useApp } from '../support/harness.js';
+import { identityOf, isSuspended, signalProcess } from '../../src/support/processes.js';
+import { App, bash, deferred, gate, never, say, scratchFolder, toolCall, useApp } from '../support/harness.js';
+import { Pool } from '../support/pool.js';
 
 const usage = { input_tokens: 1000, output_tokens: 50 };
 const done = { content: [say('Done.')], usage };
@@ -182,4 +184,23 @@ describe('when a worker is cut off', () => {
     await app.restart('SIGKILL');
     expect(tokensOf(await run.completes())).toEqual([2000, 51]);
   });
+});
+
+test('a call counts whole when its worker wakes after the run has gone on without it', async ({ onTestFinished }) => {
+  const pool = await new Pool({ MEANWHILE_STORE: scratchFolder() }).open();
+  onTestFinished(() => pool.clear().then(() => pool.close()));
+  const [worker] = await Promise.all([pool.worker(), pool.runner()]);
+  const [identity, asked] = [identityOf(worker.pid), deferred()];
+  const whileStopped = async () => {
+    signalProcess(identity, 'SIGSTOP');
+    await expect.poll(() => isSuspended(identity)).toBe(true);
+    asked.resolve();
+    return done;
+  };
+  const run = await pool.start([whileStopped, done]);
+  await asked.promise;
+  await pool.worker();
+  expect(tokensOf(await run.completes())).toEqual([1000, 50]);
+  signalProcess(identity, 'SIGCONT');
+  await expect.poll(async () => tokensOf(await run.get())).toEqual([2000, 100]);
 });
