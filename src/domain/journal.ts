@@ -67,5 +67,21 @@ export interface Batch {
   at: number;
   firstEventId: number;
   events: JournalEvent[];
+  /** Where to look for tasks before this batch, latest first. The last of these says where to look before that. */
+  taskBatches?: number[];
   snapshot: Snapshot;
+}
+
+/** So many can be read side by side. */
+const TASK_BATCHES = 8;
+
+/** A batch of the first release names none, so any before it may have tasks. */
+export function taskBatchesOf({ seq, taskBatches }: Batch): number[] {
+  return taskBatches ?? Array.from({ length: Math.min(32, seq - 1) }, (_, index) => seq - 1 - index);
+}
+
+/** The `taskBatches` of the batch that follows. */
+export function taskBatchesAfter(batch: Batch): number[] {
+  const own = batch.events.some((event) => 'task' in event) ? [batch.seq] : [];
+  return [...own, ...taskBatchesOf(batch)].slice(0, TASK_BATCHES);
 }

@@ -1,7 +1,7 @@
 // The batches of events and state that the workflow numbers. They are all that a read needs.
 import { LRUCache } from 'lru-cache';
 import { hasEnded } from '../contract/status.js';
-import type { Batch } from '../domain/journal.js';
+import { type Batch, taskBatchesOf } from '../domain/journal.js';
 import type { TaskRecord } from '../domain/tasks.js';
 import type { RunStore } from './run-store.js';
 import { getJson, MissingEntryError, requireJson } from './store.js';
@@ -47,19 +47,30 @@ export async function batchOfEvent(data: RunStore, eventId: number, latest: numb
   return low;
 }
 
+/** The tasks as they were recorded after batch `after` and up to `latest`, in that order. */
+async function taskRecordsBetween(data: RunStore, after: number, latest: Batch): Promise<TaskRecord[]> {
+  const records: TaskRecord[] = [];
+  let batches = latest.seq > after ? [latest] : [];
+  for (let oldest = batches[0]; oldest; oldest = batches.at(-1)) {
+    for (const { events } of batches)
+      for (const event of events.toReversed()) if ('task' in event) records.push(event.task);
+    const earlier = taskBatchesOf(oldest).filter((seq) => seq > after);
+    batches = await Promise.all(earlier.map((seq) => readBatch(data, seq)));
+  }
+  return records.reverse();
+}
+
 const folded = new LRUCache<string, { through: number; tasks: Map<string, TaskRecord> }>({
   maxSize: 50_000,
   sizeCalculation: ({ tasks }) => tasks.size + 1,
 });
 
-/** Every task of the run as of `latest`, oldest first. Each call reads only the batches since the last. */
+/** Every task of the run as of `latest`, oldest first. It reads only batches with tasks, and those once. */
 export async function readTasks(data: RunStore, latest: Batch | undefined): Promise<TaskRecord[]> {
   if (!latest?.snapshot.taskCount) return [];
   const before = folded.get(data.root);
   const tasks = new Map(before?.tasks);
-  for await (const { events } of batchesBetween(data, (before?.through ?? 0) + 1, latest.seq)) {
-    for (const event of events) if ('task' in event) tasks.set(event.task.key, event.task);
-  }
+  for (const task of await taskRecordsBetween(data, before?.through ?? 0, latest)) tasks.set(task.key, task);
   folded.set(data.root, { through: Math.max(latest.seq, before?.through ?? 0), tasks });
   return [...tasks.values()];
 }

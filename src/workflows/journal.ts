@@ -1,4 +1,4 @@
-import type { Batch, JournalEvent } from '../domain/journal.js';
+import { type Batch, type JournalEvent, taskBatchesAfter } from '../domain/journal.js';
 import type { RunState } from './state.js';
 
 /** Collects events, and seals them with the run's snapshot into numbered batches for the store. */
@@ -26,13 +26,16 @@ export class Journal {
   seal(): number {
     const position = this.state.journal;
     if (this.#events.length > 0) {
-      this.#unconfirmed.push({
+      const batch = {
         seq: position.nextBatch++,
         at: Date.now(),
         firstEventId: position.nextEventId,
         events: this.#events,
+        taskBatches: position.taskBatches,
         snapshot: JSON.parse(JSON.stringify(this.state.snapshot)),
-      });
+      };
+      this.#unconfirmed.push(batch);
+      position.taskBatches = taskBatchesAfter(batch);
       position.nextEventId += this.#events.length;
       this.#events = [];
     }

@@ -1,6 +1,6 @@
 import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from '../domain/activities.js';
-import type { Snapshot } from '../domain/journal.js';
+import { type Snapshot, taskBatchesAfter } from '../domain/journal.js';
 import { DEFAULT_LIMITS, type RunConfig } from '../domain/run-config.js';
 import { usageAtStart } from '../domain/usage.js';
 import type { Inbox } from './inbox.js';
@@ -16,7 +16,7 @@ export interface RunState {
   allowance: { turnsUsed: number; since: number };
   tasks: TaskRow[];
   inbox: Inbox;
-  journal: { nextBatch: number; nextEventId: number; lastTaskBatch?: number };
+  journal: { nextBatch: number; nextEventId: number; taskBatches?: number[] };
 }
 
 const TERMINATED_NOTE =
@@ -55,6 +55,10 @@ export function stateFrom(config: RunConfig, { last, tasks, wasCutOff }: StoredR
       notes: [...(untold?.notes ?? []), ...(wasTerminated ? [TERMINATED_NOTE] : [])],
       messages: unread,
     },
-    journal: { nextBatch: (last?.seq ?? 0) + 1, nextEventId: last ? last.firstEventId + last.events.length : 1 },
+    journal: {
+      nextBatch: (last?.seq ?? 0) + 1,
+      nextEventId: last ? last.firstEventId + last.events.length : 1,
+      taskBatches: last ? taskBatchesAfter(last) : [],
+    },
   };
 }
