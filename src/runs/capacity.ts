@@ -1,16 +1,25 @@
+import { LRUCache } from 'lru-cache';
 import { type RunKey, runKeyOf, slugOf } from '../domain/ids.js';
+import type { Batch } from '../domain/journal.js';
 import { isSettled, latestBatch } from '../store/journal.js';
 import { RunStore } from '../store/run-store.js';
 import { getJson, type Store } from '../store/store.js';
+import { groupsOf } from '../support/groups.js';
 import { KeyedMutex } from '../support/keyed-mutex.js';
 import { RequestError } from './errors.js';
 
 /** By then a run that was let in has been stored, or never will be. */
 const CREATION_MS = 60_000;
+const CHECKS_AT_ONCE = 32;
 
 /** Caps the runs that have not ended. Each has a marker; those of ended runs are cleared when room is needed. */
 export class Capacity {
   readonly #turns = new KeyedMutex();
+  /** By marker: its journal is read on from there. */
+  readonly #lastSeen = new LRUCache<string, Batch>({
+    maxSize: 20_000_000,
+    sizeCalculation: (batch) => JSON.stringify(batch).length,
+  });
 
   constructor(
     private readonly store: Store,
@@ -23,7 +32,10 @@ export class Capacity {
     await this.#turns.run('', async () => {
       const slugs = await this.store.list('active');
       let count = slugs.length;
-      for (const slug of slugs) if (count >= maxRuns && (await this.#clearIfOver(slug))) count--;
+      for (const group of groupsOf(slugs, CHECKS_AT_ONCE)) {
+        if (count < maxRuns) break;
+        count -= (await Promise.all(group.map((slug) => this.#clearIfOver(slug)))).filter(Boolean).length;
+      }
       if (count >= maxRuns)
         throw new RequestError(
           'too_many_requests',
@@ -49,7 +61,9 @@ export class Capacity {
     const wasNeverStored = async (): Promise<boolean> =>
       !(await data.find('spec')) &&
       Date.now() - ((await getJson<number>(this.store, `active/${slug}`)) ?? 0) > CREATION_MS;
-    const isOver = (await isSettled(data, await latestBatch(data).catch(() => undefined))) || (await wasNeverStored());
+    const latest = await latestBatch(data, this.#lastSeen.get(slug)).catch(() => undefined);
+    this.#lastSeen.set(slug, latest);
+    const isOver = (await isSettled(data, latest)) || (await wasNeverStored());
     if (isOver) await this.release(run);
     return isOver;
   }
