@@ -55,7 +55,8 @@ export async function append(
   const content = unlinked.compaction
     ? [...unlinked.content, ...imagesAfterSummary(context.entries)]
     : unlinked.content;
-  const entry = { ...unlinked, content, parent: context.head };
+  const last = context.entries.at(-1);
+  const entry = { ...unlinked, content, parent: context.head, number: last ? last.number && last.number + 1 : 1 };
   const head = await putEntry(data, entry);
   return { ...extended(entry.compaction ? undefined : context, head, [entry]), head };
 }

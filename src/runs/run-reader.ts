@@ -8,7 +8,8 @@ import { ImageError, mediaTypeOf } from '../store/images.js';
 import { latestBatch, readTasks } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { MissingEntryError } from '../store/store.js';
-import { readChain } from '../store/transcript.js';
+import { readPage } from '../store/transcript-page.js';
+import { mapInGroups } from '../support/groups.js';
 import { clip } from '../support/text.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
@@ -61,13 +62,14 @@ export class RunReader {
   /** With the user message of a model call that is under way. */
   async transcript(
     { data }: OpenRun,
-    { cursor, limit }: { cursor: number; limit?: number },
+    { cursor, limit = Infinity }: { cursor: number; limit?: number },
   ): Promise<Page<TranscriptMessage>> {
-    const snapshot = (await latestBatch(data))?.snapshot;
+    const { snapshot, seq: latest = 0 } = (await latestBatch(data)) ?? {};
     const draft = snapshot && !hasEnded(snapshot) ? await data.find(`drafts/${snapshot.turn}`) : undefined;
-    const entries = await readChain(data, draft && draft.parent === snapshot?.head ? draft.entry : snapshot?.head);
-    const end = cursor + (limit ?? entries.length);
-    return { data: entries.slice(cursor, end).map(viewOfEntry), nextCursor: end < entries.length ? String(end) : null };
+    const head = draft && draft.parent === snapshot?.head ? draft.entry : snapshot?.head;
+    const end = cursor + limit;
+    const { entries, hasMore } = await readPage(data, { head, latest }, { start: cursor, end });
+    return { data: entries.map(viewOfEntry), nextCursor: hasMore ? String(end) : null };
   }
 
   /** Images share a folder with the run's other blobs, which this does not give out. */
@@ -82,9 +84,7 @@ export class RunReader {
   }
 
   async tasks({ data }: OpenRun): Promise<Task[]> {
-    const tasks: Task[] = [];
-    for (const task of await readTasks(data, await latestBatch(data))) tasks.push(await viewOfTask(data, task));
-    return tasks;
+    return mapInGroups(await readTasks(data, await latestBatch(data)), (task) => viewOfTask(data, task));
   }
 
   async task({ data }: OpenRun, idOrName: string): Promise<Task> {

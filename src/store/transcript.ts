@@ -13,6 +13,8 @@ import type { RunStore } from './run-store.js';
 
 export interface Entry {
   parent?: Ref;
+  /** How many entries the transcript has, up to and with this one. One that the first release began has no numbers. */
+  number?: number;
   role: 'user' | 'assistant';
   content: ContentBlockParam[];
   /** A summary of all before it: the model's context starts here. */
