@@ -6,6 +6,7 @@ import { traitsOf } from '../runner/scripts/traits.js';
 import type { Catalog, RunRecord } from '../store/catalog.js';
 import { hashOf } from '../store/run-store.js';
 import { namesPrivateAddress } from '../support/addresses.js';
+import { inTurn } from '../support/in-turn.js';
 import { type Mask, maskFor } from '../support/mask.js';
 import { NO_PREVIEW, preview } from '../support/text.js';
 import type { Capacity } from './capacity.js';
@@ -25,8 +26,14 @@ export function checkCostLimit(limits: Limits | undefined, model: string, policy
   );
 }
 
+/** In two turns, as each takes long for a large request. */
+async function fingerprintOf(request: CreateRun): Promise<string> {
+  const text = await inTurn(() => stringify(request) ?? '');
+  return inTurn(() => hashOf(text));
+}
+
 /** `request` has no credentials, which a caller may have renewed between two tries. */
-function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): RunRecord {
+async function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): Promise<RunRecord> {
   const { setup, verify, id = `run_${randomBytes(8).toString('hex')}` } = request;
   const previews = policy.previews;
   const shown = (text: string): string => (previews ? preview(mask(text)) : NO_PREVIEW);
@@ -43,7 +50,7 @@ function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): RunRecord
       hasPrice: hasPrice(request.model ?? policy.defaultModel, policy.prices),
       tuning: policy.tuning,
     },
-    fingerprint: hashOf(stringify({ ...request, id }) ?? ''),
+    fingerprint: await fingerprintOf({ ...request, id }),
     createdAt: Date.now(),
     summary: preview(mask(request.prompt)),
     previews,
@@ -87,7 +94,7 @@ export async function createRun(
 ): Promise<{ record: RunRecord; isNew: boolean }> {
   const { plain: request, credentials } = splitCredentials(given);
   const mask = maskFor(credentials?.secrets);
-  const record = recordFor(request, mask, deps.policy);
+  const record = await recordFor(request, mask, deps.policy);
   const { run } = record.config;
   const repeated = (existing: RunRecord | undefined): { record: RunRecord; isNew: boolean } => {
     if (existing?.fingerprint !== record.fingerprint)

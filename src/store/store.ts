@@ -1,4 +1,5 @@
 import { UsageError } from '../support/errors.js';
+import { inTurn } from '../support/in-turn.js';
 
 export const FORMAT_VERSION = 1;
 
@@ -41,7 +42,7 @@ export function unlessDamaged(error: unknown): undefined {
 export async function getJson<T>(store: Store, key: string): Promise<T | undefined> {
   const bytes = await store.get(key);
   try {
-    return bytes && (JSON.parse(bytes.toString()) as T);
+    return bytes && (await inTurn(() => JSON.parse(bytes.toString()) as T));
   } catch {
     throw new MissingEntryError(key, 'damaged');
   }
