@@ -1,16 +1,15 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import { createRoute, OpenAPIHono } from '@hono/zod-openapi';
 import type { MiddlewareHandler } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import { HTTPException } from 'hono/http-exception';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { describeIssues } from '../contract/issues.js';
-import { MAX_BODY_BYTES } from '../contract/requests.js';
 import { RequestError, toRequestError } from '../runs/errors.js';
 import type { RunService } from '../runs/run-service.js';
 import { clip } from '../support/text.js';
 import { VERSION } from '../support/version.js';
+import { limitBodies } from './limit-bodies.js';
 import { addConversationRoutes } from './routes/conversation.js';
 import { errorResponses, json } from './routes/describe.js';
 import { addRunRoutes } from './routes/runs.js';
@@ -46,13 +45,6 @@ const bodiesAreJson: MiddlewareHandler = async (c, next) => {
   c.res.headers.set('x-content-type-options', 'nosniff');
 };
 
-const limitBody = bodyLimit({
-  maxSize: MAX_BODY_BYTES,
-  onError() {
-    throw new RequestError('too_large', `The request body is larger than ${MAX_BODY_BYTES} bytes.`);
-  },
-});
-
 export function createApp(runs: RunService, token: string, log: Logger): OpenAPIHono {
   const app = new OpenAPIHono({
     defaultHook(result) {
@@ -74,7 +66,7 @@ export function createApp(runs: RunService, token: string, log: Logger): OpenAPI
       404,
     ),
   );
-  app.use('/v1/*', requireToken(token), limitBody, bodiesAreJson);
+  app.use('/v1/*', requireToken(token), limitBodies(), bodiesAreJson);
 
   for (const addRoutes of [addRunRoutes, addConversationRoutes, addTaskRoutes, addWorkspaceRoutes])
     addRoutes(app, runs, log);

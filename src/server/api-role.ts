@@ -43,7 +43,9 @@ export async function takeApiPort(settings: Settings, lifetime: Lifetime): Promi
   return {
     url: httpUrl(settings.MEANWHILE_HOST, port),
     open(host, { token, metrics, workspaces }) {
-      handle = getRequestListener(createApp(startRunService(host, metrics, workspaces), token, host.log).fetch);
+      const { fetch } = createApp(startRunService(host, metrics, workspaces), token, host.log);
+      // The cleanup cuts off a refused upload after half a second, and its client then sees a reset and no answer.
+      handle = getRequestListener(fetch, { autoCleanupIncoming: false });
       if (!workspaces) watchLeases(host);
       lifetime.defer(close);
     },

@@ -1,6 +1,8 @@
+import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { request as httpRequest } from 'node:http';
 import { describe, expect, test } from 'vitest';
+import { MAX_BODY_BYTES } from '../../src/contract/requests.js';
 import { ErrorCode, Run, Task } from '../../src/contract/responses.js';
 import { bash, deferred, gate, gone, say, toolCall, useApp } from '../support/harness.js';
 import { TOKEN } from '../support/server-process.js';
@@ -68,6 +70,29 @@ describe('bad input', () => {
       request.on('error', reject).write('{');
     });
     expect(status).toBe(413);
+  });
+
+  test('large bodies beyond those in hand get 429, small ones pass, and room comes back', async () => {
+    const large = JSON.stringify({ padding: 'x'.repeat(MAX_BODY_BYTES - 100) });
+    const send = (headers, path = '/v1/runs') =>
+      httpRequest(app.url + path, { method: 'POST', headers: { authorization: `Bearer ${TOKEN}`, ...headers } });
+    /** As many clients do, it sends all before it looks at the answer. */
+    async function answerTo(request, body) {
+      const [[response]] = await Promise.all([once(request, 'response'), once(request.end(body), 'finish')]);
+      return [response.resume().statusCode, response.headers['retry-after']];
+    }
+    const [measured, chunked] = [{ 'content-length': large.length }, { 'transfer-encoding': 'chunked' }];
+    const held = [send({ ...measured, expect: '100-continue' }), send({ ...measured, expect: '100-continue' })];
+    await Promise.all(held.map((request) => once(request, 'continue')));
+
+    expect(await answerTo(send(measured), large)).toEqual([429, '5']);
+    expect(await answerTo(send(chunked), large)).toEqual([429, '5']);
+    expect(await answerTo(send(chunked, '/v1/runs/absent/messages'), '{"text":"Hello."}')).toEqual([404, undefined]);
+
+    held[0].on('error', () => {}).destroy();
+    await expect.poll(() => answerTo(send(chunked), large)).toEqual([400, undefined]);
+    expect(await answerTo(held[1], large)).toEqual([400, undefined]);
+    expect(await answerTo(send(chunked), `${large}${' '.repeat(100)}`)).toEqual([413, undefined]);
   });
 
   test.each([
