@@ -2,6 +2,7 @@ import { cpus } from 'node:os';
 import { Argument, Command } from 'commander';
 import { cache } from './cache.js';
 import { latency, plan } from './latency.js';
+import { largeBodies, lists } from './lists.js';
 import { endurance, growth } from './long-runs.js';
 import { reads } from './reads.js';
 import { recovery } from './recovery.js';
@@ -19,6 +20,8 @@ const BENCHMARKS = {
   waiting,
   repository: largeRepository,
   cold: coldWorker,
+  lists,
+  bodies: largeBodies,
   recovery,
   cache,
 };
