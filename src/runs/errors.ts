@@ -1,5 +1,5 @@
 import type { ErrorCode } from '../contract/responses.js';
-import { MissingEntryError } from '../store/store.js';
+import { MissingEntryError, StoreAwayError } from '../store/store.js';
 import { VaultError } from '../store/vault.js';
 import { isDiskFull } from '../support/errors.js';
 
@@ -16,6 +16,8 @@ export class RequestError extends Error {
 export function toRequestError(error: unknown): RequestError {
   if (error instanceof RequestError) return error;
   if (error instanceof MissingEntryError) return new RequestError('store_entry_missing', error.message);
+  if (error instanceof StoreAwayError)
+    return new RequestError('unavailable', 'The store does not answer. Send the request again later.');
   if (error instanceof VaultError) return new RequestError('conflict', error.message);
   if (isDiskFull(error))
     return new RequestError('store_full', "The store's disk is full. Make room, and send the request again.");

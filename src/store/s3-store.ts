@@ -11,7 +11,7 @@ import {
 } from '@aws-sdk/client-s3';
 import { messageOf, UnreachableError, UsageError } from '../support/errors.js';
 import { pause } from '../support/repeat.js';
-import type { Store } from './store.js';
+import { type Store, StoreAwayError } from './store.js';
 
 const CONFLICT_RETRIES = 10;
 /** R2 takes one write a second for each key, and the SDK's own retries can all fall within that second. */
@@ -39,7 +39,10 @@ function s3Store(client: S3Client, Bucket: string, prefix: string, { requestMs }
     try {
       return await request({ abortSignal: late.signal });
     } catch (error) {
-      throw late.signal.aborted ? new Error(`The store did not answer within ${requestMs / 1000} s.`) : error;
+      if (late.signal.aborted) throw new StoreAwayError(`The store did not answer within ${requestMs / 1000} s.`);
+      const status = statusOf(error);
+      if (status && (status < 500 || status === 501)) throw error;
+      throw new StoreAwayError(`A request to the store failed: ${messageOf(error)}`, { cause: error });
     } finally {
       clearTimeout(timer);
     }

@@ -28,10 +28,16 @@ export interface Store extends SortedSets {
 }
 
 export class MissingEntryError extends Error {
-  constructor(key: string, state: 'missing' | 'damaged' = 'missing') {
+  constructor(
+    readonly key: string,
+    state: 'missing' | 'damaged' = 'missing',
+  ) {
     super(`The store entry ${key} is ${state}. Restore it; a message then continues the run.`);
   }
 }
+
+/** The store could not be reached, did not answer in time, or answered with a failure of its own. */
+export class StoreAwayError extends Error {}
 
 /** For `catch`, where an entry that is missing or damaged can be done without. */
 export function unlessDamaged(error: unknown): undefined {

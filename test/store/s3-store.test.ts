@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { toRequestError } from '../../src/runs/errors.js';
 import { openS3Store } from '../../src/store/s3-store.js';
 import { UsageError } from '../../src/support/errors.js';
 
@@ -74,6 +75,17 @@ describe('a request', () => {
     const special = (response) => response.writeHead(200, { 'content-length': 100 }).write('part');
     const store = await openStore({ special, deadlines: { silenceMs: 1000, requestMs: 600_000 } });
     await expect(store.get('special')).rejects.toThrow();
+  });
+
+  test.each([
+    ['is cut off', (response) => response.destroy()],
+    ['meets a 500', (response) => fail(response, 500, 'InternalError')],
+  ])('that %s each time makes the API unavailable', async (_, special) => {
+    const store = await openStore({ special });
+    expect(await store.get('special').catch(toRequestError)).toMatchObject({
+      code: 'unavailable',
+      message: expect.stringContaining('The store'),
+    });
   });
 
   test('whose answer trickles for ever fails', async () => {
