@@ -5,7 +5,7 @@ import { HTTPException } from 'hono/http-exception';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { describeIssues } from '../contract/issues.js';
-import { RequestError, toRequestError } from '../runs/errors.js';
+import { RequestError } from '../runs/errors.js';
 import type { RunService } from '../runs/run-service.js';
 import { clip } from '../support/text.js';
 import { VERSION } from '../support/version.js';
@@ -51,11 +51,11 @@ export function createApp(runs: RunService, token: string, log: Logger): OpenAPI
       if (!result.success) throw new RequestError('invalid_request', describeIssues(result.error));
     },
   });
-  app.onError((err, c) => {
+  app.onError(async (err, c) => {
     const { code, message } =
       err instanceof HTTPException && err.status < 500
         ? new RequestError('invalid_request', err.message)
-        : toRequestError(err);
+        : await runs.read.explain(err);
     if (STATUS_OF[code] >= 500) log.error({ err, path: c.req.path }, 'a request failed');
     if (code === 'too_many_requests') c.header('retry-after', '5');
     return c.json({ error: { code, message } }, STATUS_OF[code]);

@@ -91,6 +91,8 @@ export class RunList {
   }
 
   async #viewOfDamaged(record: RunRecord, { message }: Error, { status = 'failed' }: Filter): Promise<Run | undefined> {
+    // A delete has overtaken the list.
+    if (!(await this.catalog.has(record.config.run))) return undefined;
     await this.#mend(() => this.catalog.lists.announceDamage(record));
     if (status !== 'failed') return undefined;
     const bare = await viewOfRun(this.catalog.dataOf(record.config.run), record, undefined, null);

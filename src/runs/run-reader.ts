@@ -3,7 +3,7 @@ import type { Page, Run, Task, TranscriptMessage } from '../contract/responses.j
 import { hasEnded } from '../contract/status.js';
 import type { Batch } from '../domain/journal.js';
 import type { TaskRecord } from '../domain/tasks.js';
-import { Catalog, type RunRecord } from '../store/catalog.js';
+import { Catalog, type RunRecord, runOfKey } from '../store/catalog.js';
 import { ImageError, mediaTypeOf } from '../store/images.js';
 import { latestBatch, readTasks } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
@@ -12,7 +12,7 @@ import { readPage } from '../store/transcript-page.js';
 import { mapInGroups } from '../support/groups.js';
 import { clip } from '../support/text.js';
 import type { RunDependencies } from './dependencies.js';
-import { RequestError } from './errors.js';
+import { RequestError, toRequestError } from './errors.js';
 import { Executions } from './executions.js';
 import { type ListQuery, RunList } from './run-list.js';
 import type { Content } from './saved-content.js';
@@ -52,6 +52,13 @@ export class RunReader {
   async view({ record, data }: OpenRun, known?: Batch): Promise<Run> {
     const batch = await withPendingInput(data, await latestBatch(data, known));
     return viewOfRun(data, record, batch, this.deps.temporalUrl(record.workflowId));
+  }
+
+  /** What to answer for an error. Entries are missing too where a delete has overtaken the request. */
+  async explain(error: unknown): Promise<RequestError> {
+    const run = error instanceof MissingEntryError ? runOfKey(error.key) : undefined;
+    const isGone = run && !(await this.#catalog.has(run).catch(() => true));
+    return isGone ? new RequestError('not_found', `There is no run ${run.id}.`) : toRequestError(error);
   }
 
   /** Stops once `signal` aborts. */

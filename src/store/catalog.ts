@@ -1,6 +1,6 @@
 // Which runs exist.
 
-import type { RunKey } from '../domain/ids.js';
+import { type RunKey, runKeyOf } from '../domain/ids.js';
 import type { RunConfig } from '../domain/run-config.js';
 import { idAt, positionOf, RunLists } from './run-lists.js';
 import { RunStore } from './run-store.js';
@@ -24,6 +24,12 @@ export interface RunRecord {
 
 /** Format 1's list: an empty key for each position. It is kept up for the first release, and to build the lists from. */
 export const POSITIONS = 'index';
+
+/** The run in whose part of the store the key is. */
+export function runOfKey(key: string): RunKey | undefined {
+  const [top, slug = ''] = key.split('/');
+  return top === 'data' ? runKeyOf(slug) : undefined;
+}
 
 export class Catalog {
   readonly lists: RunLists;

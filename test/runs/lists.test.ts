@@ -132,6 +132,26 @@ describe('a page', () => {
   });
 });
 
+test('a run that is deleted as it is read is left out of a list, and not found by a GET', async () => {
+  const counted = service();
+  const { plain, runs, list } = counted;
+  const record = recordOf(0);
+  async function overtaken(read) {
+    await storeUnlistedRuns(plain, 0, 1);
+    await new Catalog(plain).dataOf(record.config.run).write('latest-batch', 1);
+    counted.before = async ({ key }) => {
+      if (!key.includes('/journal/')) return;
+      await new Catalog(plain).removeRecord(record);
+      await new Catalog(plain).removeData(record);
+    };
+    return read().catch((error) => runs.read.explain(error));
+  }
+  expect(await overtaken(list)).toEqual({ data: [], nextCursor: null });
+  expect(await overtaken(async () => runs.read.view(await runs.read.open('run-0')))).toMatchObject({
+    code: 'not_found',
+  });
+});
+
 describe('the migration', () => {
   test('can be cut off, goes on from there, and lists are true meanwhile', async () => {
     const counted = service();

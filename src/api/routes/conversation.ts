@@ -5,7 +5,6 @@ import { z } from 'zod';
 import { RunEvent } from '../../contract/events.js';
 import { SendMessage } from '../../contract/requests.js';
 import { Accepted, pageSchema, TranscriptMessage } from '../../contract/responses.js';
-import { toRequestError } from '../../runs/errors.js';
 import type { RunService } from '../../runs/run-service.js';
 import { body, errorResponses, json, runParams } from './describe.js';
 
@@ -94,7 +93,7 @@ export function addConversationRoutes(app: OpenAPIHono, runs: RunService, log: L
           await emit(event);
         }
       } catch (err) {
-        const { code, message } = toRequestError(err);
+        const { code, message } = await runs.read.explain(err);
         log.warn({ runId: c.req.param('id'), err }, 'an event stream failed');
         await emit({ type: 'stream.error', code, message });
       } finally {
