@@ -8,6 +8,8 @@ function positive(value: string): number {
   return Number(value);
 }
 
+const each = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 function variable(value: string, earlier: Record<string, string> = {}): Record<string, string> {
   const at = value.indexOf('=');
   if (at < 1) throw new InvalidArgumentError('It must be NAME=VALUE.');
@@ -64,9 +66,7 @@ function addRunCommands(program: Command): void {
   const runs = (): Promise<typeof import('./runs.js')> => import('./runs.js');
   const client = (signature: string, description: string): Command =>
     program.command(signature).description(description).option('--url <url>', 'the server; overrides MEANWHILE_URL');
-  const image = new Option('--image <file>', 'show the model this PNG, JPEG, GIF or WebP; repeatable').argParser(
-    (file, earlier: string[] = []) => [...earlier, file],
-  );
+  const image = new Option('--image <file>', 'show the model this PNG, JPEG, GIF or WebP; repeatable').argParser(each);
   const json = new Option('--json', 'print JSON: one line for each event, where there are events');
 
   program.commandsGroup('Runs:');
@@ -86,6 +86,11 @@ function addRunCommands(program: Command): void {
     .option('--setup <command>', 'starts at once; other commands wait for it')
     .option('--verify <command>', 'must pass for the run to complete')
     .addOption(new Option('--approvals <what>', 'ask before these').choices(['none', 'commands', 'all']))
+    .addOption(
+      new Option('--allow <command>', 'ask before commands, but not this one; a final " *" allows more; repeatable')
+        .argParser(each)
+        .implies({ approvals: 'commands' }),
+    )
     .option('--detach', "print the run's id, and do not watch it")
     .addOption(json)
     .action(async (prompt, options) => (await runs()).runCommand(prompt, options));

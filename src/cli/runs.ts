@@ -22,6 +22,7 @@ type RunOptions = ConnectOptions &
     verify?: string;
     secret?: Record<string, string>;
     image?: string[];
+    allow?: string[];
     detach?: boolean;
   };
 
@@ -52,6 +53,7 @@ export async function runCommand(prompt: string, options: RunOptions): Promise<v
     env,
     setup,
     approvals,
+    autoApprove: options.allow,
     network,
     secrets,
     metadata: options.metadata,

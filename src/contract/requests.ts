@@ -154,6 +154,11 @@ export const CreateRun = z
       .describe('Runs when the model stops. A failure goes back to the model, 3 attempts by default.'),
     limits: Limits.optional(),
     approvals: z.enum(['none', 'commands', 'all']).optional(),
+    autoApprove: z
+      .array(shellCommand.max(1000))
+      .max(100)
+      .optional()
+      .describe('Commands that need no approval, word for word. A final " *" allows more words.'),
     webhook: Webhook.optional(),
     metadata: z
       .record(z.string(), z.unknown())

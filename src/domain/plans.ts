@@ -62,4 +62,6 @@ export type PlannedCall = Plan & {
   effect: Effect;
   /** Its input is not written as the schema says, but its meaning is plain. */
   isMended?: boolean;
+  /** The run's `autoApprove` covers it. */
+  isAllowed?: boolean;
 };

@@ -5,11 +5,11 @@ import type { RunSpec } from '../store/run-store.js';
 import { clip } from '../support/text.js';
 
 /** In bytes, which follow tokens more closely than characters do in other scripts than Latin. */
-const ROOM = { folder: 160, branch: 80, entries: 360, secrets: 120, verify: 100, skills: 16_000 };
+const ROOM = { folder: 160, branch: 80, entries: 360, secrets: 120, verify: 100, allowed: 2000, skills: 16_000 };
 
 export interface OpeningFacts {
   now: Date;
-  spec: Pick<RunSpec, 'network' | 'verify'>;
+  spec: Pick<RunSpec, 'network' | 'verify' | 'autoApprove'>;
   config: Pick<RunConfig, 'limits' | 'approvals' | 'verify' | 'tuning'>;
   /** A runner of the first release makes none. */
   survey?: Survey;
@@ -67,6 +67,14 @@ function placeLines({ folder, isSandboxed, git, entries, programs, secretNames }
   ];
 }
 
+function allowedLine(entries: string[] = []): string | false {
+  const list = listed({ first: entries.map(quoted), total: entries.length }, ROOM.allowed, ', ');
+  return (
+    entries.length > 0 &&
+    `Allowed without approval, word for word (a final * is any further words): ${list}. They may be joined by &&, ||, | or ; and take 2>&1. Any other command in the call (cd too), assignment, expansion, glob, comment or redirection makes it wait`
+  );
+}
+
 function limitLines({ spec, config }: OpeningFacts): (string | false)[] {
   const { maxTurns, maxSeconds, maxTokens, maxCostUsd, maxParallelTasks } = { ...DEFAULT_LIMITS, ...config.limits };
   const limits = [
@@ -81,6 +89,7 @@ function limitLines({ spec, config }: OpeningFacts): (string | false)[] {
     `Network: ${spec.network ? 'on' : "off, except between this run's commands"}`,
     `Limits: ${limits.filter(Boolean).join('; ')}`,
     !!guarded && `Approvals: ${guarded} wait for the user's approval`,
+    !!guarded && allowedLine(spec.autoApprove),
     !!spec.verify &&
       `Verify: when you finish, ${asName(spec.verify.command, ROOM.verify)} runs and must pass (attempts: ${config.verify?.maxAttempts})`,
   ];

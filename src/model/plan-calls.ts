@@ -32,18 +32,19 @@ function rejected(use: ToolUseBlockParam, error: string): PlannedCall {
   };
 }
 
-function planCall(use: ToolUseBlockParam, offered: string[]): PlannedCall {
+function planCall(use: ToolUseBlockParam, offered: string[], autoApprove: string[]): PlannedCall {
   const tool = offered.includes(use.name) ? findTool(use.name) : undefined;
   if (!tool) return rejected(use, `There is no tool "${clip(use.name, 64)}". The tools are ${offered.join(', ')}.`);
   if (invalidJsonOf(use) !== undefined) return rejected(use, NOT_JSON);
   const read = readInput(tool, use.input);
   if ('error' in read) return rejected(use, `Invalid input for ${tool.name}: ${read.error}`);
   const isMended = !tool.input.safeParse(use.input).success || undefined;
-  return { tool: tool.name, effect: tool.effect, isMended, ...tool.plan(read.input) };
+  const isAllowed = tool.isAllowed?.(read.input, autoApprove) || undefined;
+  return { tool: tool.name, effect: tool.effect, isMended, isAllowed, ...tool.plan(read.input) };
 }
 
 /** A run can call only the tools of its own prefix, whatever has been added since. */
-export function planCalls(reply: Entry, { tools }: Prefix): PlannedCall[] {
+export function planCalls(reply: Entry, { tools }: Prefix, autoApprove: string[] = []): PlannedCall[] {
   const offered = tools.map(({ name }) => name);
   const { stopReason, content } = reply;
   const wasCutOff = stopReason === 'max_tokens' || stopReason === 'model_context_window_exceeded';
@@ -56,7 +57,7 @@ export function planCalls(reply: Entry, { tools }: Prefix): PlannedCall[] {
       // Its input may parse and still be only the first half of a file or a command.
       if (wasCutOff && use === content.at(-1)) return rejected(use, `Not run: this call was cut off (${stopReason}).`);
       try {
-        return planCall(use, offered);
+        return planCall(use, offered, autoApprove);
       } catch (error) {
         return rejected(use, `Not run: the call could not be read (${messageOf(error)}).`);
       }

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 import type { CreateRun, Limits } from '../contract/requests.js';
 import { hasPrice } from '../model/catalogue.js';
+import { isValidEntry } from '../runner/scripts/allowed.js';
 import { traitsOf } from '../runner/scripts/traits.js';
 import type { Catalog, RunRecord } from '../store/catalog.js';
 import { hashOf } from '../store/run-store.js';
@@ -66,8 +67,15 @@ async function checkRequest(
   mask: Mask,
   { policy, workspaces }: RunDependencies,
 ): Promise<void> {
-  const { limits, webhook, setup = '', verify, env = {}, metadata = {} } = request;
+  const { limits, webhook, setup = '', verify, env = {}, metadata = {}, autoApprove = [] } = request;
   checkCostLimit(limits, model, policy);
+  const unreadable = autoApprove.findIndex((entry) => !isValidEntry(entry));
+  if (unreadable >= 0) {
+    throw new RequestError(
+      'invalid_request',
+      `autoApprove.${unreadable}: must be one command with no assignment, expansion or redirection. Only its last word may be *, as in "npm run *".`,
+    );
+  }
   if (webhook && !policy.allowsPrivateWebhooks && namesPrivateAddress(new URL(webhook.url))) {
     throw new RequestError(
       'invalid_request',
@@ -80,6 +88,7 @@ async function checkRequest(
     'verify.command': verify?.command ?? '',
     env: Object.values(env).join('\n'),
     metadata: JSON.stringify(metadata),
+    autoApprove: autoApprove.join('\n'),
   })) {
     if (mask(text) !== text)
       throw new RequestError('invalid_request', `${field}: contains the value of a secret; refer to it by its name`);
@@ -128,6 +137,7 @@ export async function createRun(
         env,
         setup,
         verify,
+        autoApprove: request.autoApprove,
         network,
         webhookUrl: webhook?.url,
         previews,

@@ -9,7 +9,7 @@ import type { LiveState } from './feed.js';
 import { getJson, MissingEntryError, requireJson, type Store } from './store.js';
 
 /** The parts of the request that activities read. None of them enters Temporal's history. */
-export interface RunSpec extends Pick<CreateRun, 'system' | 'effort' | 'env' | 'setup' | 'verify'> {
+export interface RunSpec extends Pick<CreateRun, 'system' | 'effort' | 'env' | 'setup' | 'verify' | 'autoApprove'> {
   model: string;
   network: boolean;
   webhookUrl?: string;

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import { shellCommand, withoutNul } from '../contract/requests.js';
 import type { StartPlan } from '../domain/plans.js';
+import { isAllowed } from '../runner/scripts/allowed.js';
 import { traitsOf } from '../runner/scripts/traits.js';
 import { preview } from '../support/text.js';
 import { seconds, TIMEOUT_HINTS, taskName } from './fields.js';
@@ -65,6 +66,7 @@ Do not use "&", nohup or sleep for timing. Do not pipe a build or test run to ta
   aliases: { cmd: 'command', background: 'run_in_background' },
   hints: { ...TIMEOUT_HINTS, cwd: 'start the command with cd', workdir: 'start the command with cd' },
   effect: 'execute',
+  isAllowed: ({ command }, autoApprove) => isAllowed(command, autoApprove),
   plan(call) {
     const { command, timeout_seconds, name, after, lock, priority, service, notify_on, stdin } = call;
     const { isSlow, onlyInstalls, runsUntilStopped, mayEdit } = traitsOf(command);

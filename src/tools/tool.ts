@@ -45,6 +45,8 @@ interface Described<Input> {
   hints?: Record<string, string>;
   /** Decides which `approvals` guard it, and whether the workspace is saved after it. */
   effect: Effect;
+  /** Whether the run's `autoApprove` covers the call. Without this it never does. */
+  isAllowed?(input: Input, autoApprove: string[]): boolean;
 }
 
 /** Works in the workspace, and so has an effect there. */

@@ -48,6 +48,11 @@ export const SCENARIOS = {
     request: { approvals: 'commands' },
     act: (client, id) => client.decide(id, 'ap_1_1', { approve: true }),
   },
+  'auto-approve': {
+    steps: [[bash('echo allowed'), bash('echo allowed && true')]],
+    request: { approvals: 'commands', autoApprove: ['echo *'] },
+    act: (client, id) => client.wait(id).then(() => client.decide(id, 'ap_1_2', { approve: true })),
+  },
   limits: { steps: [[task('sleep 60')]], request: { limits: { maxSeconds: 1.5 } } },
   'stale-result': {
     steps: [

@@ -49,6 +49,35 @@ describe('approvals', () => {
     expect((await run.events()).find(({ type }) => type === 'tool.call').input).toEqual({ command: 'rm -r lib' });
   });
 
+  test('are spared for the commands in autoApprove, of which the model is told, and for nothing else', async () => {
+    const calls = [
+      bash('echo one 2>&1 | cat'),
+      bash('echo two && touch ran'),
+      bash('cat', { stdin: true, name: 'reader' }),
+      toolCall('write_stdin', { task_id: 'reader', text: 'cat', close: true }),
+      write('cat'),
+      toolCall('kill_background', { task_id: 'reader' }),
+    ];
+    const autoApprove = ['echo *', 'cat', 'write_stdin', 'write_file *', 'mcp__docs__*'];
+    const run = await app.start([calls, 'Done.'], { approvals: 'all', autoApprove });
+    const asked = [];
+    for await (const { type, approval } of app.client.events(run.id)) {
+      if (type !== 'approval.requested') continue;
+      asked.push(approval.id);
+      await app.client.decide(run.id, approval.id, { approve: false });
+    }
+    expect(asked).toEqual(['ap_1_2', 'ap_1_4', 'ap_1_5']);
+    expect(run.results[0].text).toBe('one\n');
+    expect(JSON.stringify(run.requests[0].body.system)).toMatch(/Allowed without approval.*echo \*/);
+  });
+
+  test('refuse an entry of autoApprove that could match nothing', async () => {
+    await expect(app.start([], { autoApprove: ['ls', 'npm test > out'] })).rejects.toMatchObject({
+      status: 400,
+      message: expect.stringContaining('autoApprove.1: must be one command'),
+    });
+  });
+
   test('do not use up maxSeconds', async () => {
     const limits = { maxSeconds: 5 };
     const run = await app.start([[bash('true')], 'Done.'], { approvals: 'commands', limits });

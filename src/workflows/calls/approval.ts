@@ -1,5 +1,5 @@
 import type { CallRef } from '../../domain/ids.js';
-import type { Effect } from '../../domain/plans.js';
+import type { Effect, PlannedCall } from '../../domain/plans.js';
 import { failure, type ToolResult } from '../../domain/results.js';
 import type { RunConfig } from '../../domain/run-config.js';
 import type { RunContext } from '../run-context.js';
@@ -17,8 +17,12 @@ export function isGuarded(run: RunContext, effect: Effect): boolean {
 }
 
 /** Waits for a person where the run asks for that. Returns the result of a denial. Only a signal decides. */
-export async function askApproval(run: RunContext, effect: Effect, call: CallRef): Promise<ToolResult | undefined> {
-  if (!isGuarded(run, effect)) return undefined;
+export async function askApproval(
+  run: RunContext,
+  { effect, isAllowed }: Pick<PlannedCall, 'effect' | 'isAllowed'>,
+  call: CallRef,
+): Promise<ToolResult | undefined> {
+  if (isAllowed || !isGuarded(run, effect)) return undefined;
   const { snapshot, period, state } = run;
   const id = `ap_${snapshot.turn}_${call.index + 1}`;
   const askedAt = Date.now();

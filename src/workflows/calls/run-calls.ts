@@ -40,7 +40,7 @@ export async function runCalls(run: RunContext, reply: ModelReply | undefined): 
 async function obstacleTo(run: RunContext, plan: PlannedCall, call: CallRef): Promise<ToolResult | undefined> {
   const limitation = run.runner.isOfFirstRelease && !run.isDisturbed && beyondFirstRunner(plan);
   if (limitation) return failure(`Not run: ${limitation}`);
-  const denial = run.isDisturbed ? undefined : await askApproval(run, plan.effect, call);
+  const denial = run.isDisturbed ? undefined : await askApproval(run, plan, call);
   if (denial || !run.isDisturbed) return denial;
   if (run.period.stop) return failure('Not run: the run was stopped.');
   return failure(run.period.placement ? 'Not run: the user interrupted.' : 'Not run: the runner was lost.');
