@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { GitState, Survey } from '../../domain/survey.js';
-import { type Git, GitFailure } from './git.js';
+import { asEnvironment, type Git, GitFailure } from './git.js';
 
 /** The model can ask for itself, so the start does not wait for long. */
 const TIMEOUT_MS = 3000;
@@ -19,14 +19,6 @@ const STATUS = [
   '--ignore-submodules=dirty',
   '.',
 ];
-
-function asEnvironment(settings: string[][]): Record<string, string> {
-  const pairs = settings.flatMap(([key, value], index) => [
-    [`GIT_CONFIG_KEY_${index}`, key],
-    [`GIT_CONFIG_VALUE_${index}`, value],
-  ]);
-  return { GIT_CONFIG_COUNT: String(settings.length), ...Object.fromEntries(pairs) };
-}
 
 function parse(status: string): GitState {
   const lines = status.split('\n');

@@ -20,6 +20,14 @@ export type Git = (args: string[], options: GitOptions) => Promise<Buffer>;
 
 const MAX_OUTPUT_BYTES = 1024 * 1024 * 1024;
 
+export function asEnvironment(settings: string[][]): Record<string, string> {
+  const pairs = settings.flatMap(([key, value], index) => [
+    [`GIT_CONFIG_KEY_${index}`, key],
+    [`GIT_CONFIG_VALUE_${index}`, value],
+  ]);
+  return { GIT_CONFIG_COUNT: String(settings.length), ...Object.fromEntries(pairs) };
+}
+
 export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, string>): Git {
   return async (args, { env, bounds, firstBytes, ...options }) => {
     const [program = git, ...words] = [...sandbox.confine(bounds, options.cwd), git, ...args];
