@@ -1,4 +1,3 @@
-import { Readable } from 'node:stream';
 import { FileError, resolvePath } from '../runner/files/confined-path.js';
 import type { RunStore, Save } from '../store/run-store.js';
 import {
@@ -10,6 +9,7 @@ import {
   type SavedEntry,
   WORKSPACE,
 } from '../store/saved-workspace.js';
+import { streamOf } from '../support/streams.js';
 import { RequestError } from './errors.js';
 
 export interface Content {
@@ -32,7 +32,7 @@ async function fromSave(
       entry ? 'It is a folder.' : 'There is no such file in the saved workspace, which has no ignored files.',
     );
   return {
-    body: Readable.toWeb(Readable.from(contentReader(data)(entry), { objectMode: false })) as ReadableStream,
+    body: streamOf(contentReader(data)(entry)),
     savedAt: save.savedAt,
   };
 }

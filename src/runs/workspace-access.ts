@@ -1,5 +1,4 @@
 // What callers read of a run's workspace and output: from the lone runner's disk, or else from the store.
-import { Readable } from 'node:stream';
 import type { Client } from '@temporalio/client';
 import type { CreateRun } from '../contract/requests.js';
 import { slugOf } from '../domain/ids.js';
@@ -14,6 +13,7 @@ import { Placements, runnerQueue } from '../store/placements.js';
 import type { RunStore } from '../store/run-store.js';
 import { latestSave } from '../store/saved-workspace.js';
 import type { Services } from '../store/services.js';
+import { streamOf } from '../support/streams.js';
 import { RequestError } from './errors.js';
 import { type Content, savedDiff, savedFile } from './saved-content.js';
 
@@ -51,7 +51,7 @@ export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
     const { prepared } = home.of(data.run);
     if (!prepared) return savedFile(data, path);
     const opened = await openRegularFile(prepared.workspace, await resolveInside(prepared, path));
-    return { body: Readable.toWeb(opened.createReadStream()) as ReadableStream };
+    return { body: streamOf(opened.createReadStream()) };
   }
 
   return {
