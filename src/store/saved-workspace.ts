@@ -1,8 +1,11 @@
 // A workspace in the store. A save is a stack of layers, each listing what changed since the one before.
 // Content is cut into chunks that are stored once, in packs, however many files or saves share them.
-import { gunzipSync } from 'node:zlib';
+// No layer or pack is ever changed or removed, so an earlier save's list of layers stays readable.
+import { promisify } from 'node:util';
+import { gunzip, gzip } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import type { Ref } from '../domain/ids.js';
+import { breathe } from '../support/breathe.js';
 import type { RunStore, Save } from './run-store.js';
 
 export type Chunk = [hash: string, pack: Ref, offset: number, length: number];
@@ -15,12 +18,16 @@ export interface SavedEntry {
   target?: string;
 }
 
-/** Paths and targets are bytes, held as Latin-1. `null`: removed. */
-export type Layer = [path: string, entry: SavedEntry | null][];
+/** By path. Paths and targets are bytes, held as Latin-1. `null`: removed. */
+export type Layer = Map<string, SavedEntry | null>;
 export type Manifest = Map<string, SavedEntry>;
 
-/** Where a manifest keeps the files, the starting state's git objects, and the diff between them. */
+/** Where a manifest keeps the files, and the starting state's git objects. */
 export const [WORKSPACE, BASELINE, DIFF] = ['workspace', 'baseline.git/objects', 'diff'];
+
+const READS_AT_ONCE = 16;
+const PARSED_AT_ONCE = 256 * 1024;
+const KEPT_PACK_BYTES = 32 * 1024 * 1024;
 
 /** Each epoch writes its own, so a runner that was replaced cannot overwrite its successor's. */
 export async function latestSave(data: RunStore): Promise<Save | undefined> {
@@ -28,34 +35,100 @@ export async function latestSave(data: RunStore): Promise<Save | undefined> {
   return epoch === undefined ? undefined : data.read(`saves/${epoch}`);
 }
 
-const manifests = new LRUCache<string, Manifest>({
-  maxSize: 300_000,
-  sizeCalculation: (manifest) => manifest.size + 1,
-});
+export async function putCompressed(data: RunStore, content: Buffer): Promise<Ref> {
+  return data.putBlob(await promisify(gzip)(content, { level: 1 }));
+}
 
-export async function readManifest(data: RunStore, { layers }: Pick<Save, 'layers'>): Promise<Manifest> {
-  const keyAt = (count: number): string => `${data.root}/${count}/${layers[count - 1]}`;
-  let known = layers.length;
-  while (known > 0 && !manifests.has(keyAt(known))) known--;
-  const cached = manifests.get(keyAt(known));
-  if (cached && known === layers.length) return cached;
-  const manifest: Manifest = new Map(cached);
-  for (const ref of layers.slice(known)) {
-    for (const [path, entry] of JSON.parse(gunzipSync(await data.getBlob(ref)).toString()) as Layer) {
+export async function getCompressed(data: RunStore, ref: Ref): Promise<Buffer> {
+  return promisify(gunzip)(await data.getBlob(ref));
+}
+
+/** In proportion to its bytes. */
+export function sizeOf(layer: Layer): number {
+  let size = 1;
+  for (const entry of layer.values()) size += 1 + (entry?.chunks?.length ?? 0);
+  return size;
+}
+
+const recentLayers = new LRUCache<string, Layer>({ maxSize: 600_000, sizeCalculation: sizeOf });
+
+/** A JSON array of pairs. It can be tens of megabytes, so it is written and parsed in pieces. */
+export async function putLayer(data: RunStore, layer: Layer): Promise<Ref> {
+  const pieces: Buffer[] = [];
+  let text = '[';
+  let comma = '';
+  for (const pair of layer) {
+    text += comma + JSON.stringify(pair);
+    comma = ',';
+    if (text.length < PARSED_AT_ONCE) continue;
+    pieces.push(Buffer.from(text));
+    text = '';
+    await breathe();
+  }
+  const ref = await putCompressed(data, Buffer.concat([...pieces, Buffer.from(`${text}]`)]));
+  recentLayers.set(`${data.root}/${ref}`, layer);
+  return ref;
+}
+
+async function readLayer(data: RunStore, ref: Ref): Promise<Layer> {
+  const known = recentLayers.get(`${data.root}/${ref}`);
+  if (known) return known;
+  const pairs = (await getCompressed(data, ref)).toString().slice(1, -1);
+  // Only between pairs: in a path, the quote would be escaped.
+  const boundary = new RegExp(`,\\["(${WORKSPACE}|${BASELINE})/`, 'g');
+  const layer: Layer = new Map();
+  for (let start = 0; start < pairs.length; ) {
+    await breathe();
+    boundary.lastIndex = start + PARSED_AT_ONCE;
+    const end = boundary.exec(pairs)?.index ?? pairs.length;
+    for (const [path, entry] of JSON.parse(`[${pairs.slice(start, end)}]`)) layer.set(path, entry);
+    start = end + 1;
+  }
+  recentLayers.set(`${data.root}/${ref}`, layer);
+  return layer;
+}
+
+/** Oldest first. */
+export async function readLayers(data: RunStore, refs: Ref[]): Promise<Layer[]> {
+  const layers: Layer[] = [];
+  for (let start = 0; start < refs.length; start += READS_AT_ONCE)
+    layers.push(...(await Promise.all(refs.slice(start, start + READS_AT_ONCE).map((ref) => readLayer(data, ref)))));
+  return layers;
+}
+
+export function entryIn(layers: Layer[], path: string): SavedEntry | undefined {
+  return layers.findLast((layer) => layer.has(path))?.get(path) ?? undefined;
+}
+
+export async function manifestOf(layers: Layer[]): Promise<Manifest> {
+  const manifest: Manifest = new Map();
+  for (const layer of layers) {
+    for (const [path, entry] of layer) {
       if (entry) manifest.set(path, entry);
       else manifest.delete(path);
+      await breathe();
     }
   }
-  manifests.delete(keyAt(known));
-  manifests.set(keyAt(layers.length), manifest);
   return manifest;
 }
 
-/** Reads files' content, keeping the last few packs, since neighbours in a manifest share them. */
-export function contentReader(data: RunStore): (entry: SavedEntry) => AsyncGenerator<Buffer> {
-  const packs = new LRUCache<Ref, Buffer>({ max: 8, fetchMethod: async (ref) => gunzipSync(await data.getBlob(ref)) });
+export async function readManifest(data: RunStore, { layers }: Pick<Save, 'layers'>): Promise<Manifest> {
+  return manifestOf(await readLayers(data, layers));
+}
+
+export type ContentReader = (entry: SavedEntry) => AsyncGenerator<Buffer>;
+
+/** Keeps the last few packs, since an edited file goes back and forth between them. */
+export function contentReader(data: RunStore): ContentReader {
+  const packs = new LRUCache<Ref, Buffer>({
+    maxSize: KEPT_PACK_BYTES,
+    sizeCalculation: (pack) => pack.length + 1,
+    fetchMethod: (ref) => getCompressed(data, ref),
+  });
   return async function* ({ chunks = [] }) {
-    for (const [, pack, offset, length] of chunks)
+    for (const [, pack, offset, length] of chunks) {
       yield (await packs.forceFetch(pack)).subarray(offset, offset + length);
+      await breathe();
+    }
   };
 }

@@ -1,15 +1,11 @@
-import { promisify } from 'node:util';
-import { gzip } from 'node:zlib';
 import type { Ref } from '../../domain/ids.js';
 import { hashOf, type RunStore } from '../../store/run-store.js';
-import type { Chunk, Manifest } from '../../store/saved-workspace.js';
+import { type Chunk, type Manifest, putCompressed, type SavedEntry } from '../../store/saved-workspace.js';
+import { breathe } from '../../support/breathe.js';
+import { cutIntoChunks, type Pieces } from './chunks.js';
+import { packsToMerge } from './merging.js';
 
-export const CHUNK_BYTES = 64 * 1024;
 const PACK_BYTES = 4 * 1024 * 1024;
-
-export async function putCompressed(data: RunStore, content: Buffer | string): Promise<Ref> {
-  return data.putBlob(await promisify(gzip)(content, { level: 1 }));
-}
 
 /** Collects the chunks that the store does not have yet into packs. A chunk learns its pack at `flush`. */
 export class Packer {
@@ -17,17 +13,29 @@ export class Packer {
   #pending: { chunk: Chunk; bytes: Buffer }[] = [];
   #size = 0;
 
-  constructor(
+  private constructor(
     private readonly data: RunStore,
-    saved: Manifest,
-  ) {
-    for (const { chunks = [] } of saved.values()) for (const chunk of chunks) this.#known.set(chunk[0], chunk);
+    /** Packs are merged by forgetting them: what they hold is then read from the disk, like anything new. */
+    private readonly forgotten: Set<Ref>,
+  ) {}
+
+  static async after(data: RunStore, saved: Manifest): Promise<Packer> {
+    const packer = new Packer(data, await packsToMerge(saved));
+    for (const { chunks = [] } of saved.values()) {
+      for (const chunk of chunks) if (!packer.forgotten.has(chunk[1])) packer.#known.set(chunk[0], chunk);
+      await breathe();
+    }
+    return packer;
   }
 
-  async add(content: Buffer): Promise<Chunk[]> {
+  /** Whether an entry of the last save may stay as it is. */
+  keeps({ chunks = [] }: SavedEntry): boolean {
+    return chunks.every(([, pack]) => !this.forgotten.has(pack));
+  }
+
+  async add(content: Pieces): Promise<Chunk[]> {
     const chunks: Chunk[] = [];
-    for (let start = 0; start < content.length; start += CHUNK_BYTES) {
-      const bytes = content.subarray(start, start + CHUNK_BYTES);
+    for await (const bytes of cutIntoChunks(content)) {
       const hash = hashOf(bytes);
       const chunk = this.#known.get(hash) ?? [hash, '', this.#size, bytes.length];
       chunks.push(chunk);

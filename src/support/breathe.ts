@@ -1,0 +1,11 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
+
+const SLICE_MS = 5;
+let sliceEnd = 0;
+
+/** For each round of a long loop: every few milliseconds, the rest of the process gets the event loop. */
+export async function breathe(): Promise<void> {
+  if (performance.now() < sliceEnd) return;
+  await nextTick();
+  sliceEnd = performance.now() + SLICE_MS;
+}
