@@ -1,11 +1,13 @@
 import { FileError, resolvePath } from '../runner/files/confined-path.js';
+import { asBytes } from '../runner/workspace/live-files.js';
+import { readDiff } from '../runner/workspace/saved-diff.js';
 import type { RunStore, Save } from '../store/run-store.js';
 import {
   contentReader,
-  DIFF,
+  entryIn,
+  type Layer,
   latestSave,
-  type Manifest,
-  readManifest,
+  readLayers,
   type SavedEntry,
   WORKSPACE,
 } from '../store/saved-workspace.js';
@@ -13,41 +15,33 @@ import { streamOf } from '../support/streams.js';
 import { RequestError } from './errors.js';
 
 export interface Content {
-  body: ReadableStream | Uint8Array;
+  body: ReadableStream;
   /** Where it comes from a save. */
   savedAt?: number;
 }
 
-const asBytes = (path: string): string => Buffer.from(path).toString('latin1');
-
 async function fromSave(
   data: RunStore,
-  pick: (manifest: Manifest, save: Save) => Promise<SavedEntry | undefined>,
+  read: (layers: Layer[], save: Save) => Promise<AsyncIterable<Buffer>>,
 ): Promise<Content> {
   const save = await latestSave(data);
   if (!save) throw new RequestError('conflict', 'The workspace has not been prepared.');
-  const entry = await pick(await readManifest(data, save), save);
-  if (!entry?.chunks)
-    throw new FileError(
-      entry ? 'It is a folder.' : 'There is no such file in the saved workspace, which has no ignored files.',
-    );
-  return {
-    body: streamOf(contentReader(data)(entry)),
-    savedAt: save.savedAt,
-  };
+  return { body: streamOf(await read(await readLayers(data, save.layers), save)), savedAt: save.savedAt };
 }
 
 export function savedFile(data: RunStore, path: string): Promise<Content> {
-  return fromSave(data, async (manifest, { roots }) => {
-    const entryAt = (inside: string): SavedEntry | undefined => manifest.get(`${WORKSPACE}/${inside}`);
-    return entryAt(await resolvePath(asBytes(path), roots.map(asBytes), async (inside) => entryAt(inside)?.target));
+  return fromSave(data, async (layers, { roots }) => {
+    const entryAt = (inside: string): SavedEntry | undefined => entryIn(layers, `${WORKSPACE}/${inside}`);
+    const entry = entryAt(
+      await resolvePath(asBytes(path), roots.map(asBytes), async (inside) => entryAt(inside)?.target),
+    );
+    if (entry?.chunks) return contentReader(data)(entry);
+    throw new FileError(
+      entry ? 'It is a folder.' : 'There is no such file in the saved workspace, which has no ignored files.',
+    );
   });
 }
 
 export function savedDiff(data: RunStore): Promise<Content> {
-  return fromSave(data, async (manifest) => {
-    if (!manifest.has(DIFF))
-      throw new RequestError('conflict', 'git could not make a diff of this workspace. Its files are saved.');
-    return manifest.get(DIFF);
-  });
+  return fromSave(data, (layers) => readDiff(layers, contentReader(data)));
 }

@@ -44,6 +44,12 @@ function rejectFile(path: string): (error: unknown) => never {
   };
 }
 
+function rejectDiff(error: unknown): never {
+  throw error instanceof GitFailure
+    ? new RequestError('conflict', `The diff could not be made: ${error.message}`)
+    : error;
+}
+
 export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
   const { home, tools } = workspaces;
 
@@ -52,6 +58,11 @@ export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
     if (!prepared) return savedFile(data, path);
     const opened = await openRegularFile(prepared.workspace, await resolveInside(prepared, path));
     return { body: streamOf(opened.createReadStream()) };
+  }
+
+  async function diff(data: RunStore): Promise<Content> {
+    const patch = await workspaces.diff(data);
+    return patch ? { body: streamOf(patch) } : savedDiff(data);
   }
 
   return {
@@ -63,14 +74,7 @@ export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
 
     file: (data, path) => file(data, path).catch(rejectFile(path)),
 
-    async diff(data) {
-      const body = await workspaces.diff(data).catch((error: unknown) => {
-        throw error instanceof GitFailure
-          ? new RequestError('conflict', `The diff could not be made: ${error.message}`)
-          : error;
-      });
-      return body ? { body } : savedDiff(data);
-    },
+    diff: (data) => diff(data).catch(rejectDiff),
 
     async log(data, key) {
       const folder = home.of(data.run);
@@ -117,7 +121,7 @@ export function pooledWorkspaceAccess(
       if (workspace?.path) await checkBelowRoots(workspace.path, workspaceRoots).catch(rejectPath);
     },
     file: (data, path) => freshen(data).then(() => savedFile(data, path).catch(rejectFile(path))),
-    diff: (data) => freshen(data).then(() => savedDiff(data)),
+    diff: (data) => freshen(data).then(() => savedDiff(data).catch(rejectDiff)),
     log: async (data, key) => storedLog(data, key),
 
     /** Its runner sees that the assignment has gone, stops what is left, and frees its disk. */

@@ -23,7 +23,7 @@ export type Layer = Map<string, SavedEntry | null>;
 export type Manifest = Map<string, SavedEntry>;
 
 /** Where a manifest keeps the files, and the starting state's git objects. */
-export const [WORKSPACE, BASELINE, DIFF] = ['workspace', 'baseline.git/objects', 'diff'];
+export const [WORKSPACE, BASELINE] = ['workspace', 'baseline.git/objects'];
 
 const READS_AT_ONCE = 16;
 const PARSED_AT_ONCE = 256 * 1024;

@@ -152,11 +152,16 @@ describe.skipIf(!hasPrograms('weed'))('separate roles on S3', () => {
     expect(await run.file('small')).toBe('one\ntwo\n');
   });
 
-  test('a workspace that git cannot cope with is saved all the same', async () => {
+  test('a workspace with no diff is saved all the same, but for what is ignored', async () => {
     await Promise.all([pool.worker(), pool.runner(STEADY)]);
-    const run = await pool.call([bash('mkdir deep; echo work > deep/file; echo broken > ../baseline.git/index')]);
+    const work = 'mkdir deep; echo work > deep/file; echo .env | tee .env > .gitignore';
+    const run = await pool.call([bash(`${work}; echo broken > ../baseline.git/index`)]);
     expect(await run.file('deep/file')).toBe('work\n');
-    await expect(pool.client.diff(run.id)).rejects.toMatchObject({ status: 409 });
+    await expect(run.file('.env')).rejects.toMatchObject({ status: 404 });
+    await expect(pool.client.diff(run.id)).rejects.toMatchObject({
+      status: 409,
+      message: expect.stringContaining('index'),
+    });
   });
 
   test('the runs of a lost runner move, and it stops their commands when it comes back', async () => {

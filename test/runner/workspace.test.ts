@@ -95,6 +95,19 @@ describe('workspaces', () => {
     expect([statSync(join(origin, 'tool')).mode & 0o100, readlinkSync(join(origin, 'link'))]).toEqual([0o100, 'tool']);
   });
 
+  test('a file past the limit of a diff is named, and the diff works again once that is ignored', async () => {
+    const script = [[bash('truncate -s 1G huge.bin')], 'Done.', [bash('echo huge.bin > .gitignore')], 'Done.'];
+    const run = await app.start(script);
+    await run.completes();
+    await expect(app.client.diff(run.id)).rejects.toMatchObject({
+      status: 409,
+      message: expect.stringMatching(/huge\.bin has 1024 MB.* 768 MB/),
+    });
+    await run.say('Ignore it.');
+    await run.completes();
+    expect(text(await app.client.diff(run.id)).match(/^diff.*/gm)).toEqual(['diff --git a/.gitignore b/.gitignore']);
+  });
+
   test("the workspace's git settings are never run for a diff", async () => {
     const ran = join(scratchFolder(), 'ran');
     const plant = `git init -q; echo '* filter=x diff=x' > .gitattributes; for key in core.fsmonitor filter.x.clean diff.x.command; do git config $key 'touch ${ran}'; done`;
@@ -196,7 +209,7 @@ describe('a path that holds the data folder', () => {
 
   test('has it in neither the file tools, the files route nor the diff', async () => {
     const calls = [
-      bash('ln -s data link'),
+      bash("ln -s data link; printf '!data\\n.gitignore' > .gitignore"),
       toolCall('read_file', { path: 'link/secret-key' }),
       toolCall('write_file', { path: 'data/new', content: '' }),
     ];

@@ -1,4 +1,5 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
+import type { Context } from 'hono';
 import { z } from 'zod';
 import type { RunService } from '../../runs/run-service.js';
 import type { Content } from '../../runs/saved-content.js';
@@ -33,8 +34,10 @@ const diff = createRoute({
   },
 });
 
-function respond({ body, savedAt }: Content, type: string): Response {
-  return new Response(body, {
+function respond(c: Context, { body, savedAt }: Content, type: string): Response {
+  // Hono drops the body of a HEAD unread, which would leave its file open.
+  if (c.req.method === 'HEAD') body.cancel().catch(() => {});
+  return new Response(c.req.method === 'HEAD' ? null : body, {
     headers: { 'content-type': type, ...(savedAt && { 'x-saved-at': new Date(savedAt).toISOString() }) },
   });
 }
@@ -44,11 +47,11 @@ export function addWorkspaceRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openAPIRegistry.registerPath(file);
   app.get('/v1/runs/:id/files/:path{.+}', async (c) => {
     const { id, path } = c.req.param();
-    return respond(await runs.read.file(await runs.read.open(id), path), 'application/octet-stream');
+    return respond(c, await runs.read.file(await runs.read.open(id), path), 'application/octet-stream');
   });
 
   app.openapi(diff, async (c) => {
     const patch = await runs.read.diff(await runs.read.open(c.req.param('id')));
-    return respond(patch, 'text/x-diff') as never;
+    return respond(c, patch, 'text/x-diff') as never;
   });
 }

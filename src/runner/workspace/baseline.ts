@@ -1,11 +1,17 @@
 // The starting state lives in a git directory of our own, so the diff is right whatever the model does
-// to the workspace's .git, and nothing in the workspace's git settings is ever run.
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { cp } from 'node:fs/promises';
+// to the workspace's .git.
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { execa } from 'execa';
+import { breathe } from '../../support/breathe.js';
 import { unlessMissing } from '../../support/errors.js';
 import { type Git, GitFailure } from './git.js';
+import { fromPaths, GitFolder, LARGE_BYTES, toPaths } from './git-folder.js';
+import { asBytes, namesIn, statsOf } from './live-files.js';
+import { type Change, checkFileSize, makePatch, type Patch, stagedChanges } from './patch.js';
+import { unignoredPaths } from './unignored.js';
+import { NO_OBJECT } from './whole-file.js';
 
 const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
 const EMPTY_BLOB = 'e69de29bb2d1d6434b8b29ae775ad8c2e48c5391';
@@ -16,20 +22,22 @@ const SETTINGS = [
   'excludesFile = /dev/null',
   'attributesFile = /dev/null',
 ];
-/** A command can leave something that git would wait on for ever, such as a pipe named .gitignore. */
-const TIMEOUT_MS = 180_000;
 const STAGED_EDITS = `.meanwhile-${'[0-9a-f]'.repeat(16)}-*`;
 
-/** Paths are bytes, not always UTF-8: Latin-1 carries them through unchanged. */
-const toPaths = (output: Buffer): string[] => output.toString('latin1').split('\0').filter(Boolean);
-const fromPaths = (paths: string[]): Buffer => Buffer.from(paths.map((path) => `${path}\0`).join(''), 'latin1');
+const ruleFor = (path: string): string => `/${path.replace(/[\\*?[ ]/g, '\\$&')}`;
 
 export class Baseline {
+  readonly #folder: GitFolder;
+
   constructor(
     private readonly git: Git,
     private readonly gitDir: string,
     private readonly workspace: string,
-  ) {}
+    /** Paths in the workspace that stay out of a diff and a save, whatever a .gitignore says of them. */
+    private readonly hidden: string[] = [],
+  ) {
+    this.#folder = new GitFolder(git, gitDir, workspace);
+  }
 
   /** What `git init` would make, without the process. `excluded` are paths in the workspace that are never looked at. */
   create(excluded: string[], ignoreRules: string[]): void {
@@ -38,11 +46,7 @@ export class Baseline {
     const files = {
       HEAD: ['ref: refs/heads/main'],
       config: ['[core]', ...SETTINGS],
-      'info/exclude': [
-        ...ignoreRules,
-        STAGED_EDITS,
-        ...excluded.map((path) => `/${path.replace(/[\\*?[ ]/g, '\\$&')}`),
-      ],
+      'info/exclude': [...ignoreRules, STAGED_EDITS, ...excluded.map(ruleFor)],
       'later-objects/info/alternates': ['../objects'],
     };
     for (const [name, lines] of Object.entries(files)) writeFileSync(join(this.gitDir, name), `${lines.join('\n')}\n`);
@@ -58,48 +62,48 @@ export class Baseline {
       await unlessMissing(cp(join(own, 'index'), join(this.gitDir, 'index'), { preserveTimestamps: true }));
     } else {
       if (from === 'folder') await this.#trackWhatItTracks(readable);
-      await this.#stageChanges(from === 'files');
+      await this.#add(await this.#pathsToAdd(from === 'files'));
     }
-    const tree = (await this.#run(['write-tree'])).toString().trim();
+    const tree = (await this.#folder.run(['write-tree'])).toString().trim();
     writeFileSync(join(this.gitDir, 'recorded'), '');
     return tree;
   }
 
   /** For a git directory whose objects have been restored. */
   async reopen(baseTree: string): Promise<void> {
-    await this.#run(['read-tree', baseTree]);
+    await this.#folder.run(['read-tree', baseTree]);
     writeFileSync(join(this.gitDir, 'recorded'), '');
   }
 
   /** A patch from `baseTree` to the workspace as it is, which `git apply` takes. */
-  async diff(baseTree: string): Promise<Buffer> {
+  async diff(baseTree: string): Promise<Patch> {
     // A command may have removed the workspace itself.
     mkdirSync(this.workspace, { recursive: true });
     // One git at a time works here, so a lock can only be one that a crash left.
     rmSync(join(this.gitDir, 'index.lock'), { force: true });
-    const staged = (): Promise<Buffer> =>
-      this.#run(['diff-index', '--cached', '--patch', '--binary', '--no-ext-diff', '--no-textconv', baseTree]);
-    try {
-      // One pass over the files, and right unless it meets a new repository or something that it cannot read.
-      await this.#run(['add', '--all']);
-      const patch = await staged();
-      if (!patch.includes('\nnew file mode 160000\n')) return patch;
-      await this.#run(['read-tree', '--reset', baseTree]);
-    } catch (error) {
-      if (!(error instanceof GitFailure)) throw error;
-    }
-    await this.#stageChanges(false);
-    return staged();
+    await this.#stage(await this.#pathsToAdd(false));
+    const changes = await this.#withoutIgnored(await stagedChanges(this.#folder, baseTree));
+    await this.#removeObjectsBut(changes);
+    return makePatch(this.#folder, baseTree, changes);
   }
 
   /** The paths that are not ignored, as of the last diff. A folder is listed only where it holds none of the others. */
-  async paths(): Promise<string[]> {
-    return toPaths(await this.#run(['ls-files', '-z', '--cached', '--others', '--directory', '--exclude-standard']));
+  paths(): Promise<string[]> {
+    return this.#folder.list(['ls-files', '-z', '--cached', '--others', '--directory', ...this.#ignoring]);
+  }
+
+  /** The same, where the diff has failed. */
+  pathsWithoutDiff(baseTree: string): Promise<string[]> {
+    return unignoredPaths(this.#folder, baseTree, this.hidden);
   }
 
   /** Each file that is not ignored, with those that have been removed since the last diff. */
-  async files(): Promise<string[]> {
-    return toPaths(await this.#run(['ls-files', '-z', '--cached', '--others', '--exclude-standard']));
+  files(): Promise<string[]> {
+    return this.#folder.list(['ls-files', '-z', '--cached', '--others', ...this.#ignoring]);
+  }
+
+  get #ignoring(): string[] {
+    return ['--exclude-standard', ...this.hidden.map((path) => `--exclude=${ruleFor(path)}`)];
   }
 
   /** A tracked file counts even where .gitignore names it. */
@@ -109,35 +113,74 @@ export class Baseline {
     await this.#add(toPaths(await this.git(args, { cwd: this.workspace, bounds }).catch(() => Buffer.alloc(0))));
   }
 
-  /** `git add --all`, except that a nested repository counts as plain files and not as a submodule. */
-  async #stageChanges(withIgnored: boolean): Promise<void> {
-    const listOthers = ['ls-files', '-z', '--others', ...(withIgnored ? [] : ['--exclude-standard'])];
+  /** What `git add --all` would add, but a nested repository counts as plain files. It unstages what has gone. */
+  async #pathsToAdd(withIgnored: boolean): Promise<string[]> {
+    const listOthers = ['ls-files', '-z', '--others', ...(withIgnored ? [] : this.#ignoring)];
     const listChanged = ['diff-files', '-z', '--name-status', '--ignore-submodules=all'];
     for (const opened = new Set<string>(); ; ) {
-      const [changes = [], others = []] = (
-        await Promise.all([listChanged, listOthers].map((args) => this.#run(args)))
-      ).map(toPaths);
+      const [changes = [], others = []] = await Promise.all(
+        [listChanged, listOthers].map((args) => this.#folder.list(args)),
+      );
       const repositories = others.filter((path) => path.endsWith('/') && !opened.has(path));
       if (repositories.length === 0) {
         const changed = (isGone: boolean): string[] =>
           changes.filter((_, index) => index % 2 === 1 && (changes[index - 1] === 'D') === isGone);
         // Removed first: a path may have turned from a file into a folder, or into a link.
-        if (changed(true).length > 0)
-          await this.#run(['update-index', '-z', '--force-remove', '--stdin'], fromPaths(changed(true)));
-        return this.#add([...changed(false), ...others.filter((path) => !path.endsWith('/'))]);
+        await this.#updateIndex(['--force-remove', '--stdin'], changed(true));
+        return [...changed(false), ...others.filter((path) => !path.endsWith('/'))];
       }
       // git looks inside a folder that has an entry. The entry then counts as deleted.
       const entries = repositories.map((path) => `100644 ${EMPTY_BLOB}\t${path}.meanwhile-placeholder`);
-      await this.#run(['update-index', '-z', '--replace', '--index-info'], fromPaths(entries));
+      await this.#updateIndex(['--replace', '--index-info'], entries);
       for (const path of repositories) opened.add(path);
     }
   }
 
+  /** A large file is only hashed: a patch takes its content from the workspace. */
+  async #stage(paths: string[]): Promise<void> {
+    const root = asBytes(this.workspace);
+    const small: string[] = [];
+    const large: string[] = [];
+    for (const path of paths) {
+      const size = statsOf(`${root}/${path}`)?.size ?? 0;
+      (size > LARGE_BYTES ? large : small).push(path);
+      await breathe();
+    }
+    if (large.length > 0) {
+      // One that is new is refused before it is read. Any other may only have been touched.
+      const known = new Set(await this.#folder.list(['ls-files', '-z', '--cached']));
+      for (const path of large) if (!known.has(path)) checkFileSize(path, statsOf(`${root}/${path}`)?.size ?? 0);
+    }
+    await this.#add(small);
+    await this.#add(large, ['--info-only']);
+  }
+
+  /** An earlier diff may have staged a new file before the rule that ignores it was written. */
+  async #withoutIgnored(changes: Change[]): Promise<Change[]> {
+    if (!changes.some(({ oldId }) => oldId === NO_OBJECT)) return changes;
+    const ignored = new Set(await this.#folder.list(['ls-files', '-z', '--cached', '--ignored', ...this.#ignoring]));
+    const isIgnored = ({ path, oldId }: Change): boolean => oldId === NO_OBJECT && ignored.has(path);
+    const paths = changes.filter(isIgnored).map(({ path }) => path);
+    await this.#updateIndex(['--force-remove', '--stdin'], paths);
+    return changes.filter((change) => !isIgnored(change));
+  }
+
+  /** git keeps each version that was ever staged. */
+  async #removeObjectsBut(changes: Change[]): Promise<void> {
+    const staged = new Set(changes.map(({ id }) => id));
+    const objects = join(this.gitDir, 'later-objects');
+    for (const start of namesIn(asBytes(objects))) {
+      for (const rest of start.length === 2 ? namesIn(`${asBytes(objects)}/${start}`) : []) {
+        if (!staged.has(start + rest)) await rm(join(objects, start, rest), { force: true });
+        await breathe();
+      }
+    }
+  }
+
   /** git gives up on all the paths for one that it cannot read, such as a pipe. That one is left as it was. */
-  async #add(paths: string[]): Promise<void> {
-    if (paths.length === 0) return;
+  async #add(paths: string[], options: string[] = []): Promise<void> {
     try {
-      await this.#run(['update-index', '-z', '--add', '--remove', '--replace', '--stdin'], fromPaths(paths));
+      await this.#updateIndex(['--add', '--remove', '--replace', ...options, '--stdin'], paths);
     } catch (error) {
       if (
         !(error instanceof GitFailure && /Unable to process path/.test(error.message)) ||
@@ -145,28 +188,12 @@ export class Baseline {
       )
         throw error;
       if (paths.length === 1) return;
-      await this.#add(paths.slice(0, paths.length >> 1));
-      await this.#add(paths.slice(paths.length >> 1));
+      await this.#add(paths.slice(0, paths.length >> 1), options);
+      await this.#add(paths.slice(paths.length >> 1), options);
     }
   }
 
-  #run(args: string[], input?: Uint8Array): Promise<Buffer> {
-    const { gitDir, workspace } = this;
-    // What is staged after the start is kept apart, so that a save need not upload it a second time.
-    const objects = join(gitDir, existsSync(join(gitDir, 'recorded')) ? 'later-objects' : 'objects');
-    const env = {
-      GIT_DIR: gitDir,
-      GIT_WORK_TREE: workspace,
-      GIT_OBJECT_DIRECTORY: objects,
-      GIT_CONFIG_GLOBAL: '/dev/null',
-      GIT_CONFIG_NOSYSTEM: '1',
-    };
-    return this.git(args, {
-      cwd: workspace,
-      env,
-      input,
-      timeout: TIMEOUT_MS,
-      bounds: { readable: [workspace], writable: [gitDir] },
-    });
+  async #updateIndex(options: string[], lines: string[]): Promise<void> {
+    if (lines.length > 0) await this.#folder.run(['update-index', '-z', ...options], { input: fromPaths(lines) });
   }
 }

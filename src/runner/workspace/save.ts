@@ -1,10 +1,9 @@
 // Saves a workspace while its commands may be changing it.
-import { constants, readdirSync, type Stats } from 'node:fs';
+import type { Stats } from 'node:fs';
 import { posix } from 'node:path';
 import type { RunStore } from '../../store/run-store.js';
 import {
   BASELINE,
-  DIFF,
   type Layer,
   latestSave,
   type Manifest,
@@ -20,6 +19,7 @@ import { GitFailure } from './git.js';
 import { asBytes, namesIn, openFile, statsOf, targetOf } from './live-files.js';
 import { pushLayer } from './merging.js';
 import { Packer } from './packer.js';
+import { addFailure, addPatch } from './saved-diff.js';
 
 /** File times are coarse: one changed this recently may change again without its time doing so. */
 const SETTLED_MS = 50;
@@ -110,17 +110,14 @@ async function changesBetween(before: Manifest, after: Manifest): Promise<Layer>
   return changes;
 }
 
-/** Where git cannot cope with the workspace, all of it is saved, with no diff: the work must not be lost. */
-async function askGit(
-  baseline: Baseline,
-  { baseTree, workspace, hidden }: Prepared,
-): Promise<{ patch?: Buffer; listed: string[] }> {
+/** Where git cannot even say what is ignored, no path is saved that was not before. */
+async function pathsWithoutDiff(baseline: Baseline, baseTree: string, saved: Manifest): Promise<string[]> {
   try {
-    return { patch: await baseline.diff(baseTree), listed: await baseline.paths() };
+    return await baseline.pathsWithoutDiff(baseTree);
   } catch (error) {
     if (!(error instanceof GitFailure)) throw error;
-    const own = hidden.map((path) => asBytes(path).split('/')[0]);
-    return { listed: readdirSync(workspace, 'latin1').filter((name) => !own.includes(name)) };
+    const prefix = `${WORKSPACE}/`;
+    return [...saved.keys()].filter((name) => name.startsWith(prefix)).map((name) => name.slice(prefix.length));
   }
 }
 
@@ -146,11 +143,19 @@ export async function saveWorkspace(
   const scan = new Scan(packer, saved, stamps);
   const root = asBytes(prepared.workspace);
 
-  const { patch, listed } = await askGit(baseline, prepared);
-  const isListed = new Set(listed);
-  // A listed path that is a folder, such as a submodule, is saved whole.
-  await scan.addAll(WORKSPACE, root, workspacePaths(root, listed), (path) => isListed.has(path));
-  if (patch) scan.found.set(DIFF, { mode: constants.S_IFREG, chunks: await packer.add([patch]) });
+  try {
+    await addPatch(scan.found, packer, await baseline.diff(baseTree));
+    const listed = await baseline.paths();
+    const isListed = new Set(listed);
+    // A listed path that is a folder, such as a submodule, is saved whole.
+    await scan.addAll(WORKSPACE, root, workspacePaths(root, listed), (path) => isListed.has(path));
+  } catch (error) {
+    // The work must not be lost for want of a diff.
+    if (!(error instanceof GitFailure)) throw error;
+    await addFailure(scan.found, packer, error);
+    const listed = await pathsWithoutDiff(baseline, baseTree, saved);
+    await scan.addAll(WORKSPACE, root, workspacePaths(root, listed), () => false);
+  }
   await scan.addAll(BASELINE, asBytes(`${folder.baseline}/objects`), ['.'], () => true);
   await packer.flush();
 

@@ -6,6 +6,7 @@ import { KeyedMutex } from '../../support/keyed-mutex.js';
 import type { Prepared, RunnerHome } from '../run-folder.js';
 import { Baseline } from './baseline.js';
 import { buildWorkspace, type WorkspaceTools } from './build.js';
+import { readPatch } from './patch.js';
 import { type Stamps, saveWorkspace } from './save.js';
 
 /** Gives the run a place on this runner for as long as `prepare` succeeds. */
@@ -50,8 +51,10 @@ export class Workspaces {
   }
 
   /** Nothing where the workspace is not on this runner. */
-  diff(data: RunStore): Promise<Buffer | undefined> {
-    return this.#ifPrepared(data, (prepared) => this.#baselineOf(data, prepared).diff(prepared.baseTree));
+  diff(data: RunStore): Promise<AsyncIterable<Buffer> | undefined> {
+    return this.#ifPrepared(data, async (prepared) =>
+      readPatch(await this.#baselineOf(data, prepared).diff(prepared.baseTree), prepared.workspace),
+    );
   }
 
   async save(data: RunStore): Promise<void> {
@@ -81,8 +84,8 @@ export class Workspaces {
     });
   }
 
-  #baselineOf({ run }: RunStore, { workspace }: Prepared): Baseline {
-    return new Baseline(this.tools.git, this.home.of(run).baseline, workspace);
+  #baselineOf({ run }: RunStore, { workspace, hidden }: Prepared): Baseline {
+    return new Baseline(this.tools.git, this.home.of(run).baseline, workspace, hidden);
   }
 
   async #save(data: RunStore, prepared: Prepared, isFinal: boolean): Promise<void> {

@@ -1,0 +1,59 @@
+// Runs git on a workspace from a git directory of our own, so nothing in the workspace's git settings is ever run.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { breathe } from '../../support/breathe.js';
+import { asEnvironment, type Git, type GitOptions } from './git.js';
+
+/** A command can leave something that git would wait on for ever, such as a pipe named .gitignore. */
+const TIMEOUT_MS = 180_000;
+/** git streams a file that is larger, where it would otherwise hold it in memory. */
+export const LARGE_BYTES = 32 * 1024 * 1024;
+
+/** Paths are bytes, held as Latin-1. */
+export const toPaths = (output: Buffer): string[] => output.toString('latin1').split('\0').filter(Boolean);
+export const fromPaths = (paths: string[]): Buffer => Buffer.from([...paths, ''].join('\0'), 'latin1');
+
+export class GitFolder {
+  constructor(
+    readonly git: Git,
+    readonly path: string,
+    readonly workspace: string,
+  ) {}
+
+  /** What is staged after the start is kept apart, so that a save need not upload it a second time. */
+  get objects(): string {
+    return join(this.path, existsSync(join(this.path, 'recorded')) ? 'later-objects' : 'objects');
+  }
+
+  async run(args: string[], options: Pick<GitOptions, 'input' | 'env' | 'firstBytes'> = {}): Promise<Buffer> {
+    const { path, workspace } = this;
+    const env = {
+      GIT_DIR: path,
+      GIT_WORK_TREE: workspace,
+      GIT_OBJECT_DIRECTORY: this.objects,
+      GIT_CONFIG_GLOBAL: '/dev/null',
+      GIT_CONFIG_NOSYSTEM: '1',
+      ...asEnvironment([
+        ['core.bigFileThreshold', String(LARGE_BYTES)],
+        // git deflates a large file even to hash it.
+        ['pack.compression', '0'],
+      ]),
+      ...options.env,
+    };
+    await breathe();
+    return this.git(args, {
+      ...options,
+      cwd: workspace,
+      env,
+      timeout: TIMEOUT_MS,
+      bounds: { readable: [workspace], writable: [path] },
+    });
+  }
+
+  /** For a command that prints fields which end in NUL. */
+  async list(args: string[], input?: string[]): Promise<string[]> {
+    const output = await this.run(args, { input: input && fromPaths(input) });
+    await breathe();
+    return toPaths(output);
+  }
+}

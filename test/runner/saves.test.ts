@@ -1,0 +1,197 @@
+import { createCipheriv } from 'node:crypto';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
+import { execaSync } from 'execa';
+import { describe, expect, test } from 'vitest';
+import { savedDiff, savedFile } from '../../src/runs/saved-content.js';
+import { hashOf } from '../../src/store/run-store.js';
+import { latestSave, readManifest } from '../../src/store/saved-workspace.js';
+import { streamOf } from '../../src/support/streams.js';
+import { bareRun, bytesBelow } from '../support/bare-runner.js';
+import { countingStore } from '../support/counting-store.js';
+import { git, repository } from '../support/git.js';
+import { scratchFolder } from '../support/harness.js';
+
+const MB = 2 ** 20;
+/** The same each time, and it does not compress. */
+const noise = (size, seed = 0) =>
+  createCipheriv('aes-128-ctr', Buffer.alloc(16, seed), Buffer.alloc(16)).update(Buffer.alloc(size));
+const prose = (size) => Buffer.from(`${noise(size * 0.75).toString('base64')}\n`.replace(/.{76}/g, '$&\n'));
+
+async function start(files) {
+  const counted = countingStore();
+  const origin = files && repository(files);
+  const run = await bareRun(counted.store, scratchFolder(), origin && { git: { url: origin } });
+  async function blobCalls(method, work) {
+    counted.calls.length = 0;
+    await work();
+    return counted.calls.filter((call) => call.method === method && call.key.includes('/blobs/'));
+  }
+  return Object.assign(run, { origin, blobCalls });
+}
+
+const LISTING = String.raw`find . -name .git -prune -o -type l -printf '%p %l\n' -o -type f -printf '%m ' -exec sha1sum {} \;`;
+const contentsOf = (cwd) => execaSync('bash', ['-c', `${LISTING} | sort`], { cwd, encoding: 'latin1' }).stdout;
+const patchOf = async (run) => buffer((await savedDiff(run.data)).body);
+
+async function savedNames(run) {
+  const names = [...(await readManifest(run.data, await latestSave(run.data))).keys()];
+  return names.flatMap((name) => /^workspace\/(?!(?:.*\/)?\.git(?:\/|$))(.*)/.exec(name)?.[1] ?? []).sort();
+}
+
+describe('20 bytes put into a file of 3 MB', () => {
+  test.each([
+    ['new text', undefined, prose],
+    ['a new binary', undefined, noise],
+    ['tracked text', prose, prose],
+    ['a tracked binary', noise, noise],
+    ['a tracked binary that was rewritten', (size) => noise(size, 1), noise],
+  ])('cost about that, in the store and on the runner: %s', async (_, atStart, written) => {
+    const run = await start(atStart ? { file: atStart(3 * MB) } : { other: '' });
+    let content = written(3 * MB);
+    function insertAt(at) {
+      content = Buffer.concat([content.subarray(0, at), Buffer.from('twenty bytes of news'), content.subarray(at)]);
+      writeFileSync(run.path('file'), content);
+    }
+    insertAt(2 * MB);
+    await run.save();
+    const onRunner = await bytesBelow(run.folder.path);
+
+    insertAt(MB);
+    const puts = await run.blobCalls('put', run.save);
+    // A chunk of the file and one of the patch, of 64 KB at most, and their lists.
+    expect(puts.reduce((sum, { bytes }) => sum + bytes, 0)).toBeLessThan(150_000);
+    expect((await bytesBelow(run.folder.path)) - onRunner).toBeLessThan(10_000);
+    const patch = await patchOf(run);
+    if (atStart === written) expect(patch.length).toBeLessThan(2000);
+    git(run.origin, ['apply'], patch);
+    expect(contentsOf(run.origin)).toBe(contentsOf(run.folder.workspace));
+  });
+});
+
+test('a restore reads few blobs however many saves there were, and an earlier save stays readable', async () => {
+  const run = await start();
+  const saves = [];
+  for (let count = 1; count <= 40; count++) {
+    writeFileSync(run.path(`file-${count}`), noise(2000, count));
+    if (count % 3 === 0) await run.sh(`rm file-${count - 2}`);
+    await run.save();
+    saves.push(await latestSave(run.data));
+  }
+  const before = contentsOf(run.folder.workspace);
+  await run.remove();
+  // With no merging: 40 layers and 27 packs.
+  expect((await run.blobCalls('get', run.prepare)).length).toBeLessThan(20);
+  expect(contentsOf(run.folder.workspace)).toBe(before);
+  const third = [...(await readManifest(run.data, saves[2])).keys()];
+  expect(third.filter((name) => name.includes('file-')).sort()).toEqual(['workspace/file-2', 'workspace/file-3']);
+});
+
+test("the first release's saves are served, restored and built on", async () => {
+  const run = await start();
+  const content = noise(100_000);
+  const put = (bytes) => run.data.putBlob(gzipSync(bytes));
+  const pack = await put(Buffer.concat([content, Buffer.from('a patch')]));
+  const chunk = (from, to) => [hashOf(content.subarray(from, to)), pack, from, to - from];
+  const file = (...chunks) => ({ mode: 0o100644, chunks });
+  // Long enough to be parsed in pieces, with names that look like the place to cut.
+  const many = Array.from({ length: 3000 }, (_, index) => `workspace/${index}}],["workspace/${'x'.repeat(99)}`);
+  const layers = [
+    [['workspace/file', file(chunk(0, 65_536), chunk(65_536, 100_000))], ...many.map((path) => [path, file()])],
+    [...many.slice(1).map((path) => [path, null]), ['diff', file(['hash', pack, 100_000, 7])]],
+    ...Array.from({ length: 30 }, (_, index) => [['workspace/link', { mode: 0o120777, target: `to-${index}` }]]),
+  ];
+  await run.data.write('saves/1', {
+    layers: await Promise.all(layers.map((layer) => put(JSON.stringify(layer)))),
+    baseTree: run.folder.prepared.baseTree,
+    roots: [],
+    savedAt: 1,
+    isFinal: true,
+  });
+  expect(String(await patchOf(run))).toBe('a patch');
+
+  await run.prepare();
+  expect(readFileSync(run.path('file')).equals(content)).toBe(true);
+  expect(await run.sh('readlink link; ls')).toBe('to-29\n0}],["workspace\nfile\nlink');
+  const before = contentsOf(run.folder.workspace);
+  await run.save();
+  expect((await latestSave(run.data)).layers.length).toBeLessThan(8);
+  await run.prepare();
+  expect(contentsOf(run.folder.workspace)).toBe(before);
+});
+
+test('files that are given whole make a patch that git applies, from the runner and from the save', async () => {
+  const large = Buffer.alloc(33 * MB, 'a line\n');
+  const run = await start({ edited: large, deleted: large, touched: large, 'now-runs': large, link: '', small: 'a\n' });
+  writeFileSync(run.path('new'), noise(300_001));
+  await run.sh(String.raw`
+    echo more >> edited; rm deleted; touch touched; chmod +x now-runs new; echo b >> small
+    cp new 'with space'; cp new "$(printf 'odd "\377\n')"; ln -sf small link`);
+  await run.save();
+  expect(await bytesBelow(`${run.folder.baseline}/later-objects`)).toBeLessThan(400_000);
+
+  const patch = await buffer(await run.diff());
+  expect(patch.equals(await patchOf(run))).toBe(true);
+  expect(String(patch)).toContain('\n a\n+b\n');
+  expect(String(patch)).not.toContain('touched');
+  git(run.origin, ['apply'], patch);
+  expect(contentsOf(run.origin)).toBe(contentsOf(run.folder.workspace));
+});
+
+test('a diff whose file changes under it fails, and does not end as a patch', async () => {
+  const run = await start();
+  writeFileSync(run.path('file'), noise(MB));
+  const patch = await run.diff();
+  await patch.next();
+  writeFileSync(run.path('file'), noise(MB, 1));
+  await expect(buffer(patch)).rejects.toThrow('file changed while its diff was being sent');
+});
+
+test('a diff that is not read to its end leaves no file open', async () => {
+  const run = await start();
+  writeFileSync(run.path('text'), prose(4 * MB));
+  const openFiles = () =>
+    execaSync('ls', ['-l', `/proc/${process.pid}/fd`], { reject: false }).stdout.includes(run.folder.path);
+  const reader = streamOf(await run.diff()).getReader();
+  await reader.read();
+  expect(openFiles()).toBe(true);
+  await reader.cancel();
+  expect([openFiles(), readdirSync(run.folder.baseline).includes('patch')]).toEqual([false, false]);
+});
+
+describe('what is ignored stays out of a save', () => {
+  const files = { '.gitignore': '.env\nbuild/\n', 'build/tracked': '' };
+  const work = `git init -q nested; mkdir empty; touch .env nested/.env nested/work build/output :odd`;
+  const kept = ['.gitignore', ':odd', 'build', 'build/tracked', 'empty', 'nested', 'nested/work'];
+
+  test('with a file past the limit of a diff, which is named and saved', async () => {
+    const run = await start(files);
+    await run.sh(`${work}; truncate -s 769M nested/huge`);
+    await run.save();
+    expect(await savedNames(run)).toEqual([...kept, 'nested/huge'].sort());
+    await expect(patchOf(run)).rejects.toThrow(/nested\/huge has 769 MB.* 768 MB/);
+    await expect(savedFile(run.data, '.env')).rejects.toThrow('no such file');
+  });
+
+  test('where git cannot stage, and where it cannot run at all', async () => {
+    const run = await start(files);
+    await run.sh(`${work}; echo broken > ../baseline.git/index`);
+    await run.save();
+    expect(await savedNames(run)).toEqual(kept);
+    await run.sh('rm ../baseline.git/HEAD; echo later > nested/work');
+    await run.save();
+    expect(await savedNames(run)).toEqual(kept);
+    expect(String(await buffer((await savedFile(run.data, 'nested/work')).body))).toBe('later\n');
+  });
+
+  test('where its rule was written after an earlier save', async () => {
+    const run = await start();
+    await run.sh('echo secret > .env');
+    await run.save();
+    await run.sh('echo .env > .gitignore');
+    await run.save();
+    expect(await savedNames(run)).toEqual(['.gitignore']);
+    expect(String(await patchOf(run))).not.toContain('secret');
+  });
+});

@@ -1,0 +1,50 @@
+// A runner's workspaces in this process, with real git and a real store, and no Temporal or model.
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { RunnerHome } from '../../src/runner/run-folder.js';
+import { noSandbox } from '../../src/runner/sandbox/sandbox.js';
+import { gitWith } from '../../src/runner/workspace/git.js';
+import { Workspaces } from '../../src/runner/workspace/workspaces.js';
+import { RunStore } from '../../src/store/run-store.js';
+import { Vault } from '../../src/store/vault.js';
+
+/** A run whose workspace is prepared from `source`, on a runner with the data folder `dataDir`. */
+export async function bareRun(store, dataDir, source = {}) {
+  const sandbox = noSandbox('bash', '/dev/null');
+  const workspaces = new Workspaces(new RunnerHome(dataDir), {
+    git: gitWith('git', sandbox, { PATH: process.env.PATH }),
+    sandbox,
+    findPrograms: async () => undefined,
+    vault: new Vault(undefined),
+    rules: { workspaceRoots: [], ownFolders: [], privateFolders: [] },
+  });
+  const key = { id: 'bare', incarnation: randomUUID().slice(0, 8) };
+  const folder = workspaces.home.of(key);
+  let epoch = 0;
+  const run = {
+    data: new RunStore(store, key),
+    folder,
+    path: (name) => join(folder.workspace, name),
+    sh: async (script) => (await execa('bash', ['-ec', script], { cwd: folder.workspace })).stdout,
+    save: () => workspaces.save(run.data),
+    diff: () => workspaces.diff(run.data),
+    remove: () => workspaces.remove(run.data),
+    /** From the last save, if there is one. As on another runner, no layer is in memory: those are kept by root. */
+    async prepare() {
+      const root = `cold/${randomUUID()}`;
+      const real = (name) => name.replace(root, run.data.root);
+      const methods = Object.entries(store).map(([name, act]) => [name, (at, ...rest) => act(real(at), ...rest)]);
+      const cold = Object.assign(new RunStore(Object.fromEntries(methods), key), { root });
+      await workspaces.prepare(cold, { epoch: ++epoch, isFirst: true, cancelSignal: new AbortController().signal });
+    },
+  };
+  await Promise.all([run.data.write('spec', { network: true }), run.data.write('workspace', source)]);
+  await run.prepare();
+  return run;
+}
+
+export async function bytesBelow(folder) {
+  const { stdout } = await execa('find', [folder, '-type', 'f', '-printf', '%s\\n'], { lines: true });
+  return stdout.reduce((sum, size) => sum + Number(size), 0);
+}
