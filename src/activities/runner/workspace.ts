@@ -2,10 +2,10 @@ import { Context } from '@temporalio/activity';
 import { RUNNER_REVISION } from '../../domain/run-config.js';
 import { FileError } from '../../runner/files/confined-path.js';
 import { GitFailure } from '../../runner/workspace/git.js';
+import { mayPass } from '../../runner/workspace/remote-access.js';
 import type { Admit, Workspaces } from '../../runner/workspace/workspaces.js';
 import { finalFailure, type Handlers } from '../harness.js';
 
-const PASSING_GIT_FAULT = /RPC failed|early EOF|Connection reset|timed out|returned error: (429|5\d\d)/i;
 const GIT_ATTEMPTS = 4;
 
 async function failingForGood<T>(work: Promise<T>): Promise<T> {
@@ -13,10 +13,9 @@ async function failingForGood<T>(work: Promise<T>): Promise<T> {
     return await work;
   } catch (error) {
     if (!(error instanceof GitFailure || error instanceof FileError)) throw error;
-    const mayPass =
-      /No space left/.test(error.message) ||
-      (PASSING_GIT_FAULT.test(error.message) && Context.current().info.attempt < GIT_ATTEMPTS);
-    throw mayPass ? error : finalFailure('workspace_failed', `The workspace could not be prepared: ${error.message}`);
+    const isRetried =
+      /No space left/.test(error.message) || (mayPass(error) && Context.current().info.attempt < GIT_ATTEMPTS);
+    throw isRetried ? error : finalFailure('workspace_failed', `The workspace could not be prepared: ${error.message}`);
   }
 }
 

@@ -1,26 +1,12 @@
 import type { WorkspaceSource } from '../../contract/requests.js';
 import type { Credentials } from '../../store/vault.js';
-import { maskFor } from '../../support/mask.js';
-import { type Git, GitFailure } from './git.js';
+import type { Git } from './git.js';
+import { withCredentials } from './remote-access.js';
 
 export interface CloneRequest extends NonNullable<WorkspaceSource['git']> {
   /** The repository's real path, where it is on this machine. */
   localPath?: string;
   credentials?: Credentials['git'];
-}
-
-/** A helper for that one origin, in the environment: the password is in no argument and no file, and follows no redirect. */
-function credentialEnv({ url, credentials }: CloneRequest): Record<string, string> {
-  if (!credentials) return {};
-  return {
-    GIT_CONFIG_COUNT: '2',
-    GIT_CONFIG_KEY_0: 'credential.helper',
-    GIT_CONFIG_VALUE_0: '',
-    GIT_CONFIG_KEY_1: `credential.${new URL(url).origin}.helper`,
-    GIT_CONFIG_VALUE_1: `!answer() { printf 'username=%s\\npassword=%s\\n' "$CLONE_USERNAME" "$CLONE_PASSWORD"; }; answer`,
-    CLONE_USERNAME: credentials.username,
-    CLONE_PASSWORD: credentials.password,
-  };
 }
 
 /** Returns the commit that it checked out, where the repository has one. */
@@ -33,15 +19,9 @@ export async function clone(
   const { ref, localPath, credentials } = request;
   const url = localPath ?? request.url;
   const bounds = { readable: localPath ? [localPath] : [], writable: [cwd], hostNetwork: !localPath };
-  const mask = maskFor(credentials?.password ? { password: credentials.password } : {});
-  const run = async (...args: string[]): Promise<string> => {
-    const output = await git(args, { cwd, bounds, env: credentialEnv(request), cancelSignal }).catch(
-      (error: unknown) => {
-        throw error instanceof GitFailure ? new GitFailure(mask(error.message)) : error;
-      },
-    );
-    return output.toString().trim();
-  };
+  const remoteGit = withCredentials(git, url, credentials);
+  const run = async (...args: string[]): Promise<string> =>
+    (await remoteGit(args, { cwd, bounds, cancelSignal })).toString().trim();
   const depth = request.depth ? [`--depth=${request.depth}`] : [];
   // --no-local: hard links would let a command damage the repository that it was cloned from.
   const cloneWith = (...options: string[]): Promise<string> =>
