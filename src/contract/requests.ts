@@ -51,6 +51,15 @@ const Files = z.record(z.string(), z.string()).superRefine((files, context) => {
   }
 });
 
+/** What `git check-ref-format --branch` refuses, and what would read as an option, a refspec or a full ref. */
+const NOT_A_BRANCH =
+  /^(?:[-+]|refs\/|HEAD$|@$)|[\s\p{Cc}\p{Cs}~^:?*[\\]|\.\.|@\{|(?:^|\/)(?:[./]|$)|\.lock(?:\/|$)|\.$/u;
+
+const Branch = z
+  .string()
+  .max(255)
+  .refine((name) => !NOT_A_BRANCH.test(name), 'must be a branch name, such as fix/login');
+
 const Git = z.strictObject({
   url: z
     .string()
@@ -69,7 +78,8 @@ const Git = z.strictObject({
     .max(4096)
     .regex(/^\S+$/, 'must not contain white space')
     .optional()
-    .describe('For the clone alone.'),
+    .describe('For the clone, fetch_remote and push_branch. No command can read it.'),
+  push: z.strictObject({ branch: Branch }).optional().describe('The one branch that the run may push.'),
   depth: z.int().positive().max(1_000_000).optional(),
 });
 
@@ -124,6 +134,12 @@ const Image = z
 
 const Images = z.array(Image).max(MAX_MESSAGE_IMAGES, `must hold at most ${MAX_MESSAGE_IMAGES} images`);
 
+const identityPart = z
+  .string()
+  .max(200)
+  .regex(/^[^<>\p{Cc}]*$/u, 'must be one line without "<" or ">"')
+  .regex(/[\p{L}\p{N}]/u, 'must have a letter or a digit');
+
 export const CreateRun = z
   .strictObject({
     prompt: words,
@@ -133,6 +149,7 @@ export const CreateRun = z
     system: z.string().max(1_000_000).optional().describe('Added to the system prompt.'),
     effort: z.enum(['low', 'medium', 'high', 'xhigh', 'max']).optional(),
     workspace: WorkspaceSource.optional(),
+    author: z.strictObject({ name: identityPart, email: identityPart }).optional().describe("Of the run's commits."),
     env: Environment.refine(...fitsIn(100_000)).optional(),
     secrets: Environment.refine(...fitsIn(64_000))
       .superRefine((secrets, context) => {

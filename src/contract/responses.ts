@@ -19,6 +19,7 @@ export const RunError = z
       'store_entry_missing',
       'secret_key_invalid',
       'verification_failed',
+      'push_failed',
       'max_turns',
       'max_tokens',
       'max_cost_usd',
@@ -49,6 +50,8 @@ export const Verification = z
   })
   .meta({ id: 'Verification' });
 
+export const Push = z.object({ branch: z.string(), commit: z.string() }).meta({ id: 'Push' });
+
 export const Run = z
   .object({
     id: z.string(),
@@ -62,6 +65,7 @@ export const Run = z
     limits: Limits,
     pendingApprovals: z.array(Approval),
     verification: Verification.nullable(),
+    push: Push.nullable().describe('What the run last put on its branch.'),
     metadata: z.record(z.string(), z.unknown()),
     workflowId: z.string(),
     temporalUrl: z.string().nullable(),
@@ -132,6 +136,7 @@ export type RunError = z.infer<typeof RunError>;
 export type Usage = z.infer<typeof Usage>;
 export type Approval = z.infer<typeof Approval>;
 export type Verification = z.infer<typeof Verification>;
+export type Push = z.infer<typeof Push>;
 export type Run = z.infer<typeof Run>;
 export type TaskStatus = z.infer<typeof TaskStatus>;
 export type Task = z.infer<typeof Task>;

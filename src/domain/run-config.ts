@@ -34,6 +34,7 @@ export interface RunConfig {
   setup?: { preview: string; onlyInstalls?: boolean };
   verify?: { preview: string; maxAttempts: number };
   hasWebhook: boolean;
+  mayPush?: boolean;
   hasPrice?: boolean;
   tuning: Tuning;
 }

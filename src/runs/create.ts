@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 import type { CreateRun, Limits } from '../contract/requests.js';
 import { hasPrice } from '../model/catalogue.js';
+import { identityEnv } from '../runner/sandbox/git-defaults.js';
 import { isValidEntry } from '../runner/scripts/allowed.js';
 import { traitsOf } from '../runner/scripts/traits.js';
 import type { Catalog, RunRecord } from '../store/catalog.js';
@@ -48,6 +49,7 @@ async function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): Pro
       setup: setup ? { preview: shown(setup), onlyInstalls: traitsOf(setup).onlyInstalls || undefined } : undefined,
       verify: verify && { preview: shown(verify.command), maxAttempts: verify.maxAttempts ?? DEFAULT_VERIFY_ATTEMPTS },
       hasWebhook: request.webhook !== undefined,
+      mayPush: request.workspace?.git?.push && true,
       hasPrice: hasPrice(request.model ?? policy.defaultModel, policy.prices),
       tuning: policy.tuning,
     },
@@ -125,7 +127,7 @@ export async function createRun(
   return outbox.accept(run.id, async () => {
     // All of the run is stored before the record that makes it exist.
     const data = catalog.dataOf(run);
-    const { prompt, workspace = {}, system, effort, env, setup, verify, webhook, network = true } = request;
+    const { prompt, workspace = {}, system, effort, author, env, setup, verify, webhook, network = true } = request;
     const { model, previews } = record;
     const sealed = credentials && deps.vault.seal(data, credentials);
     const message = { id: '', text: mask(prompt), images: await putImages(data, images) };
@@ -134,12 +136,13 @@ export async function createRun(
         model,
         system: system && mask(system),
         effort,
-        env,
+        env: author ? { ...env, ...identityEnv(author) } : env,
         setup,
         verify,
         autoApprove: request.autoApprove,
         network,
         webhookUrl: webhook?.url,
+        pushBranch: workspace.git?.push?.branch,
         previews,
         sealed,
       }),

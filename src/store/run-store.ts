@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/messages';
 import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
-import type { Usage } from '../contract/responses.js';
+import type { Push, Usage } from '../contract/responses.js';
 import { type Ref, type RunKey, slugOf } from '../domain/ids.js';
 import type { StoredImage } from '../domain/results.js';
 import type { Survey } from '../domain/survey.js';
@@ -13,6 +13,7 @@ export interface RunSpec extends Pick<CreateRun, 'system' | 'effort' | 'env' | '
   model: string;
   network: boolean;
   webhookUrl?: string;
+  pushBranch?: string;
   /** Whether starts of prompts, commands and output may enter Temporal's history. */
   previews: boolean;
   /** The run's credentials, encrypted. */
@@ -58,7 +59,17 @@ interface Documents {
   spec: RunSpec;
   workspace: WorkspaceSource;
   /** What the runner found when it first prepared the workspace. */
-  origin: { instructions?: string; instructionsPath?: string; commit?: string; survey?: Survey };
+  origin: {
+    instructions?: string;
+    instructionsPath?: string;
+    commit?: string;
+    /** The commits at which a shallow clone's history is cut. */
+    shallow?: string;
+    survey?: Survey;
+  };
+  push: Push;
+  /** By the commit that was to be pushed: those of its history that the run had made, and the remote lacked. */
+  [made: `own-commits/${string}`]: string[];
   live: LiveState;
   /** By epoch: the runner's id, and the workspace as it last saved it. */
   [owner: `owners/${number}`]: string;

@@ -99,6 +99,7 @@ export function bubblewrap(options: BubblewrapOptions): Sandbox {
     isOn: true,
     ownFolders: OWN_FOLDERS,
     secret,
+    gitDefaults,
 
     settle(folder, site) {
       linkTrueNames(folder, site);

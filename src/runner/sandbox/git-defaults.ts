@@ -31,3 +31,8 @@ export async function writeGitDefaults(git: string, path: string, env: Record<st
 export function gitDefaultsEnv(path: string): Record<string, string> {
   return { GIT_CONFIG_SYSTEM: path, EMAIL: DEFAULT_EMAIL };
 }
+
+/** These outrank every setting. A rebase still keeps the author of each commit. */
+export function identityEnv({ name, email }: { name: string; email: string }): Record<string, string> {
+  return { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_COMMITTER_NAME: name, GIT_COMMITTER_EMAIL: email };
+}

@@ -33,6 +33,8 @@ export interface Sandbox {
   ownFolders?: Record<string, string>;
   /** What commands must not see, even in their workspace. */
   secret: string[];
+  /** The file of `writeGitDefaults`. */
+  gitDefaults: string;
   /** Readies a new run's folder. Returns the name that commands have for the workspace. */
   settle(folder: RunFolder, site: Site): string;
   /** How to run bash on the script. Nothing where the task has been claimed meanwhile. */
@@ -49,6 +51,7 @@ export function noSandbox(bash: string, gitDefaults: string): Sandbox {
   return {
     isOn: false,
     secret: [],
+    gitDefaults,
     settle: (_folder, { workspace }) => workspace,
     shell: async ({ folder, script, baseEnv, runEnv }) => ({
       program: bashOn(bash, script),
