@@ -5,6 +5,7 @@ import type { WorkspaceSource } from '../../contract/requests.js';
 import type { RunStore, Save } from '../../store/run-store.js';
 import { BASELINE, latestSave, readManifest, WORKSPACE } from '../../store/saved-workspace.js';
 import type { Vault } from '../../store/vault.js';
+import { readIfExists } from '../../support/atomic-file.js';
 import { maskFor } from '../../support/mask.js';
 import { FileError, type Place } from '../files/confined-path.js';
 import { type RunFolder, removeTree } from '../run-folder.js';
@@ -97,6 +98,7 @@ export async function buildWorkspace(
   ]);
   await data.create('origin', {
     commit,
+    shallow: source.git && readIfExists(join(workspace, '.git/shallow'))?.toString(),
     instructions: instructions && shownInstructions(instructions, maskFor(secrets)),
     instructionsPath: instructions?.path,
     survey,

@@ -1,0 +1,51 @@
+// What a push would take off its branch. It may drop only what this run made, or what its new head still holds.
+import type { RunStore } from '../../store/run-store.js';
+import { GitFailure } from '../workspace/git.js';
+import type { Mirror } from './mirror.js';
+
+export interface Dropped {
+  own: string[];
+  /** Those of others that the new head has no copy of. Newest first. */
+  lost: string[];
+  /** The new head's copies of the others. They stay another's work, though the run has rebased them. */
+  copies: string[];
+}
+
+/** By our own record: a commit's author is whatever its maker says. */
+async function ownCommits(data: RunStore): Promise<Set<string>> {
+  const heads = await data.store.list(`${data.root}/own-commits`);
+  return new Set((await Promise.all(heads.map((head) => data.read(`own-commits/${head}`)))).flat());
+}
+
+/** Whether it holds nothing but what git would make of its two parents. A git before 2.36 cannot say. */
+async function isPlainMerge(mirror: Mirror, commit: string, parents: string[]): Promise<boolean> {
+  if (parents.length !== 2) return false;
+  return mirror.run(['show', '--remerge-diff', '--format=', '--name-only', commit]).then(
+    (changed) => changed.length === 0,
+    (error: unknown) => (error instanceof GitFailure ? false : Promise.reject(error)),
+  );
+}
+
+async function copiesOf(mirror: Mirror, commit: string, head: string): Promise<string[]> {
+  const marked = await mirror.run([
+    'rev-list',
+    '--cherry-mark',
+    '--right-only',
+    `${commit}...${head}`,
+    '--not',
+    `${commit}^@`,
+  ]);
+  return marked.filter((line) => line.startsWith('=')).map((line) => line.slice(1));
+}
+
+export async function droppedBy(mirror: Mirror, data: RunStore, tip: string, head: string): Promise<Dropped> {
+  const dropped: Dropped = { own: [], lost: [], copies: [] };
+  const marked = await mirror.run(['log', '--cherry-mark', '--left-only', '--format=%m %H %P', `${tip}...${head}`]);
+  const own = marked.length > 0 ? await ownCommits(data) : undefined;
+  for (const [mark, commit = '', ...parents] of marked.map((line) => line.trim().split(' '))) {
+    if (own?.has(commit)) dropped.own.push(commit);
+    else if (mark === '=') dropped.copies.push(...(await copiesOf(mirror, commit, head)));
+    else if (!(await isPlainMerge(mirror, commit, parents))) dropped.lost.push(commit);
+  }
+  return dropped;
+}

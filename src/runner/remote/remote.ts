@@ -1,0 +1,191 @@
+// A run's way to its repository: it fetches any branch, and pushes one.
+import type { Push } from '../../contract/responses.js';
+import type { RunStore } from '../../store/run-store.js';
+import { preview } from '../../support/text.js';
+import { allowedRepository, checkBelowRoots } from '../workspace/allowed-paths.js';
+import type { Workspaces } from '../workspace/workspaces.js';
+import { Checkout } from './checkout.js';
+import { droppedBy } from './dropped.js';
+import { Mirror } from './mirror.js';
+import { PushRefused, refusing, retrying } from './refusal.js';
+
+const NAMED_COMMITS = 20;
+const SUBJECT_CHARACTERS = 72;
+
+interface Parts {
+  workspaces: Workspaces;
+  data: RunStore;
+  mirror: Mirror;
+  checkout: Checkout;
+  branch: string;
+  /** What was asked for, and what that was. */
+  ref?: string;
+  start?: string;
+  isShallow: boolean;
+}
+
+export interface BranchState {
+  name: string;
+  /** Nothing where the remote has no such branch. */
+  commit?: string;
+  /** How many of its commits HEAD lacks. */
+  behind: number;
+}
+
+export interface Pushed extends Push {
+  hasCommitted: boolean;
+  /** How many commits the branch has lost, all of them the run's own or carried over. */
+  replaced: number;
+  /** How many commits others have put on top. */
+  behind: number;
+}
+
+export const shortId = (commit: string): string => commit.slice(0, 10);
+
+/** Its methods throw `PushRefused` for all that is not a fault of the machine. */
+export class Remote {
+  private constructor(private readonly parts: Parts) {}
+
+  static async of(workspaces: Workspaces, data: RunStore, cancelSignal: AbortSignal): Promise<Remote> {
+    const { git, vault, rules, sandbox } = workspaces.tools;
+    const [spec, source, origin] = await Promise.all([data.read('spec'), data.read('workspace'), data.read('origin')]);
+    if (!source.git?.push) throw new PushRefused('This run has no branch to push.', 'caller');
+    const { url, ref, push, depth } = source.git;
+    const localPath = await refusing('caller', async () => {
+      const path = await allowedRepository(url, rules);
+      if (path) await checkBelowRoots(path, rules.workspaceRoots);
+      return path;
+    });
+    const folder = workspaces.home.of(data.run);
+    const { commit, shallow } = origin;
+    return new Remote({
+      workspaces,
+      data,
+      mirror: new Mirror(
+        git,
+        folder,
+        { url, localPath, credentials: vault.open(data, spec).git, commit, shallow },
+        cancelSignal,
+      ),
+      checkout: new Checkout(git, folder, { gitDefaults: sandbox.gitDefaults, env: spec.env, cancelSignal }),
+      branch: push.branch,
+      ref: ref?.replace(/^refs\/heads\//, ''),
+      start: commit,
+      isShallow: depth !== undefined,
+    });
+  }
+
+  /** Updates `origin/*` in the workspace. Returns the state of the base and of the run's branch. */
+  async fetch(): Promise<BranchState[]> {
+    const { mirror, checkout, branch } = this.parts;
+    const { base } = await retrying(() => this.#update());
+    const states: BranchState[] = [];
+    for (const name of new Set([base ?? branch, branch])) {
+      const commit = await mirror.commitOf(`refs/remotes/origin/${name}`);
+      states.push({ name, commit, behind: commit ? await refusing('model', () => checkout.countBehind(commit)) : 0 });
+    }
+    return states;
+  }
+
+  /** It asks the remote nothing: a branch that was merged and deleted is not made again for no work. */
+  async hasUnpushedWork(): Promise<boolean> {
+    const { data, checkout, start } = this.parts;
+    const last = (await data.find('push'))?.commit ?? start;
+    return refusing('model', async () => !(await checkout.isClean()) || (await checkout.head()) !== last);
+  }
+
+  /** Commits what is left, and puts HEAD on the branch. Safe to repeat. */
+  async push(message?: string): Promise<Pushed> {
+    const { workspaces, data, checkout, branch } = this.parts;
+    const text = message ?? (await this.#lastRequest());
+    const hasCommitted = await refusing('model', () => checkout.commitAll(text));
+    const commit = await refusing('model', () => checkout.head());
+    if (!commit) throw new PushRefused('There is no commit to push.', 'model');
+    // Else a runner that is lost now would leave the workspace behind its own branch.
+    if (workspaces.home.of(data.run).prepared?.epoch) await workspaces.save(data);
+    const counts = await retrying(() => this.#put(commit));
+    await data.write('push', { branch, commit });
+    return { branch, commit, hasCommitted, ...counts };
+  }
+
+  async #put(head: string): Promise<Pick<Pushed, 'replaced' | 'behind'>> {
+    const { data, mirror, checkout, branch, ref } = this.parts;
+    const isDefault = (await this.#update()).defaultBranch === branch;
+    if (isDefault && ref !== branch)
+      throw new PushRefused(
+        `${branch} is the remote's default branch. A run may push it only if it is also its ref.`,
+        'caller',
+      );
+    await this.#bringToMirror(head);
+
+    const tip = await mirror.commitOf(`refs/remotes/origin/${branch}`);
+    const dropping = tip ? await mirror.run(['rev-list', tip, `^${head}`]) : [];
+    const { own, lost, copies } = await droppedBy(mirror, data, tip ?? head, head);
+    const isOnBranch = tip && (await mirror.run(['rev-list', '--max-count=1', head, `^${tip}`])).length === 0;
+    if (isOnBranch && own.length === 0) return { replaced: 0, behind: dropping.length };
+    const guarded = isDefault ? dropping : lost;
+    if (guarded.length > 0) throw await this.#wouldDrop(guarded, isDefault);
+
+    // Noted first, so that a push whose answer is lost is still known for the run's own.
+    const unpushed = await mirror.run(['rev-list', head, '--not', '--all']);
+    const isCopy = new Set(copies);
+    await data.create(
+      `own-commits/${head}`,
+      unpushed.filter((commit) => !isCopy.has(commit)),
+    );
+    await mirror.push(head, branch, tip);
+    await refusing('model', () => checkout.takeBranchesOf(mirror));
+    return { replaced: dropping.length, behind: 0 };
+  }
+
+  async #update(): Promise<{ base?: string; defaultBranch?: string }> {
+    const { mirror, checkout, branch, ref, isShallow } = this.parts;
+    await mirror.reset();
+    const { branches, defaultBranch } = await mirror.listRemote();
+    const base = ref && branches.has(ref) ? ref : defaultBranch;
+    // Another branch would bring all the history that a shallow clone was meant to spare.
+    await mirror.fetch(isShallow ? [...branches].filter((name) => name === base || name === branch) : ['*']);
+    await refusing('model', () => checkout.takeBranchesOf(mirror));
+    return { base, defaultBranch };
+  }
+
+  #bringToMirror(head: string): Promise<void> {
+    const { mirror, checkout } = this.parts;
+    return refusing('model', async () => {
+      const inLfs = await checkout.newLfsFiles();
+      if (inLfs)
+        throw new PushRefused(
+          'Changes to files in Git LFS cannot be pushed. Take them out of the commits.',
+          'model',
+          inLfs,
+        );
+      if (!(await mirror.commitOf(head))) await checkout.giveHeadTo(mirror);
+      await mirror.run(['rev-list', '--quiet', '--objects', head, '--not', '--all']);
+    });
+  }
+
+  async #wouldDrop(commits: string[], isDefault: boolean): Promise<PushRefused> {
+    const { mirror, branch } = this.parts;
+    const named = commits.slice(0, NAMED_COMMITS);
+    const more = commits.length > named.length ? ` and ${commits.length - named.length} more` : '';
+    const which = isDefault ? 'is the default branch, which is never forced, and has commits' : 'has commits of others';
+    const subjects = await mirror.run([
+      'log',
+      '--no-walk=unsorted',
+      '--abbrev=10',
+      '--format=%h %an: %<(100,trunc)%s',
+      ...named,
+    ]);
+    return new PushRefused(
+      `${branch} ${which} that HEAD lacks: ${named.map(shortId).join(', ')}${more}. origin/${branch} is now up to date: merge it, or rebase onto it, and push again.`,
+      'model',
+      subjects.map((line) => line.trimEnd()).join('\n'),
+    );
+  }
+
+  async #lastRequest(): Promise<string> {
+    const { data } = this.parts;
+    const { text } = await data.read(`messages/${(await data.highestIn('messages')) ?? 1}`);
+    return preview(text.trim().split('\n', 1).join(), SUBJECT_CHARACTERS) || 'Changes';
+  }
+}
