@@ -95,6 +95,9 @@ export interface RunnerActivities {
   writeStdin: Activity<{ key: string; call: CallRef; turn: number; waitSeconds?: number }, ToolResult>;
   /** By task: the files that other commands have changed since it started. */
   findEdits: Activity<{ keys: string[] }, Record<string, string[]>>;
+  /** Whether the workspace has work that the run has not pushed. */
+  findUnpushed: Activity<object, boolean>;
+  pushWork: Activity<object, { refusal?: { cause: string; mendedBy: 'model' | 'caller' } }>;
   /** Runs any tool's `execute`. Histories hold the name. `along` are the tools of the next calls: reads, run beside it. */
   useFile: Activity<
     { tool: string; call: CallRef; key: string; along?: string[] },

@@ -14,6 +14,12 @@ export interface TurnInput {
   messages?: number[];
 }
 
+/** What a person is asked to approve. With no call, it is the push with which the run completes. */
+export interface ApprovalRequest {
+  id: string;
+  call?: CallRef;
+}
+
 /** The run's public state, and all that a new execution needs to carry it on. */
 export interface Snapshot {
   status: RunStatus;
@@ -38,7 +44,7 @@ export interface Snapshot {
   messagesInTranscript: number;
   messagesSettled: number;
   setupStarted?: boolean;
-  approval?: { id: string; call: CallRef };
+  approval?: ApprovalRequest;
   verification?: Verification;
   /** What the model had not been told when the run ended. */
   untold?: TurnInput;
@@ -57,7 +63,7 @@ export type JournalEvent =
   | { type: 'tool.call'; call: CallRef }
   | { type: 'tool.result'; call: CallRef; result: ToolResult }
   | { type: 'task.queued' | 'task.started' | 'task.matched' | 'task.ended'; task: TaskRecord }
-  | { type: 'approval.requested'; id: string; call: CallRef }
+  | ({ type: 'approval.requested' } & ApprovalRequest)
   | { type: 'approval.resolved'; id: string; outcome: 'approved' | 'denied' | 'withdrawn' }
   | { type: 'verification.updated'; verification: Verification };
 

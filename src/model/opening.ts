@@ -9,7 +9,7 @@ const ROOM = { folder: 160, branch: 80, entries: 360, secrets: 120, verify: 100,
 
 export interface OpeningFacts {
   now: Date;
-  spec: Pick<RunSpec, 'network' | 'verify' | 'autoApprove'>;
+  spec: Pick<RunSpec, 'network' | 'verify' | 'autoApprove' | 'pushBranch'>;
   config: Pick<RunConfig, 'limits' | 'approvals' | 'verify' | 'tuning'>;
   /** A runner of the first release makes none. */
   survey?: Survey;
@@ -102,13 +102,17 @@ function delivery(survey: Survey | undefined): string {
   return `Delivery: ${inPlace} your last message and a diff against the start. It holds committed, uncommitted and new files, but no ignored ones, so you need not commit`;
 }
 
+function deliveryByPush(branch: string): string {
+  return `Delivery: your commits go to the remote's branch ${asName(branch)}, from whichever local branch you are on. Commit with good messages. When you finish, whatever is left and not ignored is committed and pushed for you; push_branch does that earlier. git in the shell has no credentials: use fetch_remote and push_branch`;
+}
+
 export function opening(facts: OpeningFacts): string {
   const { now, survey } = facts;
   const lines = [
     `Date: ${now.toISOString().slice(0, 10)} (UTC)`,
     ...(survey ? placeLines(survey) : []),
     ...limitLines(facts),
-    delivery(survey),
+    facts.spec.pushBranch ? deliveryByPush(facts.spec.pushBranch) : delivery(survey),
   ];
   return ['# This run, at its start', ...lines.filter(Boolean).map((line) => `- ${line}`)].join('\n');
 }

@@ -21,8 +21,8 @@ async function systemPrompt(data: RunStore, spec: RunSpec): Promise<string> {
     .toWellFormed();
 }
 
-function toolDefinitions(): ToolDefinition[] {
-  return TOOLS.map(({ name, description, input }) => {
+function toolDefinitions(spec: RunSpec): ToolDefinition[] {
+  return TOOLS.filter((tool) => tool.isOffered?.(spec) ?? true).map(({ name, description, input }) => {
     // Bounds and patterns are checked when a call arrives; in the schema they would only cost tokens.
     const override = ({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void => {
       for (const noise of ['pattern', 'minLength', 'maxLength', 'maximum', 'maxItems']) delete jsonSchema[noise];
@@ -38,7 +38,7 @@ export async function loadPrefix(data: RunStore, spec: RunSpec, isFirstTurn: boo
   const stored = await data.find('prefix');
   if (stored) return stored;
   if (isFirstTurn) {
-    await data.create('prefix', { system: await systemPrompt(data, spec), tools: toolDefinitions() });
+    await data.create('prefix', { system: await systemPrompt(data, spec), tools: toolDefinitions(spec) });
   }
   return data.read('prefix');
 }

@@ -1,8 +1,8 @@
 // Turns what is stored into the run and the tasks of the public contract.
 import type { Approval, Run, Task, TranscriptMessage } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
-import type { CallRef, Ref } from '../domain/ids.js';
-import type { Batch } from '../domain/journal.js';
+import type { Ref } from '../domain/ids.js';
+import type { ApprovalRequest, Batch } from '../domain/journal.js';
 import { DEFAULT_LIMITS } from '../domain/run-config.js';
 import type { TaskRecord } from '../domain/tasks.js';
 import { usageAtStart } from '../domain/usage.js';
@@ -11,12 +11,13 @@ import type { RunRecord } from '../store/catalog.js';
 import { isSettled } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { type Entry, getEntry, textOf } from '../store/transcript.js';
+import { pushBranchTool } from '../tools/push-branch.js';
 import { readCall, readTaskTitle } from '../tools/stored-calls.js';
 
 const iso = (time: number): string => new Date(time).toISOString();
 
-export async function viewOfApproval(data: RunStore, { id, call }: { id: string; call: CallRef }): Promise<Approval> {
-  const { name, input } = await readCall(data, call);
+export async function viewOfApproval(data: RunStore, { id, call }: ApprovalRequest): Promise<Approval> {
+  const { name, input } = call ? await readCall(data, call) : { name: pushBranchTool.name, input: {} };
   return { id, tool: name, input };
 }
 
@@ -45,6 +46,7 @@ export async function viewOfRun(
     pendingApprovals: snapshot?.approval ? [await viewOfApproval(data, snapshot.approval)] : [],
     verification:
       snapshot?.verification ?? (record.config.verify ? { status: 'pending', exitCode: null, attempts: 0 } : null),
+    push: (record.config.mayPush && (await data.find('push'))) || null,
     metadata: record.metadata,
     workflowId: record.workflowId,
     temporalUrl,

@@ -1,8 +1,10 @@
 import { bashTool } from './bash.js';
 import { checkBackgroundTool } from './check-background.js';
 import { editFileTool } from './edit-file.js';
+import { fetchRemoteTool } from './fetch-remote.js';
 import { killBackgroundTool } from './kill-background.js';
 import { listFilesTool } from './list-files.js';
+import { pushBranchTool } from './push-branch.js';
 import { readFileTool } from './read-file.js';
 import { searchFilesTool } from './search-files.js';
 import type { Tool } from './tool.js';
@@ -22,6 +24,8 @@ export const TOOLS: Tool[] = [
   editFileTool,
   searchFilesTool,
   listFilesTool,
+  pushBranchTool,
+  fetchRemoteTool,
 ];
 
 export function findTool(name: string): Tool | undefined {

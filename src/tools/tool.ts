@@ -4,6 +4,8 @@ import type { Change } from '../runner/files/change.js';
 import type { Finder } from '../runner/files/finder.js';
 import type { Location } from '../runner/files/locate.js';
 import type { Secrets } from '../runner/files/secrets.js';
+import type { Remote } from '../runner/remote/remote.js';
+import type { RunSpec } from '../store/run-store.js';
 
 /** A piece of a result. */
 export type Part =
@@ -33,6 +35,8 @@ export interface ToolContext {
   secrets: Secrets;
   /** Changes one file exactly once, however often the call is tried. Returns the change's message. */
   changeFile(plan: () => Promise<Change>): Promise<string>;
+  /** The repository that the workspace was cloned from. */
+  remote(): Promise<Remote>;
 }
 
 interface Described<Input> {
@@ -47,6 +51,8 @@ interface Described<Input> {
   effect: Effect;
   /** Whether the run's `autoApprove` covers the call. Without this it never does. */
   isAllowed?(input: Input, autoApprove: string[]): boolean;
+  /** Default: every new run gets it. */
+  isOffered?(spec: RunSpec): boolean;
 }
 
 /** Works in the workspace, and so has an effect there. */

@@ -17,6 +17,7 @@ export interface PeriodState extends TurnState {
   lostEpoch?: number;
   usedShell?: boolean;
   hasLeftovers?: boolean;
+  refusedPushes?: number;
   interrupted?: boolean;
   decision?: Decision;
   stop?: Stop;
@@ -67,6 +68,12 @@ export class ActivePeriod {
     if (this.stop?.status !== 'completed') return false;
     this.#state.stop = undefined;
     return true;
+  }
+
+  /** Returns how many last pushes have been refused. */
+  countRefusedPush(): number {
+    this.#state.refusedPushes = (this.#state.refusedPushes ?? 0) + 1;
+    return this.#state.refusedPushes;
   }
 
   end(): Stop {

@@ -1,6 +1,7 @@
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { Verification } from '../contract/responses.js';
 import { isLive } from '../contract/status.js';
+import { pushAndComplete } from './last-push.js';
 import type { RunContext } from './run-context.js';
 import { killTask } from './tasks/dispatch.js';
 import { newTask, outcomeOf, recordOf } from './tasks/row.js';
@@ -10,10 +11,14 @@ function report(run: RunContext, verification: Verification): void {
   run.record({ type: 'verification.updated', verification });
 }
 
+function complete(run: RunContext): Promise<void> | void {
+  return run.config.mayPush ? pushAndComplete(run) : run.stop('completed');
+}
+
 /** The model has stopped with nothing pending. That completes the run, unless its `verify` command fails. */
 export async function verifyAndComplete(run: RunContext): Promise<void> {
   const { verify } = run.config;
-  if (!verify) return run.stop('completed');
+  if (!verify) return complete(run);
 
   const { inbox } = run.state;
   const attempts = run.snapshot.verification?.attempts ?? 0;
@@ -35,7 +40,7 @@ export async function verifyAndComplete(run: RunContext): Promise<void> {
   const passed = task.status === 'completed';
   report(run, { status: passed ? 'passed' : 'failed', exitCode: task.exitCode ?? null, attempts: attempts + 1 });
   // A service may have ended meanwhile, and the model must hear of that first.
-  if (passed) return inbox.notices.length > 0 ? undefined : run.stop('completed');
+  if (passed) return inbox.notices.length > 0 ? undefined : complete(run);
 
   const left = verify.maxAttempts - attempts - 1;
   inbox.notices.push({ task: recordOf(task), output: task.output, outputBytes: task.outputBytes });

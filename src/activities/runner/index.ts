@@ -6,10 +6,12 @@ import type { CommandWatcher, Shell } from '../../runner/commands/watcher.js';
 import type { RunFolder } from '../../runner/run-folder.js';
 import { checkSandbox, SandboxMissing } from '../../runner/sandbox/missing.js';
 import type { Admit, Workspaces } from '../../runner/workspace/workspaces.js';
+import { KeyedMutex } from '../../support/keyed-mutex.js';
 import { findTool } from '../../tools/index.js';
 import { finalFailure, type Handler, type Handlers } from '../harness.js';
 import { commandActivities } from './commands.js';
 import { editActivities } from './edits.js';
+import { lastPushActivities } from './last-push.js';
 import { toolActivities } from './tools.js';
 import { workspaceActivities } from './workspace.js';
 
@@ -32,7 +34,14 @@ export interface RunHolder {
 type Name = keyof RunnerActivities;
 
 const NEED_NO_WORKSPACE: Name[] = ['prepareWorkspace', 'releaseWorkspace'];
-const CHANGE_NOTHING: Name[] = ['readOutput', 'findEdits', 'backgroundCommand', 'saveWorkspace', 'releaseWorkspace'];
+const CHANGE_NOTHING: Name[] = [
+  'readOutput',
+  'findEdits',
+  'findUnpushed',
+  'backgroundCommand',
+  'saveWorkspace',
+  'releaseWorkspace',
+];
 
 function mayChangeWorkspace(name: Name, input: object): boolean {
   if (name === 'useFile') return findTool((input as InputOf<'useFile'>).tool)?.effect !== 'read';
@@ -42,7 +51,7 @@ function mayChangeWorkspace(name: Name, input: object): boolean {
 /** What is already running keeps its sandbox, and a run can always be stopped and saved. */
 function needsSandbox(name: Name, input: object, folder: RunFolder): boolean {
   if (name === 'runCommand' || name === 'startCommand') return !folder.task((input as CommandInput).key).isClaimed;
-  return name === 'useFile' || (name === 'prepareWorkspace' && !folder.prepared);
+  return ['useFile', 'findUnpushed', 'pushWork'].includes(name) || (name === 'prepareWorkspace' && !folder.prepared);
 }
 
 function failForSandbox(error: unknown): never {
@@ -55,9 +64,12 @@ export function runnerActivities(
   { shell, watcher, workspaces, shutdown }: RunnerParts,
   holder: RunHolder,
 ): Record<string, Handler> {
+  // An attempt that Temporal gave up on may still be running when its retry arrives.
+  const attempts = new KeyedMutex();
   const handlers: Handlers<Name> = {
     ...commandActivities(shell, watcher, shutdown),
-    ...toolActivities(workspaces.home, workspaces.tools),
+    ...toolActivities(workspaces, attempts),
+    ...lastPushActivities(workspaces, attempts),
     ...editActivities(workspaces),
     ...workspaceActivities(workspaces, holder.admit),
   };

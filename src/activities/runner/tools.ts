@@ -1,5 +1,6 @@
 import { lstat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { Context } from '@temporalio/activity';
 import type { InputOf, OutputOf } from '../../domain/activities.js';
 import { failure, type StoredInstructions, type StoredPart, success } from '../../domain/results.js';
 import { changeOnce } from '../../runner/files/change.js';
@@ -7,12 +8,14 @@ import type { Place } from '../../runner/files/confined-path.js';
 import { Finder } from '../../runner/files/finder.js';
 import { locate } from '../../runner/files/locate.js';
 import { Secrets } from '../../runner/files/secrets.js';
-import type { RunFolder, RunnerHome } from '../../runner/run-folder.js';
-import type { WorkspaceTools } from '../../runner/workspace/build.js';
+import { PushRefused } from '../../runner/remote/refusal.js';
+import { Remote } from '../../runner/remote/remote.js';
+import type { RunFolder } from '../../runner/run-folder.js';
 import { instructionsOnWayTo, storeInstructions } from '../../runner/workspace/instructions.js';
+import type { Workspaces } from '../../runner/workspace/workspaces.js';
 import { ImageError, putImage } from '../../store/images.js';
 import type { RunStore } from '../../store/run-store.js';
-import { KeyedMutex } from '../../support/keyed-mutex.js';
+import type { KeyedMutex } from '../../support/keyed-mutex.js';
 import { type Mask, maskFor } from '../../support/mask.js';
 import { clip } from '../../support/text.js';
 import { shownPath } from '../../tools/about-file.js';
@@ -24,7 +27,8 @@ import type { Handlers } from '../harness.js';
 const MAX_REMARK_CHARACTERS = 1000;
 
 /** What the calls of one activity share. */
-interface Workplace extends Pick<WorkspaceTools, 'git' | 'sandbox'> {
+interface Workplace {
+  workspaces: Workspaces;
   data: RunStore;
   folder: RunFolder;
   secrets?: Record<string, string>;
@@ -57,7 +61,8 @@ async function executeTool(
   workplace: Workplace,
   { tool: name, call, key }: InputOf<'useFile'>,
 ): Promise<OutputOf<'useFile'>> {
-  const { data, folder, git, sandbox, secrets } = workplace;
+  const { workspaces, data, folder, secrets } = workplace;
+  const { git, sandbox } = workspaces.tools;
   const tool = findTool(name);
   if (!tool?.execute) return { result: failure(`This runner is of an earlier release, and cannot run ${name}.`) };
   const mask = maskFor(secrets);
@@ -68,6 +73,7 @@ async function executeTool(
   const context: ToolContext = {
     finder: new Finder(git, folder.baseline),
     secrets: new Secrets(secrets),
+    remote: () => Remote.of(workspaces, data, Context.current().cancellationSignal),
     async locate(path) {
       const at = await locate(folder, sandbox.ownFolders, path);
       if (at.root === place.workspace) visited.push(at.inside);
@@ -88,20 +94,19 @@ async function executeTool(
     return { result, changed };
   } catch (error) {
     if (error instanceof ImageError) return { result: failure(error.message) };
-    if (!(error instanceof ToolError)) throw error;
+    if (!(error instanceof ToolError || error instanceof PushRefused)) throw error;
     const excerpt: Part[] = error.excerpt ? [{ type: 'text', text: error.excerpt }] : [];
     return { result: failure(...(await store([{ type: 'remark', text: error.message }, ...excerpt]))) };
   }
 }
 
-export function toolActivities(home: RunnerHome, { git, sandbox, vault }: WorkspaceTools): Handlers<'useFile'> {
-  // An attempt that Temporal gave up on may still be running when its retry arrives.
-  const attempts = new KeyedMutex();
+export function toolActivities(workspaces: Workspaces, attempts: KeyedMutex): Handlers<'useFile'> {
+  const { home, tools } = workspaces;
   return {
     useFile: (data, { along = [], ...first }) =>
       attempts.run(data.root, async () => {
-        const { secrets } = vault.open(data, await data.read('spec'));
-        const workplace = { data, folder: home.of(data.run), git, sandbox, secrets, instructions: new Map() };
+        const { secrets } = tools.vault.open(data, await data.read('spec'));
+        const workplace = { workspaces, data, folder: home.of(data.run), secrets, instructions: new Map() };
         const { reply, index } = first.call;
         const [output, ...others] = await Promise.all([
           executeTool(workplace, first),

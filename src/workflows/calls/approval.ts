@@ -20,11 +20,11 @@ export function isGuarded(run: RunContext, effect: Effect): boolean {
 export async function askApproval(
   run: RunContext,
   { effect, isAllowed }: Pick<PlannedCall, 'effect' | 'isAllowed'>,
-  call: CallRef,
+  call?: CallRef,
 ): Promise<ToolResult | undefined> {
   if (isAllowed || !isGuarded(run, effect)) return undefined;
   const { snapshot, period, state } = run;
-  const id = `ap_${snapshot.turn}_${call.index + 1}`;
+  const id = `ap_${snapshot.turn}_${call ? call.index + 1 : 'push'}`;
   const askedAt = Date.now();
   run.tasks.schedule();
   snapshot.approval = { id, call };

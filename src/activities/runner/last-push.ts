@@ -1,0 +1,36 @@
+import { Context } from '@temporalio/activity';
+import { PushRefused } from '../../runner/remote/refusal.js';
+import { Remote } from '../../runner/remote/remote.js';
+import type { Workspaces } from '../../runner/workspace/workspaces.js';
+import type { RunStore } from '../../store/run-store.js';
+import type { KeyedMutex } from '../../support/keyed-mutex.js';
+import { maskFor } from '../../support/mask.js';
+import { clipMiddle } from '../../support/text.js';
+import type { Handlers } from '../harness.js';
+
+const MAX_CAUSE_CHARACTERS = 2000;
+
+export function lastPushActivities(
+  workspaces: Workspaces,
+  attempts: KeyedMutex,
+): Handlers<'findUnpushed' | 'pushWork'> {
+  function withRemote<T>(data: RunStore, use: (remote: Remote) => Promise<T>): Promise<T | PushRefused> {
+    return attempts
+      .run(data.root, async () => use(await Remote.of(workspaces, data, Context.current().cancellationSignal)))
+      .catch((error: unknown) => (error instanceof PushRefused ? error : Promise.reject(error)));
+  }
+
+  return {
+    // Where that cannot be told, the push will say why.
+    findUnpushed: async (data) => (await withRemote(data, (remote) => remote.hasUnpushedWork())) !== false,
+
+    async pushWork(data) {
+      const outcome = await withRemote(data, (remote) => remote.push());
+      if (!(outcome instanceof PushRefused)) return {};
+      const mask = maskFor(workspaces.tools.vault.open(data, await data.read('spec')).secrets);
+      return {
+        refusal: { cause: clipMiddle(mask(outcome.message), MAX_CAUSE_CHARACTERS), mendedBy: outcome.mendedBy },
+      };
+    },
+  };
+}

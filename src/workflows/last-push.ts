@@ -1,0 +1,35 @@
+// A run that may push completes only once its work is on its branch.
+import { askApproval } from './calls/approval.js';
+import type { RunContext } from './run-context.js';
+
+/** How often a refusal goes back to the model before it fails the run. */
+const MAX_MENDS = 2;
+
+/** The work goes on, so this is not yet its end. */
+function hasNews({ state: { inbox }, isDisturbed }: RunContext): boolean {
+  return isDisturbed || inbox.messages.length + inbox.notices.length > 0;
+}
+
+function fail(run: RunContext, cause: string): void {
+  if (!hasNews(run)) run.stop('failed', { code: 'push_failed', message: `The work was not pushed. ${cause}` });
+}
+
+export async function pushAndComplete(run: RunContext): Promise<void> {
+  const { runner, period, state } = run;
+  if (runner.isOfFirstRelease) return fail(run, 'Its runner is of an earlier release.');
+  const hasUnpushed = await runner.callUnlessStopped('findUnpushed', {}, 'look for unpushed work');
+  if (hasNews(run)) return;
+  if (!hasUnpushed) return run.stop('completed');
+
+  const denial = await askApproval(run, { effect: 'execute' });
+  if (denial) return fail(run, denial.parts.join(' '));
+  if (run.isDisturbed) return;
+
+  const { refusal } = (await runner.callUnlessStopped('pushWork', {}, 'push')) ?? {};
+  if (hasNews(run)) return;
+  if (!refusal) return run.stop('completed');
+  if (refusal.mendedBy === 'caller' || period.countRefusedPush() > MAX_MENDS) return fail(run, refusal.cause);
+  state.inbox.notes.push(
+    `Your work could not be pushed. Mend that and end your turn, and it is tried again. The cause, which may quote the remote: ${JSON.stringify(refusal.cause)}`,
+  );
+}
