@@ -1,11 +1,21 @@
+import { realpathSync } from 'node:fs';
+import { announce, withdraw } from '../server/local-servers.js';
 import { serve } from '../server/serve.js';
 import { type ServerFlags, settingsWithFlags, tokenFile, UI_PORT_OFFSET } from '../server/settings.js';
+import { messageOf } from '../support/errors.js';
 import { runUntilStopped, showProgress } from './stopping.js';
 
 export function serveCommand(flags: ServerFlags): Promise<never> {
   return runUntilStopped(async (lifetime, stopping) => {
     const settings = settingsWithFlags(flags);
-    const { url, isSandboxed } = await serve(settings, lifetime, showProgress);
+    const { url, token, isSandboxed } = await serve(settings, lifetime, showProgress);
+    const dataDir = realpathSync(settings.MEANWHILE_DATA_DIR);
+    lifetime.defer(() => withdraw(dataDir));
+    try {
+      announce({ url, token, dataDir });
+    } catch (error) {
+      showProgress(`the command line will not find this server from other folders: ${messageOf(error)}`);
+    }
     const lines = [
       `Meanwhile is listening on ${url}`,
       `  token:       ${settings.MEANWHILE_API_TOKEN ? 'MEANWHILE_API_TOKEN' : tokenFile(settings)}`,

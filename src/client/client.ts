@@ -13,7 +13,8 @@ const LONG_POLL_SECONDS = 50;
 export interface ClientOptions {
   /** Default: `http://127.0.0.1:8787`. */
   url?: string;
-  token: string;
+  /** A function is asked before each request. */
+  token: string | (() => string);
   /** How long `events` and `wait` keep trying a server that is away. Default: 300. */
   reconnectSeconds?: number;
 }
@@ -52,12 +53,12 @@ const runPath = (...parts: string[]): string => `/v1/runs/${parts.map(encodeURIC
  */
 export class MeanwhileClient {
   readonly url: string;
-  readonly #token: string;
+  readonly #token: () => string;
   readonly #reconnectMs: number;
 
   constructor({ url = 'http://127.0.0.1:8787', token, reconnectSeconds = 300 }: ClientOptions) {
     this.url = url.replace(/\/$/, '');
-    this.#token = token;
+    this.#token = typeof token === 'function' ? token : () => token;
     this.#reconnectMs = reconnectSeconds * 1000;
   }
 
@@ -189,7 +190,7 @@ export class MeanwhileClient {
       if (value !== undefined) url.searchParams.set(name, String(value));
     const response = await fetch(url, {
       ...init,
-      headers: { ...init.headers, authorization: `Bearer ${this.#token}` },
+      headers: { ...init.headers, authorization: `Bearer ${this.#token()}` },
     });
     if (!response.ok) throw await MeanwhileError.from(response);
     return response;

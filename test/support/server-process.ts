@@ -1,4 +1,6 @@
 // The built program, run as its users run it. Shared by the tests, the chaos run and the benchmarks.
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
@@ -9,10 +11,11 @@ import { killMarked } from '../../src/support/processes.js';
 export const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 export const TOKEN = 'test-token-0123456789';
 
-/** The caller's own keys, endpoints and settings never reach the program. */
+/** The caller's own keys, endpoints and settings never reach the program, and neither finds the other's servers. */
 export function cleanEnv(extra = {}) {
   const isOwn = (name) => /^(ANTHROPIC|MEANWHILE|TEMPORAL|AWS)_/.test(name) && name !== 'MEANWHILE_TEMPORAL_CLI';
-  return { ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !isOwn(name))), ...extra };
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !isOwn(name)));
+  return { ...inherited, XDG_STATE_HOME: join(tmpdir(), `meanwhile-test-state-${process.getuid()}`), ...extra };
 }
 
 /** `program` is another build's entry, or a whole command line that ends in one. */
