@@ -24,7 +24,7 @@ export async function askApproval(
 ): Promise<ToolResult | undefined> {
   if (isAllowed || !isGuarded(run, effect)) return undefined;
   const { snapshot, period, state } = run;
-  const id = `ap_${snapshot.turn}_${call ? call.index + 1 : 'push'}`;
+  const id = `ap_${snapshot.turn}_${call ? call.index + 1 : 0}`;
   const askedAt = Date.now();
   run.tasks.schedule();
   snapshot.approval = { id, call };
