@@ -72,6 +72,13 @@ export const SCENARIOS = {
   'held-open': {
     steps: [[task('cat', { stdin: true })], 'Done.', [toolCall('kill_background', { task_id: 'bg_0001' })]],
   },
+  'last-push': {
+    steps: [[write]],
+    request: { approvals: 'commands', verify: { command: 'cat a.txt' } },
+    hasRemote: true,
+    act: async (client, id) => client.decide(id, (await client.wait(id)).pendingApprovals[0].id, { approve: true }),
+  },
+  'refused-push': { steps: [[write, bash('mkdir .git/rebase-merge'), toolCall('push_branch')]], hasRemote: true },
   webhook: { steps: [], hasWebhook: true },
   outage: { steps: [{ status: 529, type: 'overloaded_error', message: 'Overloaded' }] },
   'interrupt-counted': {

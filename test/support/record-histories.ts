@@ -1,7 +1,10 @@
 // Never overwrites: a recorded history stands for runs that are out there, and must keep replaying.
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { execa } from 'execa';
 import { listen } from '../../src/server/listen.js';
 import { SCENARIOS } from './history-scenarios.js';
 import { startStack } from './stack.js';
@@ -21,14 +24,17 @@ const script = (request) => {
 };
 const receiver = createServer((_, response) => response.end());
 const webhook = { url: `http://127.0.0.1:${await listen(receiver, '127.0.0.1', 0, '')}/`, secret: 'secret' };
+const remote = mkdtempSync(join(tmpdir(), 'meanwhile-remote-'));
+await execa('git', ['init', '--bare', remote]);
 const settings = {
+  MEANWHILE_WORKSPACE_ROOTS: remote,
   MEANWHILE_FOREGROUND_SECONDS: '1',
   MEANWHILE_MAX_HISTORY_EVENTS: '130',
   MEANWHILE_WEBHOOK_ALLOW_PRIVATE: 'true',
 };
 const stack = await startStack(script, settings);
 try {
-  for (const [id, { request, act, hasWebhook }] of Object.entries(SCENARIOS)) {
+  for (const [id, { request, act, hasWebhook, hasRemote }] of Object.entries(SCENARIOS)) {
     const path = `test/histories/${id}.json`;
     if (existsSync(path)) continue;
     await stack.client.createRun({
@@ -36,6 +42,7 @@ try {
       model: id,
       prompt: `The ${id} scenario.`,
       webhook: hasWebhook && webhook,
+      workspace: hasRemote && { git: { url: remote, push: { branch: id } } },
       ...request,
     });
     if (act) await sleep(SETTLE_MS).then(() => act(stack.client, id));
@@ -48,5 +55,6 @@ try {
   }
 } finally {
   receiver.close();
+  rmSync(remote, { recursive: true });
   await stack.close();
 }
