@@ -16,10 +16,15 @@ function variable(value: string, earlier: Record<string, string> = {}): Record<s
   return { ...earlier, [value.slice(0, at)]: value.slice(at + 1) };
 }
 
-function secret(name: string, earlier: Record<string, string> = {}): Record<string, string> {
+/** A credential is given by its variable's name, since other users can read a program's arguments. */
+function valueOfVariable(name: string): string {
   const value = process.env[name];
   if (!value) throw new InvalidArgumentError('That variable is not set.');
-  return { ...earlier, [name]: value };
+  return value;
+}
+
+function secret(name: string, earlier: Record<string, string> = {}): Record<string, string> {
+  return { ...earlier, [name]: valueOfVariable(name) };
 }
 
 function withLimits(command: Command): Command {
@@ -75,6 +80,8 @@ function addRunCommands(program: Command): void {
     .addOption(new Option('--path <folder>', 'work in this folder of the server').conflicts('git'))
     .option('--git <url>', 'work in a clone of this repository')
     .option('--ref <ref>', 'with --git: a branch, tag or commit')
+    .option('--git-token-env <NAME>', 'with --git: the variable of yours that holds its token', valueOfVariable)
+    .option('--push <branch>', 'with --git: the one branch that the run may push')
     .option('--id <id>', "the run's id; the same command again attaches to it")
     .option('--model <model>')
     .option('--effort <effort>', 'low, medium, high, xhigh or max')
@@ -91,6 +98,8 @@ function addRunCommands(program: Command): void {
         .argParser(each)
         .implies({ approvals: 'commands' }),
     )
+    .option('--webhook <url>', 'gets a POST when the run ends or needs approval')
+    .option('--webhook-secret-env <NAME>', 'the variable of yours that holds its signing secret', valueOfVariable)
     .option('--detach', "print the run's id, and do not watch it")
     .addOption(json)
     .action(async (prompt, options) => (await runs()).runCommand(prompt, options));
@@ -110,8 +119,14 @@ function addRunCommands(program: Command): void {
     .addOption(image)
     .option('--interrupt', 'abandon what the model is doing')
     .action(async (id, text, options) => (await runs()).messageCommand(id, text, options));
+  client('approve <run-id> [approval-id]', 'allow the call that a run waits on')
+    .option('--deny [reason]', 'refuse it; the model is told the reason')
+    .action(async (id, approvalId, options) => (await runs()).approveCommand(id, approvalId, options));
   client('cancel <run-id>', 'stop a run and its processes').action(async (id, options) =>
     (await runs()).cancelCommand(id, options),
+  );
+  client('delete <run-id>', 'stop a run, and remove its data and workspace').action(async (id, options) =>
+    (await runs()).deleteCommand(id, options),
   );
   client('output <run-id> <task>', "print a task's output")
     .option('-f, --follow', 'until the task ends')

@@ -8,8 +8,9 @@ import { hasEnded, isLive } from '../contract/status.js';
 import { UsageError } from '../support/errors.js';
 import { pause } from '../support/repeat.js';
 import { preview } from '../support/text.js';
+import { describeApproval } from './approval.js';
 import { type ConnectOptions, connect } from './connect.js';
-import { columns, formatOutcome, formatUsage, printable, taskLabel } from './format.js';
+import { columns, formatOutcome, formatPush, formatRuns, formatUsage, printable, taskLabel } from './format.js';
 import { readImages } from './images.js';
 import { watchRun } from './watch.js';
 
@@ -19,6 +20,11 @@ type RunOptions = ConnectOptions &
     path?: string;
     git?: string;
     ref?: string;
+    push?: string;
+    webhook?: string;
+    /** These two hold the values of the variables that were named. */
+    gitTokenEnv?: string;
+    webhookSecretEnv?: string;
     verify?: string;
     secret?: Record<string, string>;
     image?: string[];
@@ -36,9 +42,16 @@ function limitsOf({ maxTurns, maxTokens, maxCostUsd, maxSeconds, maxParallelTask
   return { maxTurns, maxTokens, maxCostUsd, maxSeconds, maxParallelTasks };
 }
 
-function workspaceOf({ path, git, ref }: RunOptions): CreateRun['workspace'] {
-  if (ref && !git) throw new UsageError('--ref needs --git.');
-  if (git) return { git: { url: existsSync(git) ? resolve(git) : git, ref } };
+function webhookOf({ webhook: url, webhookSecretEnv: secret }: RunOptions): CreateRun['webhook'] {
+  if (!url !== !secret) throw new UsageError('--webhook and --webhook-secret-env need each other.');
+  return url && secret ? { url, secret } : undefined;
+}
+
+function workspaceOf({ path, git, ref, gitTokenEnv: token, push: branch }: RunOptions): CreateRun['workspace'] {
+  for (const [flag, value] of Object.entries({ ref, 'git-token-env': token, push: branch }))
+    if (value && !git) throw new UsageError(`--${flag} needs --git.`);
+  const push = branch === undefined ? undefined : { branch };
+  if (git) return { git: { url: existsSync(git) ? resolve(git) : git, ref, token, push } };
   return path ? { path: resolve(path) } : undefined;
 }
 
@@ -59,6 +72,7 @@ export async function runCommand(prompt: string, options: RunOptions): Promise<v
     metadata: options.metadata,
     limits: limitsOf(options),
     workspace: workspaceOf(options),
+    webhook: webhookOf(options),
     images: options.image && (await readImages(options.image)),
   };
   const run = await client.createRun({
@@ -82,13 +96,7 @@ export async function listCommand(
   const { status, metadata, limit } = options;
   const page = await connect(options).listRuns({ status, metadata, limit });
   if (options.json) return printJson(page);
-  const rows = page.data.map((run) => [
-    run.id,
-    run.status,
-    run.createdAt.replace(/\.\d+/, ''),
-    preview(run.summary, 60),
-  ]);
-  console.log(columns([['RUN', 'STATUS', 'CREATED', 'PROMPT'], ...rows]));
+  console.log(formatRuns(page.data, { isForTerminal: !!process.stdout.isTTY }));
   if (page.nextCursor) console.error('There are more; raise --limit.');
 }
 
@@ -102,6 +110,7 @@ export async function showCommand(id: string, options: ConnectOptions): Promise<
     prompt: run.summary,
     error: run.error && `${run.error.code}: ${run.error.message}`,
     verify: run.verification?.status,
+    pushed: run.push && formatPush(run.push),
     approval: run.pendingApprovals
       .map((each) => `${each.id} ${each.tool} ${preview(JSON.stringify(each.input))}`)
       .join(', '),
@@ -128,6 +137,27 @@ export async function messageCommand(
     limits: limitsOf(options),
   });
   console.log(`Sent. Follow it with: meanwhile attach ${id}`);
+}
+
+export async function approveCommand(
+  id: string,
+  named: string | undefined,
+  options: ConnectOptions & { deny?: string | true },
+): Promise<void> {
+  const client = connect(options);
+  const { status, pendingApprovals } = await client.getRun(id);
+  const pending = pendingApprovals.find((approval) => named === undefined || approval.id === named);
+  const approvalId = named ?? pending?.id;
+  if (approvalId === undefined) throw new UsageError(`${id} waits for no approval: it is ${status}.`);
+  const approve = options.deny === undefined;
+  await client.decide(id, approvalId, { approve, reason: options.deny === true ? undefined : options.deny });
+  if (pending) console.log(describeApproval(pending));
+  console.log(`${approvalId}: ${approve ? 'approved' : 'denied'}`);
+}
+
+export async function deleteCommand(id: string, options: ConnectOptions): Promise<void> {
+  await connect(options).deleteRun(id);
+  console.log(`${id}: deleted`);
 }
 
 export async function cancelCommand(id: string, options: ConnectOptions): Promise<void> {

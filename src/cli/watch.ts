@@ -2,6 +2,7 @@ import type { MeanwhileClient } from '../client/client.js';
 import type { Run } from '../contract/responses.js';
 import { askAtTerminal, describeApproval } from './approval.js';
 import { EXIT } from './exit-codes.js';
+import { formatPush, printable } from './format.js';
 import { RunView } from './run-view.js';
 
 export interface WatchOptions {
@@ -60,5 +61,6 @@ export async function watchRun(
   }
   const run = await client.getRun(id);
   if (json) console.log(JSON.stringify({ type: 'run', ...run }));
+  else if (run.push) console.log(printable(`pushed: ${formatPush(run.push)}`));
   return run.status === 'completed' || run.status === 'cancelled' ? EXIT[run.status] : EXIT.failed;
 }

@@ -158,6 +158,21 @@ test('list, show, output, message, attach and cancel work on a run', async () =>
   });
 });
 
+test('approve decides the call that waits, --allow spares it, list shows the error, and delete removes the run', async () => {
+  const script = [[bash('echo one'), bash('true'), bash('false')], [bash('echo again')]];
+  const { stdout: id } = await run(script, '--detach', '--allow', 'echo *', '--max-turns', '2');
+  await app.client.wait(id);
+  expect((await app.cli(['approve', id])).stdout).toMatch(/command: true\nap_1_2: approved$/);
+  await app.client.wait(id);
+  expect((await app.cli(['approve', id, 'ap_1_3', '--deny', 'It fails.'])).stdout).toMatch(/ap_1_3: denied$/);
+  await app.client.wait(id);
+  expect(JSON.stringify(await app.client.transcript(id))).toContain('The user denied this call: It fails.');
+  expect(await app.cli(['approve', id])).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('is failed') });
+  expect((await app.cli(['list', '--limit', '1'])).stdout).toMatch(/failed +\S+Z +\d+[sm] +- +Do it\. +max_turns: /);
+  expect((await app.cli(['delete', id])).stdout).toBe(`${id}: deleted`);
+  await expect(app.client.getRun(id)).rejects.toMatchObject({ status: 404 });
+});
+
 describe('meanwhile serve', () => {
   const refusal = (message) => ({ exitCode: 2, stderr: expect.stringMatching(message) });
   const elsewhere = (settings) => ({
