@@ -2,8 +2,8 @@
 import { createInterface } from 'node:readline/promises';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { MeanwhileClient } from '../client/client.js';
-import { MeanwhileError } from '../client/error.js';
 import type { Approval } from '../contract/responses.js';
+import { messageOf } from '../support/errors.js';
 import { exactly } from './format.js';
 
 const CTRL_C = '\x03';
@@ -55,7 +55,7 @@ export async function askAtTerminal(
   } catch (error) {
     if (!settled.aborted)
       console.error(
-        `meanwhile: ${approval.id} was not decided: ${error instanceof MeanwhileError ? error.message : error}`,
+        `\nmeanwhile: ${approval.id} was not decided: ${messageOf(error)}\nTo decide it: meanwhile approve ${runId} ${approval.id}`,
       );
   } finally {
     terminal.close();

@@ -1,6 +1,8 @@
 import type { MeanwhileClient } from '../client/client.js';
-import type { Run } from '../contract/responses.js';
+import type { RunEvent } from '../contract/events.js';
+import type { Approval, Run } from '../contract/responses.js';
 import { askAtTerminal, describeApproval } from './approval.js';
+import { Conversation, canConverse } from './conversation.js';
 import { EXIT } from './exit-codes.js';
 import { formatPush, printable } from './format.js';
 import { RunView } from './run-view.js';
@@ -9,58 +11,112 @@ export interface WatchOptions {
   json?: boolean;
   /** What Ctrl-C does. A second one always leaves. */
   onInterrupt: 'cancel' | 'detach';
+  /** Takes no messages, even at a terminal. */
+  onlyShows?: boolean;
 }
 
-/** Shows the run until it ends, and returns the exit code for that. */
+class Watch {
+  readonly #view: RunView | undefined;
+  #conversation: Conversation | undefined;
+  #lastEventId = 0;
+  #isCancelling = false;
+  #question: AbortController | undefined;
+  #asking = Promise.resolve();
+
+  constructor(
+    private readonly client: MeanwhileClient,
+    private readonly id: string,
+    private readonly options: WatchOptions,
+  ) {
+    this.#view = options.json ? undefined : new RunView();
+  }
+
+  async untilLeft(headline: string): Promise<Run> {
+    const screen = this.#view?.screen;
+    if (screen && !this.options.onlyShows && canConverse())
+      this.#conversation = new Conversation(this.client, this.id, screen);
+    process.on('SIGINT', this.#interrupt);
+    screen?.print(headline);
+    screen?.resume();
+    try {
+      for (;;) {
+        const run = await this.#untilEnded();
+        if (!(await this.#conversation?.goesOn())) return run;
+      }
+    } finally {
+      this.#conversation?.leave();
+      screen?.pause();
+      process.off('SIGINT', this.#interrupt);
+    }
+  }
+
+  async #untilEnded(): Promise<Run> {
+    const shownBefore = this.#lastEventId;
+    for await (const event of this.client.events(this.id, { after: shownBefore })) await this.#show(event);
+    await this.#asking;
+    const run = await this.client.getRun(this.id);
+    if (!this.#view) console.log(JSON.stringify({ type: 'run', ...run }));
+    else if (run.push && this.#lastEventId > shownBefore)
+      this.#view.screen.print(printable(`pushed: ${formatPush(run.push)}`));
+    return run;
+  }
+
+  async #show(event: RunEvent): Promise<void> {
+    if ('id' in event) this.#lastEventId = event.id;
+    if (event.type === 'user.message') this.#conversation?.noteRead(event.messageId);
+    if (event.type === 'approval.resolved' || event.type === 'run.ended') {
+      this.#question?.abort();
+      this.#view?.screen.resume();
+    }
+    if (this.#view) this.#view.show(event);
+    else console.log(JSON.stringify(event));
+    if (event.type === 'approval.requested' && !this.#isCancelling) await this.#ask(event.approval);
+  }
+
+  async #ask(approval: Approval): Promise<void> {
+    const { client, id } = this;
+    if (!(await client.getRun(id)).pendingApprovals.some((pending) => pending.id === approval.id)) return;
+    const describe = (): void => {
+      this.#view?.screen.pause();
+      console.error(describeApproval(approval));
+    };
+    if (!process.stdin.isTTY) {
+      describe();
+      console.error(
+        `Waiting for a decision: run \`meanwhile attach ${id}\` in a terminal, or POST /v1/runs/${id}/approvals/${approval.id}`,
+      );
+      return;
+    }
+    this.#question = new AbortController();
+    const { signal } = this.#question;
+    const ask = async (): Promise<void> => {
+      if (signal.aborted) return;
+      describe();
+      await askAtTerminal(client, id, approval, signal);
+      if (this.#conversation) this.#view?.screen.resume();
+    };
+    // The question before may still have the terminal.
+    this.#asking = this.#asking.then(() => this.#conversation?.aside(ask) ?? ask());
+  }
+
+  readonly #interrupt = (): void => {
+    const wasAtEnd = this.#conversation?.isAtEnd;
+    this.#conversation?.leave();
+    if (wasAtEnd) return;
+    this.#view?.screen.pause();
+    if (this.options.onInterrupt === 'detach' || this.#isCancelling) process.exit(EXIT.cancelled);
+    this.#isCancelling = true;
+    console.error('\nCancelling; press Ctrl-C again to leave at once.');
+    this.client.cancel(this.id).catch(() => process.exit(EXIT.error));
+  };
+}
+
+/** Shows the run until it ends, or at a terminal until the person leaves. Returns the exit code for its last end. */
 export async function watchRun(
   client: MeanwhileClient,
   { id, temporalUrl }: Run,
-  { json, onInterrupt }: WatchOptions,
+  options: WatchOptions,
 ): Promise<number> {
-  const view = json ? undefined : new RunView();
-  let isCancelling = false;
-  const interrupt = (): void => {
-    view?.screen.pause();
-    if (onInterrupt === 'detach' || isCancelling) process.exit(EXIT.cancelled);
-    isCancelling = true;
-    console.error('\nCancelling; press Ctrl-C again to leave at once.');
-    client.cancel(id).catch(() => process.exit(EXIT.error));
-  };
-  process.on('SIGINT', interrupt);
-  view?.screen.print(temporalUrl ? `${id}  ${temporalUrl}` : id);
-  view?.screen.resume();
-
-  let question: AbortController | undefined;
-  let asking = Promise.resolve();
-  try {
-    for await (const event of client.events(id)) {
-      if (event.type === 'approval.resolved' || event.type === 'run.ended') {
-        question?.abort();
-        view?.screen.resume();
-      }
-      if (view) view.show(event);
-      else console.log(JSON.stringify(event));
-      if (event.type !== 'approval.requested' || isCancelling) continue;
-
-      const { approval } = event;
-      if (!(await client.getRun(id)).pendingApprovals.some((pending) => pending.id === approval.id)) continue;
-      view?.screen.pause();
-      console.error(describeApproval(approval));
-      question = new AbortController();
-      const { signal } = question;
-      // The question before may still have the terminal.
-      if (process.stdin.isTTY) asking = asking.then(() => askAtTerminal(client, id, approval, signal));
-      else
-        console.error(
-          `Waiting for a decision: run \`meanwhile attach ${id}\` in a terminal, or POST /v1/runs/${id}/approvals/${approval.id}`,
-        );
-    }
-  } finally {
-    view?.screen.pause();
-    process.off('SIGINT', interrupt);
-  }
-  const run = await client.getRun(id);
-  if (json) console.log(JSON.stringify({ type: 'run', ...run }));
-  else if (run.push) console.log(printable(`pushed: ${formatPush(run.push)}`));
-  return run.status === 'completed' || run.status === 'cancelled' ? EXIT[run.status] : EXIT.failed;
+  const { status } = await new Watch(client, id, options).untilLeft(temporalUrl ? `${id}  ${temporalUrl}` : id);
+  return status === 'completed' || status === 'cancelled' ? EXIT[status] : EXIT.failed;
 }

@@ -41,6 +41,12 @@ export function isSuspended(identity: string): boolean {
   return statOf(pidOf(identity))[0]?.toUpperCase() === 'T' && isAlive(identity);
 }
 
+/** Whether this process's terminal is serving another job. False where that cannot be told. */
+export function isInBackground(): boolean {
+  const [, , group, , , foreground = '-1'] = statOf(process.pid);
+  return foreground !== '-1' && foreground !== group;
+}
+
 export function signalProcess(identity: string, signal: NodeJS.Signals): void {
   try {
     if (isAlive(identity)) process.kill(pidOf(identity), signal);

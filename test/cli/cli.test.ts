@@ -1,13 +1,14 @@
 import { statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { execa } from 'execa';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { freeTemporalPort, temporalMarker } from '../../src/server/embedded-temporal.js';
 import { listen } from '../../src/server/listen.js';
 import { processesMarked } from '../../src/support/processes.js';
-import { bash, deferred, gate, gone, say, scratchFolder, toolCall, useApp } from '../support/harness.js';
-import { CLI, cleanEnv, meanwhile, spawnRole } from '../support/server-process.js';
+import { startGitServer } from '../support/git-server.js';
+import { bash, deferred, gate, gone, never, say, scratchFolder, toolCall, useApp } from '../support/harness.js';
+import { meanwhile, spawnRole } from '../support/server-process.js';
+import { inTerminal } from '../support/terminal.js';
 
 const app = useApp();
 const run = (script, ...args) => app.cli(['run', 'Do it.', '--model', app.script(script).model, ...args]);
@@ -64,28 +65,14 @@ describe('meanwhile run', () => {
     await gone(shell);
   });
 
-  function atTerminal(model) {
-    const command = `'${process.execPath}' '${CLI}' run go --approvals commands --model ${model}`;
-    const exited = execa('script', ['--quiet', '--return', '--command', command, '/dev/null'], {
-      env: cleanEnv(app.env),
-      extendEnv: false,
-    });
-    let screen = '';
-    exited.stdout.on('data', (chunk) => {
-      screen += chunk;
-    });
-    const shows = (pattern) => expect.poll(() => screen).toMatch(pattern);
-    const type = (keys) => exited.stdin.write(keys);
-    const answer = (id, keys) => shows(new RegExp(`${id}: [\\s\\S]*Allow it`)).then(() => type(keys));
-    return { exited, shows, type, answer };
-  }
+  const atTerminal = (model) => inTerminal(`run go --approvals commands --model ${model}`, app.env);
 
   test('asks for approval at a terminal, showing all of the command', async () => {
     const { model, requests } = app.script([[bash('echo one'), bash('echo two #\x1b[2K')], 'Done.']);
     const terminal = atTerminal(model);
     await terminal.answer('ap_1_1', 'y\n');
     await terminal.answer('ap_1_2', 'too noisy\n');
-    await terminal.exited;
+    await terminal.shows('Enter to leave');
     await terminal.shows('echo two #\\u{1b}[2K');
     expect(requests[1].results.map(({ text }) => text)).toEqual(['one\n', 'The user denied this call: too noisy']);
   });
@@ -109,8 +96,48 @@ describe('meanwhile run', () => {
     await terminal.shows(/ap_1_3: [\s\S]*Allow it[\s\S]*Allow it/);
     terminal.type('third\n');
     await terminal.answer('ap_1_4', 'fourth\n');
-    await terminal.exited;
+    await terminal.shows(/Done\.[\s\S]*completed[\s\S]*> YES/);
     expect(requests[1].results.map(({ isError }) => !!isError)).toEqual([true, false, true, true]);
+    expect(requests.flatMap(({ texts }) => texts)).toEqual(['go', 'y', 'yes']);
+  });
+
+  test('sends what is typed or pasted, goes on after the end, and exits as the last end says', async () => {
+    const slow = gate();
+    const replies = { go: [bash(slow.wait)], more: { status: 400, type: 'invalid_request_error', message: 'No.' } };
+    const { model, requests } = app.script(({ texts }) => replies[texts[0]] ?? 'Noted.');
+    const terminal = inTerminal(`run go --model ${model}`, app.env);
+    await slow.reached();
+    terminal.type('\rthe dcs\x1b[D\x1b[Do\rsee \x1b[200~one\r\ttwo\x1b[201~\r');
+    await terminal.shows('waiting to be read: see one two');
+    slow.open();
+    await terminal.shows('Enter to leave');
+    expect(requests.flatMap(({ texts }) => texts)).toEqual(['go', 'the docs', 'see one\n\ttwo']);
+    terminal.type('more\r');
+    await terminal.shows(/> more[\s\S]*model_rejected[\s\S]*Enter to leave/);
+    terminal.type('\r');
+    expect((await terminal.exited).exitCode).toBe(1);
+  });
+
+  test('takes no typing with --json, and leaves at once after Ctrl-C', async () => {
+    const json = inTerminal(`run go --json --model ${app.script(['Done.']).model}`, app.env);
+    const cancelled = inTerminal(`run go --model ${app.script(() => never).model}`, app.env);
+    await cancelled.shows('Type to send');
+    cancelled.type('\x03');
+    expect([(await json.exited).exitCode, (await cancelled.exited).exitCode]).toEqual([0, 130]);
+  });
+
+  test('takes credentials from variables, and shows what was pushed', async () => {
+    const server = await startGitServer();
+    onTestFinished(() => server.close());
+    const remote = server.add({ 'a.txt': 'a' });
+    const { model } = app.script([[bash('echo b > b.txt')], 'Done.']);
+    const flags = ['run', 'go', '--model', model, '--git', remote.url, '--git-token-env', 'T', '--push', 'fix'];
+    const env = { ...app.env, T: remote.token };
+    const { stdout } = await meanwhile(flags, env);
+    expect(stdout.split('\n').at(-1)).toBe(`pushed: fix at ${remote.tipOf('fix').slice(0, 12)}`);
+    const hook = ['run', 'go', '--webhook', remote.url];
+    expect((await meanwhile(hook, env)).stderr).toContain('--webhook-secret-env');
+    expect((await meanwhile([...hook, '--webhook-secret-env', 'T'], env)).stderr).toContain('webhook.url: private');
   });
 
   test('takes no answer from a pipe, and a cancel of the waiting run prints cancelled', async () => {

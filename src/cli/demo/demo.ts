@@ -18,7 +18,7 @@ function durationOf(run: Run): string {
 async function compare(client: MeanwhileClient, startBlocking: () => void): Promise<void> {
   const request = { prompt: PROMPT, model: 'scripted-model', workspace: { files: SAMPLE_PROJECT } };
   const first = await client.createRun(request);
-  await watchRun(client, first, { onInterrupt: 'cancel' });
+  await watchRun(client, first, { onInterrupt: 'cancel', onlyShows: true });
   const overlapped = durationOf(await client.getRun(first.id));
 
   console.log('\nNow the same steps, blocking on each command...');
