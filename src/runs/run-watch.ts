@@ -5,7 +5,7 @@ import { Catalog } from '../store/catalog.js';
 import type { Feed, LiveState } from '../store/feed.js';
 import { latestBatch } from '../store/journal.js';
 import { RunStore } from '../store/run-store.js';
-import type { Store } from '../store/store.js';
+import { MissingEntryError, type Store } from '../store/store.js';
 import { Bell } from '../support/bell.js';
 import { RequestError } from './errors.js';
 import { pauseForEachRequest, QUIET_AFTER_TEXT_MS } from './pace.js';
@@ -15,6 +15,7 @@ import { withPendingInput } from './views.js';
 const RARELY = 8;
 /** Logs are written by the supervisor, which tells no one: on one machine, they are looked at this often. */
 const LOCAL_LOG_MS = 150;
+const AFTER_FAILURE_MS = 1000;
 
 /** What a look found. */
 export interface Sight {
@@ -84,17 +85,32 @@ class RunWatch {
     while (this.listeners.size > 0) {
       // One who joins during a look waits for the next: this one may have begun before what it has just done.
       const present = [...this.listeners];
-      await this.#look(present).catch((error: unknown) => {
-        for (const listener of present) listener.failure = { error };
-      });
-      for (const listener of present) {
-        if (listener.sight === this.#sight && !listener.failure) continue;
-        listener.sight = this.#sight;
-        listener.bell.ring();
-      }
-      await this.bell.wait(this.#pauseMs(watchedRuns()));
+      await this.#look(present).then(
+        () => this.#show(present, watchedRuns()),
+        (error: unknown) => this.#fail(present, error),
+      );
     }
     unwatch();
+  }
+
+  #show(present: Listener[], watchedRuns: number): Promise<void> {
+    for (const listener of present.filter(({ sight }) => sight !== this.#sight)) {
+      listener.sight = this.#sight;
+      listener.bell.ring();
+    }
+    return this.bell.wait(this.#pauseMs(watchedRuns));
+  }
+
+  /** Those who were already waiting wait on through an outage of the store. */
+  #fail(present: Listener[], error: unknown): Promise<void> {
+    const isFinal = error instanceof RequestError || error instanceof MissingEntryError;
+    for (const listener of present.filter(({ sight }) => isFinal || !sight)) {
+      listener.failure = { error };
+      listener.bell.ring();
+    }
+    // The look may have been for an announcement, which is not repeated.
+    this.#isAnnounced = true;
+    return this.bell.wait(AFTER_FAILURE_MS);
   }
 
   async #look(present: Listener[]): Promise<void> {

@@ -66,7 +66,7 @@ function api(feedOf = sharedFeed) {
     }
     return counted.calls.slice(before);
   }
-  return { feed, waitingRun, pass };
+  return { counted, feed, waitingRun, pass };
 }
 
 const many = (count, make) => Array.from({ length: count }, make);
@@ -134,6 +134,21 @@ test('output, and a stall, reach those who have waited long', async () => {
   await pass(15);
   expect(await output).toMatchObject({ text: 'news', status: 'running' });
   expect(heard.at(-1)).toEqual({ type: 'run.stalled', reason: 'Full.' });
+});
+
+test.each([sharedFeed, localFeed])('those who wait outlast a store that fails, with %o', async (feedOf) => {
+  const { counted, feed, waitingRun, pass } = api(feedOf);
+  const run = await waitingRun();
+  const [heard, view] = [run.listen(), run.wait()];
+  await pass(10);
+  counted.before = () => Promise.reject(new Error('away'));
+  await run.record('completed');
+  feed.changed(run.key);
+  expect((await pass(50)).length).toBeLessThan(60);
+  await expect(run.wait()).rejects.toThrow('away');
+  counted.before = () => {};
+  await pass(1);
+  expect([heard.at(-1), await view]).toMatchObject(many(2, () => ({ status: 'completed' })));
 });
 
 test.each([
