@@ -20,6 +20,8 @@ export interface StreamedReply {
     cache_read_input_tokens?: number;
     cache_creation_input_tokens?: number;
   };
+  /** Text is sent word by word, with this pause before each. */
+  msPerWord?: number;
   /** Awaited after the content, to hold the stream open. Pings are sent meanwhile. */
   hold?: Promise<unknown>;
   /** The last block stays open during `hold`, as it does while a model thinks. */

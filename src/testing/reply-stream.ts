@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
 import type { MessageCreateParams } from '@anthropic-ai/sdk/resources/messages';
+import { pause } from '../support/repeat.js';
 import type { ModelRequest } from './model-request.js';
 import { CHARACTERS_PER_TOKEN, type InputUsage } from './prompt-cache.js';
 import type { ReplyBlock, StreamedReply } from './replies.js';
@@ -14,12 +15,18 @@ function halves(whole: string): string[] {
   return middle < 0 ? [whole] : [whole.slice(0, middle), whole.slice(middle)];
 }
 
-function eventsOfBlock(block: ReplyBlock, body: MessageCreateParams): { start: object; deltas: object[] } {
+const words = (whole: string): string[] => whole.split(/(?= )/);
+
+function eventsOfBlock(
+  block: ReplyBlock,
+  body: MessageCreateParams,
+  split: (text: string) => string[],
+): { start: object; deltas: object[] } {
   switch (block.type) {
     case 'text':
       return {
         start: { type: 'text', text: '' },
-        deltas: halves(block.text).map((part) => ({ type: 'text_delta', text: part })),
+        deltas: split(block.text).map((part) => ({ type: 'text_delta', text: part })),
       };
     case 'thinking': {
       const { display } = (body.thinking ?? {}) as { display?: string };
@@ -50,7 +57,7 @@ export async function streamReply(
   request: ModelRequest,
   input: InputUsage,
 ): Promise<void> {
-  const { content, hold, holdsLastBlock, breakWith } = reply;
+  const { content, msPerWord, hold, holdsLastBlock, breakWith } = reply;
   const send = (type: string, fields: object = {}): boolean =>
     response.write(`event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`);
   const usage = {
@@ -69,9 +76,12 @@ export async function streamReply(
   };
   send('message_start', { message: { ...message, usage: { ...usage, output_tokens: 1 } } });
   for (const [index, block] of content.entries()) {
-    const { start, deltas } = eventsOfBlock(block, request.body);
+    const { start, deltas } = eventsOfBlock(block, request.body, msPerWord ? words : halves);
     send('content_block_start', { index, content_block: start });
-    for (const delta of deltas) send('content_block_delta', { index, delta });
+    for (const delta of deltas) {
+      if (msPerWord) await pause(msPerWord, request.signal);
+      send('content_block_delta', { index, delta });
+    }
     if (!holdsLastBlock || index < content.length - 1) send('content_block_stop', { index });
   }
   if (hold && !request.signal.aborted) {
