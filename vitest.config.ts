@@ -5,7 +5,7 @@ const SLOW = [
   'test/chaos/*.test.ts',
   'test/cli/*.test.ts',
   'test/infra/{compose,helm}.test.ts',
-  'test/runner/{push,lost-sandbox,pool,stopping}.test.ts',
+  'test/runner/{push,lost-sandbox,pool,stopping,store-outage}.test.ts',
   'test/runs/control.test.ts',
   'test/server/crashes.test.ts',
   'test/store/{damage,full-disk}.test.ts',

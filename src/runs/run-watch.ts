@@ -5,7 +5,7 @@ import { Catalog } from '../store/catalog.js';
 import type { Feed, LiveState } from '../store/feed.js';
 import { latestBatch } from '../store/journal.js';
 import { RunStore } from '../store/run-store.js';
-import { MissingEntryError, type Store } from '../store/store.js';
+import { type Store, StoreAwayError } from '../store/store.js';
 import { Bell } from '../support/bell.js';
 import { RequestError } from './errors.js';
 import { pauseForEachRequest, QUIET_AFTER_TEXT_MS } from './pace.js';
@@ -103,8 +103,7 @@ class RunWatch {
 
   /** Those who were already waiting wait on through an outage of the store. */
   #fail(present: Listener[], error: unknown): Promise<void> {
-    const isFinal = error instanceof RequestError || error instanceof MissingEntryError;
-    for (const listener of present.filter(({ sight }) => isFinal || !sight)) {
+    for (const listener of present.filter(({ sight }) => !sight || !(error instanceof StoreAwayError))) {
       listener.failure = { error };
       listener.bell.ring();
     }

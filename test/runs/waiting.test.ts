@@ -7,6 +7,7 @@ import { localFeed } from '../../src/store/feed.js';
 import { batchKey } from '../../src/store/journal.js';
 import { RunStore } from '../../src/store/run-store.js';
 import { sharedFeed } from '../../src/store/shared-feed.js';
+import { StoreAwayError } from '../../src/store/store.js';
 import { countingStore } from '../support/counting-store.js';
 
 const log = pino({ level: 'silent' });
@@ -141,7 +142,7 @@ test.each([sharedFeed, localFeed])('those who wait outlast a store that fails, w
   const run = await waitingRun();
   const [heard, view] = [run.listen(), run.wait()];
   await pass(10);
-  counted.before = () => Promise.reject(new Error('away'));
+  counted.before = () => Promise.reject(new StoreAwayError('away'));
   await run.record('completed');
   feed.changed(run.key);
   expect((await pass(50)).length).toBeLessThan(60);

@@ -95,7 +95,8 @@ export function addConversationRoutes(app: OpenAPIHono, runs: RunService, log: L
       } catch (err) {
         const { code, message } = await runs.read.explain(err);
         log.warn({ runId: c.req.param('id'), err }, 'an event stream failed');
-        await emit({ type: 'stream.error', code, message });
+        // Clients resume a stream that has merely closed.
+        if (code !== 'unavailable') await emit({ type: 'stream.error', code, message });
       } finally {
         clearTimeout(keepAlive);
       }
