@@ -2,7 +2,7 @@
 
 /** The pause for each request grows with the time that the run has been quiet, between these. */
 const SHORTEST_MS = 100;
-const LONGEST_MS = 1250;
+const LONGEST_MS = 1500;
 const SHARE_OF_QUIET = 1 / 3;
 /** Text and output are written once a second, so they are no reason for the fastest pace. */
 export const QUIET_AFTER_TEXT_MS = 750;

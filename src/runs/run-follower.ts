@@ -62,7 +62,7 @@ export class RunFollower {
         const [seq, stamp] = [latest?.seq, logStamps[log.key]];
         if (seen && seq === seen.seq && stamp === seen.stamp) continue;
         const name = task.id ?? idOrName;
-        if (seq !== seen?.seq) task = await share(`task ${name} ${seq}`, () => findTask(data, name));
+        if (seq !== seen?.seq) task = await share(`task ${name} ${seq}`, () => findTask(data, name, latest));
         const read = (): Promise<Output> => this.#output(data, task, offset);
         seen = { seq, stamp, output: await share(`output ${log.key} ${offset} ${task.status} ${stamp}`, read) };
         if (seen.output.text || !isLive(task)) break;

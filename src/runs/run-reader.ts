@@ -23,8 +23,8 @@ export interface OpenRun {
   data: RunStore;
 }
 
-export async function findTask(data: RunStore, idOrName: string): Promise<TaskRecord> {
-  const task = (await readTasks(data, await latestBatch(data))).findLast(
+export async function findTask(data: RunStore, idOrName: string, asOf?: Batch): Promise<TaskRecord> {
+  const task = (await readTasks(data, asOf ?? (await latestBatch(data)))).findLast(
     ({ id, name }) => id === idOrName || name === idOrName,
   );
   if (!task) throw new RequestError('not_found', `The run has no task ${clip(idOrName, 64)}.`);

@@ -132,7 +132,7 @@ test('output, and a stall, reach those who have waited long', async () => {
   await pass(30);
   await run.plain.store.put(`${run.plain.root}/output-pieces/key/0-4`, 'news');
   await run.plain.write('live', { stalled: 'Full.' });
-  await pass(15);
+  await pass(45);
   expect(await output).toMatchObject({ text: 'news', status: 'running' });
   expect(heard.at(-1)).toEqual({ type: 'run.stalled', reason: 'Full.' });
 });
@@ -153,7 +153,7 @@ test.each([sharedFeed, localFeed])('those who wait outlast a store that fails, w
 });
 
 test.each([
-  ['another process', sharedFeed, false, 45],
+  ['another process', sharedFeed, false, 50],
   ['this process', sharedFeed, true, 0],
   ['the only process', localFeed, true, 0],
 ])('all waiting ends when %s deletes the run', async (_, feedOf, isAnnounced, seconds) => {
