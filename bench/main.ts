@@ -6,6 +6,7 @@ import { largeBodies, lists } from './lists.js';
 import { endurance, growth } from './long-runs.js';
 import { reads } from './reads.js';
 import { recovery } from './recovery.js';
+import { listeners, requests } from './requests.js';
 import { report, timed } from './rig.js';
 import { coldWorker, largeRepository } from './roles.js';
 import { busy, waiting } from './scale.js';
@@ -24,6 +25,8 @@ const BENCHMARKS = {
   bodies: largeBodies,
   recovery,
   cache,
+  requests,
+  listeners,
 };
 
 function reportFailure(name, error) {

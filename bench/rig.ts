@@ -29,10 +29,8 @@ export function scripted(answer) {
     const reply = await answer(job.calls.length, request);
     job.calls.push({ receivedAt: request.receivedAt, answeredAt: performance.now() });
     // Few tokens, so that no run is compacted and each request holds the whole transcript.
-    return {
-      content: typeof reply === 'string' ? [{ type: 'text', text: reply }] : reply,
-      usage: { input_tokens: 100 },
-    };
+    const content = typeof reply === 'string' ? [{ type: 'text', text: reply }] : reply;
+    return { ...(Array.isArray(content) ? { content } : content), usage: { input_tokens: 100 } };
   });
   return job;
 }

@@ -1,0 +1,33 @@
+// What Temporal Cloud would bill for a gRPC request, by docs.temporal.io/cloud/actions. Polls and reads are free.
+// Meanwhile uses no updates, schedules, local activities or search attributes.
+import { gunzipSync } from 'node:zlib';
+import proto from '@temporalio/proto';
+
+const { RespondWorkflowTaskCompletedRequest } = proto.temporal.api.workflowservice.v1;
+
+const OF_CALL = {
+  StartWorkflowExecution: 'start',
+  SignalWorkflowExecution: 'signal',
+  SignalWithStartWorkflowExecution: 'signal',
+  QueryWorkflow: 'query',
+  RecordActivityTaskHeartbeat: 'heartbeat',
+  RespondActivityTaskFailed: 'retry',
+};
+
+const OF_COMMAND = {
+  scheduleActivityTaskCommandAttributes: 'activity',
+  startTimerCommandAttributes: 'timer',
+  signalExternalWorkflowExecutionCommandAttributes: 'signal',
+  continueAsNewWorkflowExecutionCommandAttributes: 'start',
+  startChildWorkflowExecutionCommandAttributes: ['start', 'start'],
+};
+
+/** Without gRPC's frame, whose first byte says whether the rest is compressed. */
+export const messageOf = ({ body }) => (body[0] ? gunzipSync(body.subarray(5)) : body.subarray(5));
+
+/** The kind of each action. */
+export function actionsOf(request) {
+  if (request.method !== 'RespondWorkflowTaskCompleted') return OF_CALL[request.method] ?? [];
+  const { commands } = RespondWorkflowTaskCompletedRequest.decode(messageOf(request));
+  return commands.flatMap(({ attributes }) => OF_COMMAND[attributes] ?? []);
+}
