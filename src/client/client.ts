@@ -1,7 +1,7 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../contract/constants.js';
 import type { RunEvent } from '../contract/events.js';
-import type { CreateRun, Decision, SendMessage } from '../contract/requests.js';
+import type { CreateRun, Decision, ReplaceCredentials, SendMessage } from '../contract/requests.js';
 import type { Page, Run, RunStatus, Task, TaskStatus, TranscriptMessage } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import { MeanwhileError } from './error.js';
@@ -147,6 +147,12 @@ export class MeanwhileClient {
 
   async decide(id: string, approvalId: string, decision: Decision): Promise<void> {
     await this.#post(runPath(id, 'approvals', approvalId), decision);
+  }
+
+  /** Of a live or ended run. Commands that start afterwards get the new secrets. */
+  async replaceCredentials(id: string, credentials: ReplaceCredentials): Promise<void> {
+    const init = { method: 'PUT', body: JSON.stringify(credentials), headers: { 'content-type': 'application/json' } };
+    await this.#send(runPath(id, 'credentials'), {}, init);
   }
 
   file(id: string, path: string): Promise<Uint8Array> {

@@ -1,5 +1,13 @@
 export type { DurableEvent, LiveEvent, RunEvent } from '../contract/events.js';
-export type { CreateRun, Decision, Image, Limits, SendMessage, WorkspaceSource } from '../contract/requests.js';
+export type {
+  CreateRun,
+  Decision,
+  Image,
+  Limits,
+  ReplaceCredentials,
+  SendMessage,
+  WorkspaceSource,
+} from '../contract/requests.js';
 export type {
   Approval,
   ErrorCode,

@@ -3,6 +3,7 @@ import { z } from 'zod';
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
 export const MAX_WORKSPACE_FILES = 10_000;
 export const MAX_UNREAD_MESSAGES = 100;
+export const MAX_SECRETS_BYTES = 64_000;
 const MAX_MESSAGE_IMAGES = 20;
 
 const words = z.string().regex(/\S/, 'must not be blank');
@@ -60,6 +61,8 @@ const Branch = z
   .max(255)
   .refine((name) => !NOT_A_BRANCH.test(name), 'must be a branch name, such as fix/login');
 
+const GitToken = withoutNul.min(1).max(4096).regex(/^\S+$/, 'must not contain white space');
+
 const Git = z.strictObject({
   url: z
     .string()
@@ -73,12 +76,7 @@ const Git = z.strictObject({
     .max(255)
     .regex(/^[^-+\s\p{Cc}~^:?*[\\][^\s\p{Cc}~^:?*[\\]*$/u, 'must be a branch, a tag, a commit or a full ref')
     .optional(),
-  token: withoutNul
-    .min(1)
-    .max(4096)
-    .regex(/^\S+$/, 'must not contain white space')
-    .optional()
-    .describe('For the clone, fetch_remote and push_branch. No command can read it.'),
+  token: GitToken.optional().describe('For the clone, fetch_remote and push_branch. No command can read it.'),
   push: z.strictObject({ branch: Branch }).optional().describe('The one branch that the run may push.'),
   depth: z.int().positive().max(1_000_000).optional(),
 });
@@ -119,6 +117,13 @@ export const Environment = z.record(
   withoutNul,
 );
 
+const Secrets = Environment.refine(...fitsIn(MAX_SECRETS_BYTES)).superRefine((secrets, context) => {
+  for (const [name, value] of Object.entries(secrets)) {
+    if (value.length < 4)
+      context.addIssue({ code: 'custom', path: [name], message: 'must be at least 4 characters, to be masked' });
+  }
+});
+
 const Image = z
   .strictObject({
     mediaType: z
@@ -151,15 +156,7 @@ export const CreateRun = z
     workspace: WorkspaceSource.optional(),
     author: z.strictObject({ name: identityPart, email: identityPart }).optional().describe("Of the run's commits."),
     env: Environment.refine(...fitsIn(100_000)).optional(),
-    secrets: Environment.refine(...fitsIn(64_000))
-      .superRefine((secrets, context) => {
-        for (const [name, value] of Object.entries(secrets)) {
-          if (value.length < 4)
-            context.addIssue({ code: 'custom', path: [name], message: 'must be at least 4 characters, to be masked' });
-        }
-      })
-      .optional()
-      .describe('Variables for the commands that are stored encrypted, and masked in output.'),
+    secrets: Secrets.optional().describe('Variables for the commands that are stored encrypted, and masked in output.'),
     network: z
       .boolean()
       .optional()
@@ -198,9 +195,17 @@ export const Decision = z
   .strictObject({ approve: z.boolean(), reason: z.string().max(4000).optional() })
   .meta({ id: 'Decision' });
 
+export const ReplaceCredentials = z
+  .strictObject({
+    secrets: Secrets.optional().describe('Replaces or adds those that it names. The others stay.'),
+    gitToken: GitToken.optional().describe('Replaces workspace.git.token.'),
+  })
+  .meta({ id: 'ReplaceCredentials' });
+
 export type WorkspaceSource = z.infer<typeof WorkspaceSource>;
 export type Image = z.infer<typeof Image>;
 export type Limits = z.infer<typeof Limits>;
 export type CreateRun = z.infer<typeof CreateRun>;
 export type SendMessage = z.infer<typeof SendMessage>;
 export type Decision = z.infer<typeof Decision>;
+export type ReplaceCredentials = z.infer<typeof ReplaceCredentials>;

@@ -12,11 +12,12 @@ import { inTurn } from '../support/in-turn.js';
 import { type Mask, maskFor } from '../support/mask.js';
 import { NO_PREVIEW, preview } from '../support/text.js';
 import type { Capacity } from './capacity.js';
-import { splitCredentials } from './credentials.js';
+import { checkFreeOfSecrets, checkVault, splitCredentials } from './credentials.js';
 import type { RunDependencies, RunPolicy } from './dependencies.js';
 import { RequestError } from './errors.js';
 import { checkImages, putImages } from './given-images.js';
 import type { Outbox } from './outbox.js';
+import type { Renewals } from './renewals.js';
 
 const DEFAULT_VERIFY_ATTEMPTS = 3;
 
@@ -69,7 +70,7 @@ async function checkRequest(
   mask: Mask,
   { policy, workspaces }: RunDependencies,
 ): Promise<void> {
-  const { limits, webhook, setup = '', verify, env = {}, metadata = {}, autoApprove = [] } = request;
+  const { limits, webhook, autoApprove = [] } = request;
   checkCostLimit(limits, model, policy);
   const unreadable = autoApprove.findIndex((entry) => !isValidEntry(entry));
   if (unreadable >= 0) {
@@ -84,42 +85,28 @@ async function checkRequest(
       'webhook.url: private and loopback addresses need MEANWHILE_WEBHOOK_ALLOW_PRIVATE=true',
     );
   }
-  // These are stored as they are, and masking would change what they do.
-  for (const [field, text] of Object.entries({
-    setup,
-    'verify.command': verify?.command ?? '',
-    env: Object.values(env).join('\n'),
-    metadata: JSON.stringify(metadata),
-    autoApprove: autoApprove.join('\n'),
-  })) {
-    if (mask(text) !== text)
-      throw new RequestError('invalid_request', `${field}: contains the value of a secret; refer to it by its name`);
-  }
+  checkFreeOfSecrets(request, mask);
   await workspaces.check(request);
 }
 
 export async function createRun(
   given: CreateRun,
-  { catalog, outbox, capacity }: { catalog: Catalog; outbox: Outbox; capacity: Capacity },
+  { catalog, outbox, capacity, renewals }: { catalog: Catalog; outbox: Outbox; capacity: Capacity; renewals: Renewals },
   deps: RunDependencies,
 ): Promise<{ record: RunRecord; isNew: boolean }> {
   const { plain: request, credentials } = splitCredentials(given);
-  const mask = maskFor(credentials?.secrets);
+  const mask = maskFor(Object.values(credentials?.secrets ?? {}));
   const record = await recordFor(request, mask, deps.policy);
   const { run } = record.config;
-  const repeated = (existing: RunRecord | undefined): { record: RunRecord; isNew: boolean } => {
+  const repeated = async (existing: RunRecord | undefined): Promise<{ record: RunRecord; isNew: boolean }> => {
     if (existing?.fingerprint !== record.fingerprint)
       throw new RequestError('conflict', `id: the run ${run.id} exists, and was made with another body`);
+    if (credentials) await renewals.repeatCreate(existing, credentials);
     return { record: existing, isNew: false };
   };
   const existing = request.id && (await catalog.find(run.id));
   if (existing) return repeated(existing);
-  if (credentials && !deps.vault.hasKey) {
-    throw new RequestError(
-      'invalid_request',
-      'secrets, workspace.git.token and webhook.secret need the operator to set MEANWHILE_SECRET_KEY',
-    );
-  }
+  if (credentials) checkVault(deps.vault);
   await checkRequest(request, record.model, mask, deps);
   const images = await checkImages(request.images);
   await capacity.admit(run);

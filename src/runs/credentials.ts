@@ -1,7 +1,10 @@
 import { unescape as unescapeUrl } from 'node:querystring';
 import type { CreateRun } from '../contract/requests.js';
-import type { Credentials } from '../store/vault.js';
+import type { Credentials, Vault } from '../store/vault.js';
+import type { Mask } from '../support/mask.js';
 import { RequestError } from './errors.js';
+
+export const TOKEN_USERNAME = 'x-access-token';
 
 /** The request with no credential in it, for storing and comparing, and what was taken out. */
 export function splitCredentials(request: CreateRun): { plain: CreateRun; credentials?: Credentials } {
@@ -18,9 +21,35 @@ export function splitCredentials(request: CreateRun): { plain: CreateRun; creden
       if (!URL.canParse(git.url)) throw new RequestError('invalid_request', 'workspace.git.url: is not a valid URL');
       const url = new URL(git.url);
       const [username = '', password = ''] = [url.username, url.password].map((part) => unescapeUrl(part));
-      if (token || username) credentials.git = { username: username || 'x-access-token', password: token ?? password };
+      if (token || username) credentials.git = { username: username || TOKEN_USERNAME, password: token ?? password };
       git.url = Object.assign(url, { username: '', password: '' }).href;
     } else if (token) throw new RequestError('invalid_request', 'workspace.git.token: needs an http or https URL');
   }
   return { plain, credentials: Object.values(credentials).some(Boolean) ? credentials : undefined };
+}
+
+export function checkVault(vault: Vault): void {
+  if (vault.hasKey) return;
+  throw new RequestError(
+    'invalid_request',
+    'secrets, workspace.git.token and webhook.secret need the operator to set MEANWHILE_SECRET_KEY',
+  );
+}
+
+/** These are stored as they are, and masking would change what they do. */
+export function checkFreeOfSecrets(
+  fields: Pick<CreateRun, 'setup' | 'verify' | 'env' | 'metadata' | 'autoApprove'>,
+  mask: Mask,
+): void {
+  const { setup = '', verify, env = {}, metadata = {}, autoApprove = [] } = fields;
+  for (const [field, text] of Object.entries({
+    setup,
+    'verify.command': verify?.command ?? '',
+    env: Object.values(env).join('\n'),
+    metadata: JSON.stringify(metadata),
+    autoApprove: autoApprove.join('\n'),
+  })) {
+    if (mask(text) !== text)
+      throw new RequestError('invalid_request', `${field}: contains the value of a secret; refer to it by its name`);
+  }
 }

@@ -1,6 +1,7 @@
 // Finishes what a request has begun in the store, whatever crashes or is away in between.
 import { randomUUID } from 'node:crypto';
 import { Catalog, type RunRecord } from '../store/catalog.js';
+import { publishCredentials } from '../store/credential-versions.js';
 import { deliver } from './delivery.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
@@ -104,7 +105,10 @@ export class Outbox {
     }
     if (content === undefined || delivered.has(id)) return true;
     const record = await this.#catalog.find(id);
-    if (record) await deliver(this.deps, record);
+    if (record) {
+      await publishCredentials(this.#catalog, record);
+      await deliver(this.deps, record);
+    }
     delivered.add(id);
     return true;
   }

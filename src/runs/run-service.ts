@@ -1,5 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { type CreateRun, type Decision, MAX_UNREAD_MESSAGES, type SendMessage } from '../contract/requests.js';
+import {
+  type CreateRun,
+  type Decision,
+  MAX_UNREAD_MESSAGES,
+  type ReplaceCredentials,
+  type SendMessage,
+} from '../contract/requests.js';
 import type { Task } from '../contract/responses.js';
 import { hasEnded, isLive } from '../contract/status.js';
 import { Catalog } from '../store/catalog.js';
@@ -18,6 +24,7 @@ import { Executions } from './executions.js';
 import { checkImages, putImages } from './given-images.js';
 import { checkHealth } from './health.js';
 import { Outbox } from './outbox.js';
+import { Renewals } from './renewals.js';
 import { RunFollower } from './run-follower.js';
 import { type OpenRun, RunReader } from './run-reader.js';
 import { TerminatedRuns } from './terminated-runs.js';
@@ -31,6 +38,7 @@ export class RunService {
   readonly #catalog: Catalog;
   readonly #outbox: Outbox;
   readonly #capacity: Capacity;
+  readonly #renewals: Renewals;
   readonly #terminated: TerminatedRuns;
   /** By incarnation. Deletes that overlap share one. */
   readonly #deletes = new Map<string, Promise<void>>();
@@ -40,13 +48,14 @@ export class RunService {
     this.follow = new RunFollower(deps, this.read);
     this.#catalog = new Catalog(deps.store);
     this.#outbox = new Outbox(deps);
+    this.#renewals = new Renewals(deps, this.#outbox);
     this.#terminated = new TerminatedRuns(deps);
     this.#capacity = new Capacity(deps.store, deps.policy.maxActiveRuns);
   }
 
   /** `isNew` is false where the same request was made before. */
   async create(request: CreateRun): Promise<{ run: OpenRun; isNew: boolean }> {
-    const parts = { catalog: this.#catalog, outbox: this.#outbox, capacity: this.#capacity };
+    const parts = { catalog: this.#catalog, outbox: this.#outbox, capacity: this.#capacity, renewals: this.#renewals };
     const { record, isNew } = await createRun(request, parts, this.deps);
     return { run: this.read.of(record), isNew };
   }
@@ -94,6 +103,11 @@ export class RunService {
     if (!standing) throw new RequestError('not_found', `The run has no pending approval ${clip(id, 64)}.`);
     if (standing.approve !== decision.approve)
       throw new RequestError('conflict', `${id} has already been ${standing.approve ? 'approved' : 'denied'}.`);
+  }
+
+  async replaceCredentials(run: OpenRun, request: ReplaceCredentials): Promise<void> {
+    await this.#renewals.put(run.record, request);
+    await this.#checkStillThere(run);
   }
 
   async killTask(run: OpenRun, idOrName: string): Promise<Task> {
@@ -165,6 +179,6 @@ export class RunService {
   }
 
   async #maskOf(data: RunStore): Promise<Mask> {
-    return maskFor(this.deps.vault.open(data, await data.read('spec')).secrets);
+    return maskFor(this.deps.vault.open(data, await data.read('spec')).masked);
   }
 }

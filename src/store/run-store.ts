@@ -18,6 +18,8 @@ export interface RunSpec extends Pick<CreateRun, 'system' | 'effort' | 'env' | '
   previews: boolean;
   /** The run's credentials, encrypted. */
   sealed?: string;
+  /** The entry of `credentials/` that `sealed` is a copy of. None while they are those of the first request. */
+  sealedVersion?: number;
 }
 
 /** What each of a run's requests starts with. */
@@ -75,6 +77,8 @@ interface Documents {
   [owner: `owners/${number}`]: string;
   [save: `saves/${number}`]: Save;
   prefix: Prefix;
+  /** All of the run's credentials, encrypted, after each change. */
+  [version: `credentials/${number}`]: string;
   /** By turn: the user message of a model call, to show until the workflow has accepted the reply. */
   [draft: `drafts/${number}`]: { parent?: Ref; entry: Ref };
   /** By number: that it was made, what is known while it is under way, and how it ended. */

@@ -8,6 +8,13 @@ export interface Credentials {
   webhookSecret?: string;
 }
 
+export interface HeldCredentials extends Credentials {
+  /** Every value that a secret of the run has had. */
+  masked: string[];
+  /** What a PUT has set, which a repeated create leaves alone. */
+  pinned?: { secrets: string[]; git: boolean };
+}
+
 export class VaultError extends Error {}
 
 const CIPHER = 'aes-256-gcm';
@@ -28,8 +35,12 @@ export class Vault {
     return Buffer.concat([nonce, cipher.getAuthTag(), body]).toString('base64');
   }
 
-  open(data: RunStore, { sealed }: RunSpec): Credentials {
-    if (!sealed) return {};
+  open(data: RunStore, { sealed }: Pick<RunSpec, 'sealed'>): HeldCredentials {
+    const held = sealed ? this.#decrypt(data, sealed) : {};
+    return { masked: Object.values(held.secrets ?? {}), ...held };
+  }
+
+  #decrypt(data: RunStore, sealed: string): Partial<HeldCredentials> {
     const bytes = Buffer.from(sealed, 'base64');
     const decipher = createDecipheriv(CIPHER, this.#keyFor(data), bytes.subarray(0, NONCE_BYTES), {
       authTagLength: TAG_BYTES,

@@ -20,8 +20,7 @@ export const UNSEEN = String.raw`(?=[\x00-\x08\x0b\x0c\x0e-\x1f\x7f])(?:${UNSEEN
 const ALL_UNSEEN = new RegExp(UNSEEN, 'g');
 
 /** Each secret and each of its lines, since programs print lines apart. Longest first. */
-export function maskedForms(secrets: Record<string, string> = {}): string[] {
-  const values = Object.values(secrets);
+export function maskedForms(values: string[]): string[] {
   const trimmed = values.map((value) => value.trim()).filter((value) => value.length >= MIN_VALUE_LENGTH);
   const lines = values.flatMap((value) => value.split(/[\r\n]+/).map((line) => line.trim()));
   return [...new Set([...values, ...trimmed, ...lines.filter((line) => line.length >= MIN_LINE_LENGTH)])]
@@ -91,7 +90,7 @@ export function safeEnd(text: string, forms: string[]): number {
 
 export type Mask = (text: string) => string;
 
-export function maskFor(secrets: Record<string, string> | undefined): Mask {
-  const forms = maskedForms(secrets);
+export function maskFor(values: string[]): Mask {
+  const forms = maskedForms(values);
   return (text) => replaceSecrets(text, forms, () => MASK);
 }

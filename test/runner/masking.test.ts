@@ -38,19 +38,24 @@ async function logged(text, sizes, secrets) {
   );
   const perl = which.sync('perl');
   const script = 'chomp; syswrite STDOUT, pack "H*", $_; select undef, undef, undef, 0.0005';
-  const job = { program: [perl, '-ne', script, pieces], cwd: '/', env: {}, secrets: maskedForms(secrets) };
+  const job = {
+    program: [perl, '-ne', script, pieces],
+    cwd: '/',
+    env: {},
+    secrets: maskedForms(Object.values(secrets)),
+  };
   await runFor(task, () => supervise(perl, task, job), 60);
   return readFileSync(join(task.path, 'log.0'), 'utf8');
 }
 
 async function streamed(text, sizes, secrets) {
   let page = '';
-  for await (const piece of new Secrets(secrets).maskStream(cutUp(text, sizes))) page += piece;
+  for await (const piece of new Secrets(Object.values(secrets)).maskStream(cutUp(text, sizes))) page += piece;
   return page;
 }
 
 describe.each([
-  ['a text', async (text, _sizes, secrets) => maskFor(secrets)(text), 200],
+  ['a text', async (text, _sizes, secrets) => maskFor(Object.values(secrets))(text), 200],
   ['a file that is read in pieces', streamed, 200],
   ["a command's log", logged, 25],
 ])('in %s', (_name, masked, numRuns) => {

@@ -5,7 +5,7 @@ import { replaceText } from '../../src/runner/files/replace-text.js';
 import { Secrets } from '../../src/runner/files/secrets.js';
 import { writeBack } from '../../src/runner/files/write-back.js';
 
-const secrets = new Secrets({ PASSWORD: 'postgres' });
+const secrets = new Secrets(['postgres']);
 const write = (before, content) => writeBack(before && Buffer.from(before), content, secrets);
 const edit = (before, old_text, new_text = '') => replaceText(Buffer.from(before), { old_text, new_text }, secrets);
 const long = 'x'.repeat(3000);
@@ -68,7 +68,7 @@ test.each([
 );
 
 test('a stream is masked as the whole text is, wherever its pieces end', async () => {
-  const overlapping = new Secrets({ A: 'abab', B: 'ba\nb', C: 'bb' });
+  const overlapping = new Secrets(['abab', 'ba\nb', 'bb']);
   const piece = fc.array(fc.constantFrom('a', 'b', 'ab', '\r\n', '\n', '-')).map((parts) => parts.join(''));
   const isMaskedAlike = async (text, size) => {
     let masked = '';

@@ -15,7 +15,7 @@ export function editActivities({ home, tools }: Workspaces): Handlers<'findEdits
         if (error instanceof GitFailure) return [];
         throw error;
       });
-      const mask = maskFor(tools.vault.open(data, await data.read('spec')).secrets);
+      const mask = maskFor(tools.vault.open(data, await data.read('spec')).masked);
       const found = Object.entries(await findEdits(folder, keys, files));
       return Object.fromEntries(found.map(([key, paths]) => [key, paths.map((path) => shownPath(mask(path)))]));
     },

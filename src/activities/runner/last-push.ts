@@ -27,7 +27,7 @@ export function lastPushActivities(
     async pushWork(data) {
       const outcome = await withRemote(data, (remote) => remote.push());
       if (!(outcome instanceof PushRefused)) return {};
-      const mask = maskFor(workspaces.tools.vault.open(data, await data.read('spec')).secrets);
+      const mask = maskFor(workspaces.tools.vault.open(data, await data.read('spec')).masked);
       return {
         refusal: { cause: clipMiddle(mask(outcome.message), MAX_CAUSE_CHARACTERS), mendedBy: outcome.mendedBy },
       };

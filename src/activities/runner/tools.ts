@@ -31,7 +31,7 @@ interface Workplace {
   workspaces: Workspaces;
   data: RunStore;
   folder: RunFolder;
-  secrets?: Record<string, string>;
+  masked: string[];
   /** By folder. Looking for them costs more than reading a file does. */
   instructions: Map<string, Promise<StoredInstructions[]>>;
 }
@@ -61,18 +61,18 @@ async function executeTool(
   workplace: Workplace,
   { tool: name, call, key }: InputOf<'useFile'>,
 ): Promise<OutputOf<'useFile'>> {
-  const { workspaces, data, folder, secrets } = workplace;
+  const { workspaces, data, folder, masked } = workplace;
   const { git, sandbox } = workspaces.tools;
   const tool = findTool(name);
   if (!tool?.execute) return { result: failure(`This runner is of an earlier release, and cannot run ${name}.`) };
-  const mask = maskFor(secrets);
+  const mask = maskFor(masked);
   const { place } = folder;
   const store = (parts: Part[]): Promise<StoredPart[]> => Promise.all(parts.map((part) => storePart(data, part, mask)));
   const visited: string[] = [];
   let [hasChanged, changed]: [boolean, string?] = [false];
   const context: ToolContext = {
     finder: new Finder(git, folder.baseline),
-    secrets: new Secrets(secrets),
+    secrets: new Secrets(masked),
     remote: () => Remote.of(workspaces, data, Context.current().cancellationSignal),
     async locate(path) {
       const at = await locate(folder, sandbox.ownFolders, path);
@@ -105,8 +105,8 @@ export function toolActivities(workspaces: Workspaces, attempts: KeyedMutex): Ha
   return {
     useFile: (data, { along = [], ...first }) =>
       attempts.run(data.root, async () => {
-        const { secrets } = tools.vault.open(data, await data.read('spec'));
-        const workplace = { workspaces, data, folder: home.of(data.run), secrets, instructions: new Map() };
+        const { masked } = tools.vault.open(data, await data.read('spec'));
+        const workplace = { workspaces, data, folder: home.of(data.run), masked, instructions: new Map() };
         const { reply, index } = first.call;
         const [output, ...others] = await Promise.all([
           executeTool(workplace, first),

@@ -1,6 +1,6 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
-import { CreateRun, Decision } from '../../contract/requests.js';
+import { CreateRun, Decision, ReplaceCredentials } from '../../contract/requests.js';
 import { Accepted, pageSchema, Run, RunStatus } from '../../contract/responses.js';
 import { RequestError } from '../../runs/errors.js';
 import type { RunService } from '../../runs/run-service.js';
@@ -59,6 +59,15 @@ const decide = createRoute({
   summary: 'Approve or deny a tool call',
   request: { params: runParams.extend({ approvalId: z.string() }), body: body(Decision) },
   responses: { 202: json(Accepted, 'Recorded.'), ...errorResponses },
+});
+
+const replaceCredentials = createRoute({
+  method: 'put',
+  path: '/v1/runs/{id}/credentials',
+  operationId: 'replaceCredentials',
+  summary: "Replace a run's git token, and its secrets by name",
+  request: { params: runParams, body: body(ReplaceCredentials) },
+  responses: { 204: { description: 'Replaced.' }, ...errorResponses },
 });
 
 const cancel = createRoute({
@@ -120,6 +129,11 @@ export function addRunRoutes(app: OpenAPIHono, runs: RunService): void {
     const { id, approvalId } = c.req.valid('param');
     await runs.decide(await runs.read.open(id), approvalId, c.req.valid('json'));
     return c.json({ id: approvalId }, 202);
+  });
+
+  app.openapi(replaceCredentials, async (c) => {
+    await runs.replaceCredentials(await runs.read.open(c.req.param('id')), c.req.valid('json'));
+    return c.body(null, 204);
   });
 
   app.openapi(cancel, async (c) => {

@@ -42,7 +42,7 @@ export function commandLauncher({ perl, sandbox, vault, baseEnv, readCommand }: 
       data.read('spec'),
       readCommand(data, source),
     ]);
-    const { secrets } = vault.open(data, spec);
+    const { secrets, masked } = vault.open(data, spec);
     const task = folder.task(key);
     if (!task.isClaimed) await checkSandbox(sandbox, data, folder);
     // The caller's own commands keep bash's status.
@@ -67,7 +67,7 @@ export function commandLauncher({ perl, sandbox, vault, baseEnv, readCommand }: 
             timeoutSeconds,
             notifyOn: notify_on,
             stdin,
-            secrets: maskedForms(secrets),
+            secrets: maskedForms(masked),
           });
       },
     };

@@ -81,14 +81,14 @@ export class Outputs {
   async #instructionsFor(data: RunStore, { script }: TaskFolder): Promise<StoredInstructions[] | undefined> {
     const found = /\bcd\s/.test(script) ? await instructionsForScript(this.home.of(data.run).place, script) : [];
     return found.length > 0
-      ? storeInstructions(data, found, maskFor(this.vault.open(data, await data.read('spec')).secrets))
+      ? storeInstructions(data, found, maskFor(this.vault.open(data, await data.read('spec')).masked))
       : undefined;
   }
 
   /** Masked again: a remark is not from the log, and the first release's supervisor misses what colour codes split. */
   async #keep(data: RunStore, text: string): Promise<{ ref: Ref; lastOutput?: string }> {
     const spec = await data.read('spec');
-    const masked = maskFor(this.vault.open(data, spec).secrets)(text);
+    const masked = maskFor(this.vault.open(data, spec).masked)(text);
     return { ref: await data.putBlob(masked), lastOutput: spec.previews ? endOf(masked.trimEnd(), 120) : undefined };
   }
 }

@@ -4,7 +4,7 @@ import { MASK, maskedForms, replaceSecrets, safeEnd, secretSpans } from '../../s
 export class Secrets {
   readonly #forms: string[];
 
-  constructor(values?: Record<string, string>) {
+  constructor(values: string[] = []) {
     this.#forms = maskedForms(values).map((form) => form.replaceAll('\r\n', '\n'));
   }
 

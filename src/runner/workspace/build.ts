@@ -91,15 +91,16 @@ export async function buildWorkspace(
     cloning &&
     (await clone(git, workspace, { ...cloning, localPath: await allowedRepository(cloning.url, rules) }, cancelSignal));
   const { secrets } = credentials;
+  const mask = maskFor(credentials.masked);
   const [baseTree, instructions, survey] = await Promise.all([
     baseline.record(source.git ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing', gitReads),
     instructionsIn(place, '.'),
-    origin ? undefined : surveyWorkspace({ place, visible, gitReads, source, env: spec.env, secrets }, tools),
+    origin ? undefined : surveyWorkspace({ place, visible, gitReads, source, env: spec.env, secrets, mask }, tools),
   ]);
   await data.create('origin', {
     commit,
     shallow: source.git && readIfExists(join(workspace, '.git/shallow'))?.toString(),
-    instructions: instructions && shownInstructions(instructions, maskFor(secrets)),
+    instructions: instructions && shownInstructions(instructions, mask),
     instructionsPath: instructions?.path,
     survey,
   });

@@ -17,7 +17,7 @@ export function withCredentials(git: Git, url: string, credentials: Credentials[
     ['credential.helper', ''],
     [`credential.${new URL(url).origin}.helper`, answer],
   ]);
-  const mask = maskFor(password ? { password } : {});
+  const mask = maskFor([password]);
   return (args, options) => {
     const env = { ...options.env, ...helper, REMOTE_USERNAME: username, REMOTE_PASSWORD: password };
     return git(args, { ...options, env }).catch((error: unknown) => {

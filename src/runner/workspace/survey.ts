@@ -1,6 +1,6 @@
 import type { WorkspaceSource } from '../../contract/requests.js';
 import type { Some, Survey } from '../../domain/survey.js';
-import { type Mask, maskFor } from '../../support/mask.js';
+import type { Mask } from '../../support/mask.js';
 import type { Place } from '../files/confined-path.js';
 import type { Sandbox } from '../sandbox/sandbox.js';
 import { entriesOf } from './entries.js';
@@ -26,6 +26,7 @@ export interface SurveyRequest {
   source: WorkspaceSource;
   env?: Record<string, string>;
   secrets?: Record<string, string>;
+  mask: Mask;
 }
 
 /** Folders, then files, then what starts with a dot: the end is what a long list loses. */
@@ -37,11 +38,10 @@ async function topLevelOf(place: Place, mask: Mask): Promise<Some<string>> {
 }
 
 export async function surveyWorkspace(
-  { place, visible, gitReads, source, env, secrets = {} }: SurveyRequest,
+  { place, visible, gitReads, source, env, secrets = {}, mask }: SurveyRequest,
   { git, sandbox, findPrograms }: SurveyTools,
 ): Promise<Survey> {
   const { workspace } = place;
-  const mask = maskFor(secrets);
   const [state, entries, programs, skills] = await Promise.all([
     source.git || source.path ? gitStateOf(git, workspace, gitReads) : ('none' as const),
     topLevelOf(place, mask),
