@@ -1,23 +1,39 @@
 // What a request costs as runs pile up, and how long it keeps the others waiting.
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { request } from 'node:http';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
+import { pino } from 'pino';
+import { areListsBuilt, buildLists } from '../src/runs/list-migration.js';
+import { RunReader } from '../src/runs/run-reader.js';
 import { folderStore } from '../src/store/folder-store.js';
+import { openS3Store } from '../src/store/s3-store.js';
+import { removeTree } from '../src/support/remove-tree.js';
 import { pause } from '../src/support/repeat.js';
-import { TOKEN } from '../test/support/server-process.js';
+import { startHttpProxy } from '../test/support/fault-proxy.js';
+import { startS3 } from '../test/support/s3.js';
+import { cleanEnv, TOKEN } from '../test/support/server-process.js';
+import { startStack } from '../test/support/stack.js';
 import { storeUnlistedRuns } from '../test/support/stored-runs.js';
-import { complete, median, range, report, startProduct, steps, timed, times, withProduct } from './rig.js';
+import { complete, median, range, report, route, steps, timed, times, withProduct } from './rig.js';
 
-const [FEW, MANY] = (process.env.BENCH_RUNS ?? '1000,100000').split(',').map(Number);
+const FEW = 1000;
+/** Fewer on S3, where each run takes a dozen requests to put in place. `BENCH_RUNS` sets both. */
+const [MANY, MANY_ON_S3] = [100_000, 10_000].map((size) => Number(process.env.BENCH_RUNS ?? size));
 const ROUNDS = 30;
-const QUERIES = ['', 'status=running', 'status=completed', 'metadata.team=team-3', 'metadata.rare=true&status=running'];
+const QUERIES = [
+  {},
+  { status: 'running' },
+  { status: 'completed' },
+  { metadata: { team: 'team-3' } },
+  { status: 'running', metadata: { rare: 'true' } },
+];
+const nameOf = ({ status, metadata }) =>
+  `A page of 50 ${status ? `${status} ` : ''}runs${metadata ? ', by metadata,' : ''}`;
 const milliseconds = (value) => `${value.toFixed(1)} ms`;
 const count = (value) => value.toLocaleString('en');
-
-const ask = ({ client }, path, init) =>
-  fetch(client.url + path, { ...init, headers: { authorization: `Bearer ${TOKEN}` } });
 
 /** The slowest answer to a request that needs nothing, sent again and again during `work`. No block was longer. */
 async function longestWait(stack, work) {
@@ -28,33 +44,30 @@ async function longestWait(stack, work) {
   done.catch(() => {});
   let longest = 0;
   while (!isOver) {
-    longest = Math.max(longest, await timed(async () => (await ask(stack, '/nothing')).text()));
+    longest = Math.max(longest, await timed(async () => (await fetch(`${stack.client.url}/nothing`)).text()));
     await pause(2);
   }
   await done;
   return longest;
 }
 
-async function page(stack, query, expected = 50) {
-  const { data } = await (await ask(stack, `/v1/runs?${query}`)).json();
-  if (data?.length !== expected) throw new Error(`?${query} gave ${data?.length} runs.`);
+function expectRuns({ data }, expected = 50) {
+  if (data.length !== expected) throw new Error(`A page had ${data.length} runs, and not ${expected}.`);
 }
 
-/** A server whose store has so many runs of the first release, and builds its index as it starts again. */
+const page = async ({ client }, query) => expectRuns(await client.listRuns(query), query.limit);
+
+/** A server on a store with so many runs of the first release. It is building their index. */
 async function startWithRuns(size) {
-  const stack = await startProduct('none');
-  const root = join(stack.dataDirs[0], 'store');
-  await stack.server.kill();
+  const root = mkdtempSync(join(tmpdir(), 'meanwhile-lists-'));
   const store = folderStore(root);
-  await store.removeFolder('lists');
   await storeUnlistedRuns(store, 0, size);
-  await stack.victims[0].crash();
-  await stack.server.ready;
-  return Object.assign(stack, { isIndexed: () => existsSync(join(root, 'lists/built')) });
+  const stack = await startStack(route, { MEANWHILE_SANDBOX: 'none', MEANWHILE_STORE: root });
+  return Object.assign(stack, { store, [Symbol.asyncDispose]: () => stack.close().finally(() => removeTree(root)) });
 }
 
-async function indexed(stack) {
-  while (!stack.isIndexed()) await pause(50);
+async function indexed({ store }) {
+  while (!(await areListsBuilt(store))) await pause(50);
 }
 
 /** Pages of 50 on the folder store, the two sizes in turns, after as many that warm the processes up. */
@@ -77,14 +90,64 @@ export async function lists() {
     for (const _ of range(2 * ROUNDS))
       rounds.push([await timed(() => page(few, query)), await timed(() => page(many, query))]);
     const [small, large] = range(2).map((size) => median(rounds.slice(ROUNDS).map((round) => round[size])));
-    report(
-      `A page of \`/v1/runs${query && `?${query}`}\` at ${count(MANY)} runs`,
-      milliseconds(large),
-      times(large / small, `${count(FEW)} runs`),
-    );
+    report(`${nameOf(query)} among ${count(MANY)}`, milliseconds(large), times(large / small, `${count(FEW)} runs`));
   }
-  const largest = () => Promise.all(range(10).map(() => page(many, 'limit=1000', 1000)));
+  const largest = () => Promise.all(range(10).map(() => page(many, { limit: 1000 })));
   report('The longest wait beside ten pages of 1,000 runs', milliseconds(await longestWait(many, largest)));
+}
+
+/** The SDK takes its endpoint and keys from the environment, at its first request. */
+async function openStoreAt(endpoint, { env }, size) {
+  const own = process.env;
+  process.env = cleanEnv({ ...env, AWS_ENDPOINT_URL: endpoint });
+  try {
+    return await openS3Store(`${env.MEANWHILE_STORE}-${size}`, process.env);
+  } finally {
+    process.env = own;
+  }
+}
+
+async function costsOnS3(s3, proxy, size) {
+  const [log, { signal }] = [pino({ level: 'silent' }), new AbortController()];
+  const direct = await openStoreAt(s3.env.AWS_ENDPOINT_URL, s3, size);
+  await storeUnlistedRuns(direct, 0, size);
+  await buildLists(direct, log, signal);
+  const reader = new RunReader({ store: await openStoreAt(proxy.url, s3, size), log, temporalUrl: () => null });
+  const costs = [];
+  for (const { status, metadata = {} } of QUERIES) {
+    const rounds = [];
+    for (const _ of range(5)) {
+      proxy.requests.length = 0;
+      rounds.push(
+        await timed(async () =>
+          expectRuns(await reader.list({ status, metadata: Object.entries(metadata), limit: 50 }, signal)),
+        ),
+      );
+    }
+    const bytes = proxy.requests.reduce((sum, { answerBytes }) => sum + answerBytes, 0);
+    costs.push({ requests: proxy.requests.length, bytes, took: median(rounds) });
+  }
+  return costs;
+}
+
+/** The same pages, read in this process through a proxy that counts. */
+export async function listsOnS3() {
+  const s3 = await startS3();
+  const proxy = await startHttpProxy(s3.env.AWS_ENDPOINT_URL);
+  try {
+    const [few, many] = [await costsOnS3(s3, proxy, FEW), await costsOnS3(s3, proxy, MANY_ON_S3)];
+    const cost = ({ requests, bytes, took }) =>
+      `${requests} requests, ${(bytes / 1024).toFixed(0)} KB, ${milliseconds(took)}`;
+    for (const [index, query] of QUERIES.entries())
+      report(
+        `${nameOf(query)} among ${count(MANY_ON_S3)}, on S3`,
+        cost(many[index]),
+        `${cost(few[index])} at ${count(FEW)}`,
+      );
+  } finally {
+    await proxy.close();
+    await s3.close();
+  }
 }
 
 /** 50 creates at once, each with a file of nearly 16 MiB. */

@@ -2,7 +2,7 @@ import { cpus } from 'node:os';
 import { Argument, Command } from 'commander';
 import { cache } from './cache.js';
 import { latency, plan } from './latency.js';
-import { largeBodies, lists } from './lists.js';
+import { largeBodies, lists, listsOnS3 } from './lists.js';
 import { endurance, growth } from './long-runs.js';
 import { reads } from './reads.js';
 import { recovery } from './recovery.js';
@@ -22,6 +22,7 @@ const BENCHMARKS = {
   repository: largeRepository,
   cold: coldWorker,
   lists,
+  's3-lists': listsOnS3,
   bodies: largeBodies,
   recovery,
   cache,
