@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { MiddlewareHandler } from 'hono';
 import { MAX_BODY_BYTES } from '../contract/requests.js';
 import { RequestError } from '../runs/errors.js';
@@ -11,18 +12,17 @@ const LARGE_BYTES_AT_ONCE = 2 * MAX_BODY_BYTES;
 async function readCounting(body: ReadableStream<Uint8Array>, check: (bytes: number) => void): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
-  try {
-    for await (const chunk of body.values({ preventCancel: true })) {
-      bytes += chunk.length;
-      check(bytes);
-      chunks.push(chunk);
-    }
-  } catch (error) {
-    // Many clients read the answer only when they have sent all.
-    body.pipeTo(new WritableStream()).catch(() => {});
-    throw error;
+  for await (const chunk of body.values({ preventCancel: true })) {
+    bytes += chunk.length;
+    check(bytes);
+    chunks.push(chunk);
   }
   return Buffer.concat(chunks);
+}
+
+/** Many clients read the answer only when they have sent all. A chunk a turn, or many at once would stall the rest. */
+function discard(body: ReadableStream | null): void {
+  body?.pipeTo(new WritableStream({ write: () => nextTurn() })).catch(() => {});
 }
 
 /** Refuses a body that is too large, and one that would make the large ones in hand too many, before it is read. */
@@ -46,6 +46,9 @@ export function limitBodies(): MiddlewareHandler {
       // Read ahead, so that the parsing waits its turn. The route answers for a body that broke off.
       if (own) await c.req.text().catch(() => {});
       await (own ? inTurn(next) : next());
+    } catch (error) {
+      discard(c.req.raw.body);
+      throw error;
     } finally {
       inHand -= own;
     }
