@@ -176,6 +176,10 @@ export function largeBodies() {
 async function upload({ client }, body) {
   const start = performance.now();
   const sent = request(`${client.url}/v1/runs`, { method: 'POST', headers: { authorization: `Bearer ${TOKEN}` } });
-  const [response] = await once(sent.end(body), 'response');
-  return { status: response.statusCode, took: performance.now() - start, run: await json(response) };
+  const answer = once(sent.end(body), 'response').then(async ([response]) => ({
+    status: response.statusCode,
+    took: performance.now() - start,
+    run: await json(response),
+  }));
+  return (await Promise.all([answer, once(sent, 'finish')]))[0];
 }
