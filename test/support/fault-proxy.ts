@@ -3,9 +3,13 @@ import { once } from 'node:events';
 import http from 'node:http';
 import http2 from 'node:http2';
 import { buffer } from 'node:stream/consumers';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 
 const UNAVAILABLE = { ':status': 200, 'content-type': 'application/grpc', 'grpc-status': 14 };
 const ignore = () => {};
+
+/** Node's HTTP/2 corrupts its heap if a stream or a session is closed from within the callback of a read. */
+const readWhole = (input) => buffer(input).finally(() => nextTurn());
 
 /** `callOf` makes a request of the server's `event` into `{ method, path, input, forward, drop, loseAnswer }`. */
 async function startProxy(server, event, callOf) {
@@ -14,7 +18,7 @@ async function startProxy(server, event, callOf) {
   const sockets = new Set();
 
   async function carry({ method, path, input, forward, drop, loseAnswer }) {
-    const body = await buffer(input);
+    const body = await readWhole(input);
     const request = { method, path, body, bytes: body.length, answerBytes: 0 };
     requests.push(request);
     const fault = [...faults].find(({ matches }) => matches(request));
@@ -89,10 +93,10 @@ export async function startGrpcProxy(target) {
         upstream = http2.connect(`http://${target}`, { maxSessionMemory: 1000 }).on('error', ignore);
       const sent = upstream.request(headers).end(body);
       // Else a poll that nobody waits for would still take a task.
-      stream.on('close', () => sent.close(http2.constants.NGHTTP2_CANCEL));
+      stream.on('close', () => setImmediate(() => sent.close(http2.constants.NGHTTP2_CANCEL)));
       const answer = {};
       for (const part of ['response', 'trailers']) sent.on(part, (fields) => Object.assign(answer, { [part]: fields }));
-      const content = await buffer(sent);
+      const content = await readWhole(sent);
       if (!('grpc-status' in { ...answer.response, ...answer.trailers })) throw new Error('The answer broke off.');
       function send() {
         stream.respond(answer.response, answer.trailers ? { waitForTrailers: true } : { endStream: true });
