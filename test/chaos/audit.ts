@@ -1,20 +1,18 @@
-import { allCommandsOf, EXPECTED_EDITS } from './workload.js';
+// Holds what happened against what the model and the caller were told. Nothing here reads the world itself.
+import { allCommandsOf, MESSAGE, TURNS } from './workload.js';
 
-const count = (text, part) => text.split(part).length - 1;
+const MOVED = /You will be notified|Its notification follows/;
 
 /** How each command's ending reached the model: as its tool result, or as a notification. */
 function deliveriesOf({ token }, blocks) {
   const use = blocks.find((block) => block.input?.command?.startsWith(`echo ${token} `));
-  const result = blocks.find((block) => block.tool_use_id === use?.id)?.content ?? '';
-  const direct = /You will be notified|Its notification follows/.test(result)
-    ? []
-    : [
-        {
-          text: result,
-          status: /\[(\w+)[^\]]*\]$/.exec(result.replace(/\n\[(It left|kill_background).*/g, ''))?.[1] ?? 'completed',
-          exitCode: /exit code (\d+)/.exec(result)?.[1] ?? 0,
-        },
-      ];
+  const result = blocks.find((block) => use && block.tool_use_id === use.id)?.content;
+  const outcome = /\[(\w+)[^\]]*\]$/.exec(result?.replace(/\n\[(It left|kill_background).*/g, '') ?? '')?.[1];
+  const status = result === 'Not run: the runner was lost.' ? 'skipped' : (outcome ?? 'completed');
+  const direct =
+    result === undefined || MOVED.test(result)
+      ? []
+      : [{ text: result, status, exitCode: /exit code (\d+)/.exec(result)?.[1] ?? 0 }];
   const notified = blocks
     .filter(({ text }) => text?.includes(`<command>echo ${token} `))
     .map(({ text }) => ({
@@ -25,30 +23,87 @@ function deliveriesOf({ token }, blocks) {
   return [...direct, ...notified];
 }
 
-/** Holds what happened in a completed run's workspace against what its model and its listener were told. */
-export function audit({ id, ledger, edits, transcript, heard, stored, messageWasSent }, tally) {
-  const blocks = transcript.flatMap(({ content }) => content);
-  const fault = (kind, detail) => tally.fault(kind, `${id}: ${detail}`);
-  for (const command of allCommandsOf(id)) {
-    const runs = count(ledger, `${command.token}\n`);
+/** The times at which the run was told that its runner is lost. */
+const movesOf = (events) => events.filter(({ type }) => type === 'runner.lost').map(({ at }) => Date.parse(at));
+
+function auditCommands(run, { status, ledger, blocks, stored, runners }, timeline, tally) {
+  for (const command of allCommandsOf(run.name)) {
+    const { token } = command;
+    const starts = ledger.filter((line) => line.token === token);
     const [delivery, ...again] = deliveriesOf(command, blocks);
-    tally.commands += runs;
-    if (runs > 1) fault('commands run twice', command.token);
-    if (again.length > 0) fault('endings doubled', command.token);
-    if (!delivery) fault('endings lost', command.token);
-    else if (delivery.status === 'lost') tally.reportedLost++;
-    else {
+    const detail = `${token} ${JSON.stringify(delivery)}`;
+    tally.add('commands', starts.length);
+    if (starts.length > 1) tally.fail('commands run twice', token);
+    if (again.length > 0) tally.fail('endings doubled', token);
+    // A cancel kills commands, and the model need not hear of them.
+    if (status !== 'completed') continue;
+    if (!delivery) tally.fail('endings lost', token);
+    else if (delivery.status === 'lost') {
+      const [{ at, folder } = { at: run.createdAt }] = starts;
+      const itsRunners = runners.filter((name) => folder?.includes(`/${name}/`) ?? true);
+      if (timeline.killedSupervisorOf(token)) tally.add('commands lost with their supervisor');
+      else if (movesOf(stored).some((move) => itsRunners.some((name) => timeline.wasAway(name, at, move))))
+        tally.add('commands lost with their runner');
+      else tally.fail('endings lost', detail);
+    } else {
       const isReal =
-        runs === 1 &&
-        delivery.text.includes(`${command.token}-output`) &&
+        starts.length === 1 &&
+        delivery.text.includes(`${token}-output`) &&
         Number(delivery.exitCode) === command.exitCode;
-      if (delivery.status === 'skipped' ? runs > 0 : !isReal)
-        fault('endings wrong', `${command.token} ${JSON.stringify(delivery)}`);
+      if (delivery.status === 'skipped' ? starts.length > 0 : !isReal) tally.fail('endings wrong', detail);
     }
   }
-  if (edits !== EXPECTED_EDITS) fault('edits lost or doubled', edits);
-  if (blocks.filter(({ text }) => text === 'A word from the user.').length !== Number(messageWasSent))
-    fault('messages lost or doubled', '');
+}
+
+/** A move restores the last save, which may lack the edits of the turns before it. */
+function auditEdits({ edits, stored }, tally) {
+  const lastMove = stored.findLastIndex(({ type }) => type === 'runner.lost');
+  const turnsBefore = stored.filter(({ type }, index) => type === 'model.reply' && index < lastMove).length;
+  const each = Array.from({ length: TURNS }, (_, turn) => `(${turn} )${turn < turnsBefore ? '?' : ''}`);
+  if (!new RegExp(`^${each.join('')}END$`).test(edits)) tally.fail('edits lost or doubled', edits);
+}
+
+/** `seen` is what the caller read of a run that has ended. `runners` are the names of those that have a lease. */
+export function auditRun(run, seen, timeline, tally) {
+  const { status, transcript, heard, stored, runners } = seen;
+  const blocks = transcript.flatMap(({ content }) => content);
+  auditCommands(run, { ...seen, blocks }, timeline, tally);
+  for (const move of movesOf(stored)) {
+    if (runners.some((name) => timeline.wasAway(name, run.createdAt, move))) tally.add('moves to another runner');
+    else tally.fail('healthy runners given up', new Date(move).toISOString());
+  }
   if (JSON.stringify(heard) !== JSON.stringify(stored) || stored.some((event, index) => event.id !== index + 1))
-    fault('event streams wrong', '');
+    tally.fail('event streams wrong', `${heard.length} heard, ${stored.length} stored`);
+  if (status !== 'completed') return;
+  auditEdits(seen, tally);
+  const told = blocks.filter(({ text }) => text === MESSAGE).length;
+  if (told !== Number(run.getsMessage)) tally.fail('messages lost or doubled', `told ${told} times`);
+}
+
+/** `answers` are to the same request, sent several times. */
+export function auditCreates(answers, tally) {
+  const times = new Set(answers.map(({ createdAt }) => createdAt));
+  if (times.size > 1) tally.fail('repeated creates wrong', `created at ${[...times]}`);
+}
+
+/** For a run that could not end by itself, once it has had time to obey a cancel that got its 202. */
+export function auditCancel(status, tally) {
+  if (status !== 'cancelled') tally.fail('cancels that did not end the run', status);
+}
+
+/** `listedUnder` has each status whose list had the run, while its own was `status`. A deleted run has none. */
+export function auditListing(status, listedUnder, tally) {
+  if (String(listedUnder) !== (status ?? ''))
+    tally.fail('runs listed wrongly', `${status ?? 'deleted'}, and listed under [${listedUnder}]`);
+}
+
+/** `traces` are its processes, keys and folders. */
+export function auditDeleted({ deletedAt, calls }, { traces, ledger }, tally) {
+  const isLate = ({ at }) => at > deletedAt;
+  const left = [
+    ...traces,
+    ...ledger.filter(isLate).map(({ token }) => `a start of ${token}`),
+    ...calls.filter(isLate).map(({ worker }) => `a model call by ${worker}`),
+  ];
+  if (left.length > 0) tally.fail('deleted runs that left something', `${left.length}: ${left.slice(0, 4).join(', ')}`);
 }

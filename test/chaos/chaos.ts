@@ -1,159 +1,137 @@
-// Many runs at once, under seeded random kill -9. Only processes of the stack that it started are killed.
-import { randomUUID } from 'node:crypto';
-import { readdirSync, readlinkSync } from 'node:fs';
+// Many runs at once, under seeded faults.
+import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MeanwhileError } from '../../src/client/index.js';
-import { RunnerHome } from '../../src/runner/run-folder.js';
-import { isAlive, killMarked, processesMarked, signalProcess } from '../../src/support/processes.js';
-import { audit } from './audit.js';
-import { draw, FILES, script } from './workload.js';
+import { removeTree } from '../../src/runner/run-folder.js';
+import { Lifetime } from '../../src/server/host.js';
+import { killMarked } from '../../src/support/processes.js';
+import { Caller } from './caller.js';
+import { dealFaults, nameOf } from './faults.js';
+import { auditLeftovers } from './leftovers.js';
+import { Tally } from './tally.js';
+import { LEASE_SECONDS, Timeline } from './timeline.js';
+import { CONTEXT_TOKENS } from './usage-audit.js';
+import { planRun, scriptFor } from './workload.js';
 
-const FAULTS = [
-  'commands run twice',
-  'endings lost',
-  'endings doubled',
-  'endings wrong',
-  'edits lost or doubled',
-  'messages lost or doubled',
-  'event streams wrong',
-  'invalid model requests',
-  'stuck runs',
-  'orphan processes',
-];
-const LONGEST_CALM_MS = 9000;
+/** Short timeouts, so that faults outlast them; and short histories, so that runs continue as new. */
+export const SETTINGS = {
+  MEANWHILE_FOREGROUND_SECONDS: '3',
+  MEANWHILE_HEARTBEAT_TIMEOUT_SECONDS: '5',
+  MEANWHILE_LEASE_SECONDS: String(LEASE_SECONDS),
+  MEANWHILE_MAX_HISTORY_EVENTS: '200',
+  MEANWHILE_CONTEXT_TOKENS: String(CONTEXT_TOKENS),
+};
+const LONGEST_STANDSTILL_MS = 20_000;
+/** From the last fault. */
 const STUCK_AFTER_MS = 180_000;
+/** From the last run's end: a role that was away has to clear up, and the outbox goes over each removal again. */
+const CLEARED_AFTER_MS = 90_000;
 
-class Tally {
-  runs = 0;
-  commands = 0;
-  reportedLost = 0;
-  kills = {};
-  faults = Object.fromEntries(FAULTS.map((kind) => [kind, []]));
+/** What the caller does with a run, in turn. An endless one is cancelled, unless it is deleted while it is live. */
+const FATES = [
+  {},
+  { isEndless: true },
+  { isEndless: true, isDeletedLive: true },
+  { isDeletedEnded: true },
+  {},
+  { isEndless: true, isDeletedEnded: true },
+  {},
+];
 
-  fault(kind, detail) {
-    this.faults[kind].push(detail);
+class Chaos {
+  tally = new Tally();
+  timeline = new Timeline();
+  runs = new Map();
+  #callers = [];
+  #ids = 0;
+  #calmSince;
+
+  constructor(root, options) {
+    Object.assign(this, { root, options });
   }
-}
 
-/** As a client would: the same request again until the server answers. */
-async function persist(request, signal) {
-  for (;;) {
-    signal.throwIfAborted();
-    try {
-      return await request();
-    } catch (error) {
-      if (error instanceof MeanwhileError && error.status !== 503) throw error;
-      await sleep(200);
+  /** Aborts once a run has had long enough. */
+  #patience() {
+    const [startedAt, giveUp] = [Date.now(), new AbortController()];
+    const watchdog = setInterval(() => {
+      if (Date.now() > Math.max(this.#calmSince ?? Date.now(), startedAt) + STUCK_AFTER_MS) giveUp.abort();
+    }, 1000);
+    return { signal: giveUp.signal, end: () => clearInterval(watchdog) };
+  }
+
+  /** A deleted run is followed by another with its id, which must be whole. */
+  async #live(id, name, fate) {
+    const run = planRun(id, name, fate);
+    this.runs.set(name, run);
+    const { signal, end } = this.#patience();
+    const caller = new Caller(this, run, signal);
+    this.#callers.push(caller);
+    await caller.live(() => this.#live(id, `${name}-again`, {})).finally(end);
+  }
+
+  async #lane() {
+    const { seed, commands } = this.options;
+    const wantsMore = () => (this.tally.counts.commands ?? 0) < commands && this.tally.failed.length === 0;
+    while (!this.#calmSince || wantsMore()) {
+      const id = `chaos-${seed}-${++this.#ids}`;
+      await this.#live(id, id, FATES[this.#ids % FATES.length]);
     }
   }
-}
 
-async function durableEvents(client, id, options) {
-  const events = [];
-  for await (const event of client.events(id, options)) if (event.id) events.push(event);
-  return events;
-}
-
-async function driveRun({ client }, id, env, tally, signal) {
-  const ask = (request) => persist(request, signal);
-  await ask(() => client.createRun({ id, prompt: id, env, workspace: { files: FILES } }));
-  const listening = durableEvents(client, id, { signal });
-  listening.catch(() => {});
-  const messageWasSent = draw(id, 'message') < 0.5;
-  if (messageWasSent) {
-    // After the first reply, so that the prompt stays the last text of the first message.
-    for await (const event of client.events(id, { signal })) if (event.type === 'model.reply') break;
-    await sleep(draw(id, 'when') * 8000);
-    await ask(() => client.sendMessage(id, { id: 'once', text: 'A word from the user.' }));
-  }
-  const { status, error } = await client.wait(id, { signal });
-  if (status !== 'completed') throw new Error(`${status}: ${error?.message}`);
-  const early = await listening;
-  const heard = [...early, ...(await durableEvents(client, id, { signal, after: early.at(-1).id }))];
-  const file = async (path) => Buffer.from(await ask(() => client.file(id, path))).toString();
-  const [ledger, edits, transcript] = [
-    await file('ledger'),
-    await file('edits'),
-    await ask(() => client.transcript(id)),
-  ];
-  audit(
-    { id, ledger, edits, transcript, heard, stored: await durableEvents(client, id, { signal }), messageWasSent },
-    tally,
-  );
-}
-
-/** The live supervisors of the stack's commands, by the identities that they wrote into their folders. */
-async function supervisorsOf(stack) {
-  const folders = (await Promise.all(stack.dataDirs.map((dataDir) => new RunnerHome(dataDir).all()))).flat();
-  const attempt = (read) => {
-    try {
-      return read();
-    } catch {
-      return []; // Not there yet, or removed meanwhile.
-    }
+  #onFault = (fault, number) => {
+    const { faults, counts, failed } = this.tally;
+    faults[nameOf(fault)] = (faults[nameOf(fault)] ?? 0) + 1;
+    if (fault.isLong) this.tally.add('stops and hangs longer than the heartbeat timeout');
+    const state = `${counts.commands ?? 0} commands checked, ${failed.flatMap(([, each]) => each).length} failures`;
+    this.options.progress?.(`fault ${number}: ${nameOf(fault)}; ${state}`);
   };
-  const tasks = folders.flatMap(({ path }) =>
-    attempt(() => readdirSync(join(path, 'tasks')).map((key) => join(path, 'tasks', key))),
-  );
-  return tasks
-    .flatMap((task) => attempt(() => readlinkSync(join(task, 'claim'))))
-    .filter((identity) => identity !== 'cancelled' && isAlive(identity));
-}
 
-async function killSomething(stack, seed, round) {
-  const pick = (list, what) => list[Math.floor(draw(seed, round, what) * list.length)];
-  const supervisor = draw(seed, round, 'kind') < 0.1 && pick(await supervisorsOf(stack), 'supervisor');
-  if (supervisor) {
-    signalProcess(supervisor, 'SIGKILL');
-    return 'supervisor';
-  }
-  const victim = pick(stack.victims, 'victim');
-  return (await victim.crash()) ? victim.name : undefined;
-}
+  /** A model call for each fault, so that on a slow machine the faults do not all meet runs that stand still. */
+  #keepPace = async (faults) => {
+    const calls = () => [...this.runs.values()].reduce((sum, run) => sum + run.calls.length, 0);
+    for (const until = Date.now() + LONGEST_STANDSTILL_MS; calls() < faults && Date.now() < until; ) await sleep(100);
+  };
 
-export async function runChaos(startStack, { seed, kills, commands, concurrency, progress = () => {} }) {
-  const tally = new Tally();
-  const stack = await startStack(script, { MEANWHILE_FOREGROUND_SECONDS: '3', MEANWHILE_MAX_HISTORY_EVENTS: '200' });
-  const mark = randomUUID();
-  let killed = 0;
-  let deadline = Number.POSITIVE_INFINITY;
-  try {
-    const lane = async () => {
-      while (killed < kills || (tally.commands < commands && tally.faults['stuck runs'].length === 0)) {
-        const id = `chaos-${seed}-${++tally.runs}`;
-        const startedAt = Date.now();
-        const giveUp = new AbortController();
-        const watchdog = setInterval(
-          () => Date.now() > Math.max(deadline, startedAt + STUCK_AFTER_MS) && giveUp.abort(),
-          1000,
-        );
-        await driveRun(stack, id, { CHAOS_MARK: mark }, tally, giveUp.signal).catch((error) =>
-          tally.fault('stuck runs', `${id}: ${error.message}`),
-        );
-        clearInterval(watchdog);
-      }
-    };
-    const lanes = Promise.all(Array.from({ length: concurrency }, lane));
-    for (let round = 0; killed < kills; round++) {
-      await sleep(draw(seed, round, 'calm') * LONGEST_CALM_MS);
-      const victim = await killSomething(stack, seed, round);
-      if (!victim) continue;
-      tally.kills[victim] = (tally.kills[victim] ?? 0) + 1;
-      progress(`kill ${++killed}: ${victim}; ${tally.commands} commands checked`);
-    }
-    deadline = Date.now() + STUCK_AFTER_MS;
+  async carryOut(stack) {
+    const { seed, faults, concurrency } = this.options;
+    this.stack = stack;
+    const lanes = Promise.all(Array.from({ length: concurrency }, () => this.#lane()));
+    await dealFaults(stack, this.timeline, { seed, count: faults, onFault: this.#onFault, keepPace: this.#keepPace });
+    this.#calmSince = Date.now();
     await lanes;
-
-    for (const fault of stack.model.faults) tally.fault('invalid model requests', fault);
-    for (const orphan of [...processesMarked(`CHAOS_MARK=${mark}`), ...(await supervisorsOf(stack))])
-      tally.fault('orphan processes', orphan);
-    // Only a killed supervisor makes an outcome unknowable.
-    if (tally.reportedLost > (tally.kills.supervisor ?? 0))
-      tally.fault('endings lost', `${tally.reportedLost} commands were reported as lost`);
-    return tally;
-  } finally {
-    await stack.close();
-    await killMarked(`CHAOS_MARK=${mark}`);
+    await auditLeftovers(stack, this.#callers, this.tally, Date.now() + CLEARED_AFTER_MS);
+    if (this.tally.failed.length > 0) writeFileSync(join(this.root, 'keys'), (await stack.storedKeys()).join('\n'));
   }
+
+  keepEvidence() {
+    writeFileSync(join(this.root, 'faults.log'), this.timeline.faults.map((each) => JSON.stringify(each)).join('\n'));
+    for (const caller of this.#callers) if (caller.run.hasFailed) caller.keepEvidence();
+  }
+}
+
+/**
+ * Returns the tally. Where anything failed, its `keptAt` is the folder that has the logs and the data.
+ * `options.interrupted` resolves to end it early, with nothing left running.
+ */
+export async function runChaos(startShape, options) {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), 'meanwhile-chaos-')));
+  mkdirSync(join(root, 'ledgers'));
+  const [chaos, lifetime] = [new Chaos(root, options), new Lifetime()];
+  lifetime.defer(() => Promise.all([...chaos.runs.values()].map(({ mark }) => killMarked(`CHAOS_RUN=${mark}`))));
+  try {
+    const scripts = (worker) => scriptFor(chaos.runs, worker);
+    const stack = await startShape({ root, lifetime, scriptFor: scripts, settings: SETTINGS });
+    const { interrupted = new Promise(() => {}) } = options;
+    await Promise.race([
+      chaos.carryOut(stack),
+      interrupted.then(() => chaos.tally.fail('stuck, failed or vanished runs', 'interrupted')),
+    ]);
+  } finally {
+    chaos.keepEvidence();
+    await lifetime.stop();
+  }
+  if (chaos.tally.failed.length > 0) chaos.tally.keptAt = root;
+  else await removeTree(root);
+  return chaos.tally;
 }

@@ -1,22 +1,28 @@
 import { Command } from 'commander';
-import { startSplitStack } from '../support/split-stack.js';
-import { startStack } from '../support/stack.js';
 import { runChaos } from './chaos.js';
+import { startOneMachine, startSeparateRoles } from './shapes.js';
 
 const options = new Command('npm run chaos --')
-  .option('--seed <number>', 'decides the commands, the victims and the pauses', Number, 1)
-  .option('--kills <count>', 'how many kill -9', Number, 100)
-  .option('--commands <count>', 'at least this many', Number, 1000)
+  .option('--seed <number>', 'decides the commands, the faults and the pauses', Number, 1)
+  .option('--faults <count>', 'how many are dealt', Number, 300)
+  .option('--commands <count>', 'go on after the last fault until this many have run', Number, 0)
   .option('--concurrency <count>', 'runs at once', Number, 20)
   .option('--split', 'separate API, workers and runners on an S3 store; needs `weed` on PATH')
   .parse()
   .opts();
 
-const tally = await runChaos(options.split ? startSplitStack : startStack, { ...options, progress: console.error });
-console.log(
-  `seed ${options.seed}: ${tally.runs} runs, ${tally.commands} commands, kills ${JSON.stringify(tally.kills)}`,
-);
-console.log(`${tally.reportedLost} reported as lost, each after its supervisor was killed`);
-for (const [kind, details] of Object.entries(tally.faults))
-  console.log(`${details.length} ${kind}`, ...details.slice(0, 5).map((detail) => `\n    ${detail}`));
-process.exit(Object.values(tally.faults).flat().length === 0 ? 0 : 1);
+const shape = options.split ? startSeparateRoles : startOneMachine;
+const interrupted = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
+const tally = await runChaos(shape, { ...options, interrupted, progress: console.error });
+console.log(`seed ${options.seed}: ${options.faults} faults in ${Math.round(process.uptime())} s`);
+for (const part of [tally.faults, tally.counts])
+  console.log(
+    `${Object.keys(part)
+      .sort()
+      .map((what) => `${part[what]} ${what}`)
+      .join('\n')}\n`,
+  );
+for (const [kind, details] of Object.entries(tally.failures))
+  console.log(`${details.length} ${kind}`, ...details.slice(0, 10).map((detail) => `\n    ${detail}`));
+if (tally.keptAt) console.log(`The logs and the data are kept in ${tally.keptAt}`);
+process.exit(tally.keptAt ? 1 : 0);

@@ -1,41 +1,83 @@
-// What each chaos run does. A crash may repeat a model call, so a reply depends only on the run and the turn.
-import { createHash } from 'node:crypto';
+// What each chaos run does. A fault may repeat a model call, so a reply depends only on the run's name and the request.
+import { createHash, randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { bash, say, thinking, toolCall } from '../../src/testing/replies.js';
+import { usageOfCall } from './usage-audit.js';
 
-const TURNS = 5;
+export const TURNS = 5;
+export const FILES = { edits: 'END', ledger: '' };
+export const MESSAGE = 'A word from the user.';
+const LONGEST_REPLY_MS = 1000;
+/** About as long as a run takes. */
+const LONGEST_PAUSE_MS = 20_000;
 
 /** A number from 0 up to 1 that depends only on its arguments. */
 export function draw(...key) {
   return createHash('sha256').update(key.join('/')).digest().readUInt32BE() / 2 ** 32;
 }
 
-export function commandsOf(runId, turn) {
-  return Array.from({ length: 1 + Math.floor(draw(runId, turn) * 3) }, (_, index) => {
-    const token = `cmd-${turn}-${index}`;
-    const exitCode = draw(runId, token, 'exit') < 0.3 ? 3 + index : 0;
-    const seconds = (draw(runId, token, 'time') ** 2 * 6).toFixed(2);
-    const manner = [{}, { run_in_background: false }, { run_in_background: true }, { lock: 'shared' }][
-      Math.floor(draw(runId, token, 'how') * 4)
-    ];
-    const leftover = draw(runId, token, 'leaves') < 0.1 ? 'setsid sleep 3000 & ' : '';
+export const pick = (list, ...key) => list[Math.floor(draw(...key) * list.length)];
+
+/** `pauseMs` passes before the caller steers or deletes it. Its processes inherit `mark`. */
+export function planRun(id, name, fate) {
+  return {
+    id,
+    name,
+    mark: randomUUID(),
+    getsMessage: !fate.isEndless && draw(name, 'message') < 0.5,
+    isCreatedAgain: draw(name, 'again') < 0.3,
+    pauseMs: draw(name, 'pause') * LONGEST_PAUSE_MS,
+    calls: [],
+    ...fate,
+  };
+}
+
+/** A token holds the run's name, which the next run with its id does not share. */
+export function commandsOf(name, turn) {
+  return Array.from({ length: 1 + Math.floor(draw(name, turn) * 3) }, (_, index) => {
+    const token = `${name}:${turn}-${index}`;
+    const exitCode = draw(token, 'exit') < 0.3 ? 3 + index : 0;
+    const seconds = (draw(token, 'time') ** 2 * 6).toFixed(2);
+    const manner = pick([{}, { run_in_background: false }, { run_in_background: true }, { lock: 'shared' }], token);
+    const leftover = draw(token, 'leaves') < 0.1 ? 'setsid sleep 3000 & ' : '';
+    const note = `echo ${token} $EPOCHREALTIME "$PWD" >> "$CHAOS_LEDGER"`;
     return {
       token,
       exitCode,
-      call: bash(
-        `echo ${token} >> ledger; ${leftover}sleep ${seconds}; echo ${token}-output; exit ${exitCode}`,
-        manner,
-      ),
+      call: bash(`${note}; ${leftover}sleep ${seconds}; echo ${token}-output; exit ${exitCode}`, manner),
     };
   });
 }
 
-export const allCommandsOf = (runId) => Array.from({ length: TURNS }, (_, turn) => commandsOf(runId, turn)).flat();
+export const allCommandsOf = (name) => Array.from({ length: TURNS }, (_, turn) => commandsOf(name, turn)).flat();
 
-export const FILES = { edits: 'END', ledger: '' };
-export const EXPECTED_EDITS = `${'edit '.repeat(TURNS)}END`;
+export function readLedger(text) {
+  return [...text.matchAll(/^(\S+) (\d+)[.,](\d{3})\d* (.*)$/gm)].map(([, token, seconds, ms, folder]) => ({
+    token,
+    at: Number(seconds + ms),
+    folder,
+  }));
+}
 
-export function script({ prompt: runId, turn }) {
-  if (turn >= TURNS) return 'Nothing more to do.';
-  const edit = toolCall('edit_file', { path: 'edits', old_text: 'END', new_text: 'edit END' });
-  return [thinking(`Turn ${turn}.`), say('Next.'), edit, ...commandsOf(runId, turn).map(({ call }) => call)];
+function contentOf({ name, isEndless }, { turn, results, notifications }) {
+  if (turn < TURNS) {
+    const edit = toolCall('edit_file', { path: 'edits', old_text: 'END', new_text: `${turn} END` });
+    return [thinking(`Turn ${turn}.`), say('Next.'), edit, ...commandsOf(name, turn).map(({ call }) => call)];
+  }
+  // An endless run waits only behind a sleep that it has just started, so nothing but the caller can end it.
+  const isHeldOpen = turn > TURNS && results.length > 0 && !results[0].isError && notifications.length === 0;
+  return [isEndless && !isHeldOpen ? bash('sleep 3000', { run_in_background: true }) : say('Nothing more to do.')];
+}
+
+/** Notes each call that it answers in its run's `calls`. `runs` has them by name, which is their prompt. */
+export function scriptFor(runs, worker) {
+  return (request) => {
+    const run = runs.get(request.prompt);
+    const call = { worker, at: Date.now() };
+    const number = run.calls.push(call) - 1;
+    request.signal.addEventListener('abort', () => Object.assign(call, { cutOffAt: Date.now() }));
+    const takesMs = draw(run.name, number, 'reply') ** 2 * LONGEST_REPLY_MS;
+    const hold = sleep(takesMs).then(() => Object.assign(call, { endedAt: Date.now() }));
+    return { content: contentOf(run, request), usage: usageOfCall(number), hold };
+  };
 }

@@ -3,18 +3,10 @@ import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { MeanwhileClient } from '../../src/client/index.js';
-import { freeTemporalPort, temporalMarker } from '../../src/server/embedded-temporal.js';
-import { processesMarked, signalProcess } from '../../src/support/processes.js';
+import { freeTemporalPort } from '../../src/server/embedded-temporal.js';
 import { discardDataFolder } from '../../src/testing/isolation.js';
 import { startScriptedModel } from '../../src/testing/scripted-model.js';
 import { spawnRole, TOKEN } from './server-process.js';
-
-/** Returns whether there was one to kill. */
-export function crashTemporalOf(dataDir) {
-  const found = processesMarked(temporalMarker(dataDir));
-  for (const identity of found) signalProcess(identity, 'SIGKILL');
-  return found.length > 0;
-}
 
 export async function startStack(script, settings = {}, modelOptions = {}, program) {
   const model = await startScriptedModel(script, modelOptions);
@@ -27,19 +19,12 @@ export async function startStack(script, settings = {}, modelOptions = {}, progr
   async function crashServer() {
     await stack.server.kill('SIGKILL');
     stack.server = spawnRole(['serve'], env, program);
-    return true;
   }
-  const crashTemporal = () => crashTemporalOf(dataDir);
   const stack = {
     model,
     env,
     dataDirs: [dataDir],
-    victims: [
-      { name: 'server', crash: crashServer },
-      { name: 'server', crash: crashServer },
-      { name: 'Temporal', crash: crashTemporal },
-      { name: 'server and Temporal', crash: async () => (await Promise.all([crashServer(), crashTemporal()]))[0] },
-    ],
+    victims: [{ crash: crashServer }],
     server: spawnRole(['serve'], env, program),
     client: new MeanwhileClient({ url: `http://127.0.0.1:${env.MEANWHILE_PORT}`, token: TOKEN }),
     async close() {

@@ -1,0 +1,142 @@
+// Deals seeded faults. Signals go only to processes of the stack, by identities that no later process shares.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { identityOf, signalProcess } from '../../src/support/processes.js';
+import { LEASE_SECONDS } from './timeline.js';
+import { supervisorsOf } from './traces.js';
+import { draw, pick } from './workload.js';
+
+/** How many of each are in the deck, and the mean pause after one: what takes longer to recover from gets more. */
+const DECK = [
+  { kind: 'kill', target: 'process', copies: 3, calmMs: 3500 },
+  { kind: 'kill', target: 'Temporal', copies: 1, calmMs: 3500 },
+  { kind: 'kill', target: 'supervisor', copies: 1, calmMs: 500 },
+  { kind: 'stop', target: 'process', copies: 3, calmMs: 2000 },
+  { kind: 'stop', target: 'Temporal', copies: 1, calmMs: 2000 },
+  { kind: 'stop', target: 'supervisor', copies: 1, calmMs: 500 },
+  ...['store', 'Temporal'].flatMap((before) =>
+    ['hang', 'drop', 'lose answer'].map((kind) => ({ kind, target: 'proxy', before, copies: 2, calmMs: 1000 })),
+  ),
+];
+/** The share of hangs and stops that outlast the heartbeat timeout, and most of those a lease as well. */
+const LONG_SHARE = 0.15;
+/** On one machine, the share of faults that are dealt while Temporal is embedded, and so has no proxy. */
+const EMBEDDED_SHARE = 1 / 3;
+
+const isWrite = ({ method }) => !/^(GET|HEAD|Poll|Get|Describe|List)/.test(method);
+
+class Dealer {
+  #stopped = new Set();
+
+  constructor(stack, timeline) {
+    Object.assign(this, { stack, timeline });
+  }
+
+  /** Resolves when the fault is over: with it, or with nothing where it found nobody to hit. */
+  async deal({ kind, target, before }, key) {
+    const isLong = ['stop', 'hang'].includes(kind) && draw(key, 'long') < LONG_SHARE;
+    const ms = isLong ? (0.6 + draw(key, 'ms')) * LEASE_SECONDS * 1000 : 200 + draw(key, 'ms') * 2300;
+    const role = pick(this.stack.roles, key, 'role');
+    const plan =
+      target === 'proxy' ? this.#atProxy(kind, before, role, ms, key) : this.#signal(kind, target, role, ms, key);
+    if (!plan) return undefined;
+    const fault = this.timeline.begin({ kind, target, before, isLong, ...plan.about });
+    const hasHit = await plan.carryOut();
+    fault.to = Date.now();
+    return hasHit ? fault : undefined;
+  }
+
+  #signal(kind, target, role, ms, key) {
+    const { identity, ...about } = this.#victim(target, role, key);
+    if (!identity || (kind === 'stop' && this.#stopped.has(identity))) return undefined;
+    const stop = async () => {
+      this.#stopped.add(identity);
+      signalProcess(identity, 'SIGSTOP');
+      await sleep(ms);
+      signalProcess(identity, 'SIGCONT');
+      this.#stopped.delete(identity);
+    };
+    const kill = () =>
+      target === 'process' ? role.kill().then(() => role.untilUp()) : signalProcess(identity, 'SIGKILL');
+    return {
+      about,
+      async carryOut() {
+        await (kind === 'stop' ? stop() : kill());
+        return true;
+      },
+    };
+  }
+
+  #victim(target, role, key) {
+    if (target === 'process') return { identity: identityOf(role.process.pid), role: role.name };
+    if (target === 'Temporal') return { identity: this.stack.temporalProcesses()[0] };
+    return pick(supervisorsOf(this.stack), key, 'supervisor') ?? {};
+  }
+
+  #atProxy(kind, before, role, ms, key) {
+    const isForAll = draw(key, 'all') < 0.3;
+    const proxies = (isForAll ? this.stack.roles : [role]).map((each) => each.proxies[before]);
+    let seen = 0;
+    const choices = { all: () => true, writes: isWrite, some: () => draw(key, seen++) < 0.3 };
+    const requests = pick(Object.keys(choices), key, 'requests');
+    const hits = [];
+    return {
+      about: { role: isForAll ? undefined : role.name, requests, hits },
+      async carryOut() {
+        const injected = proxies.map((proxy) => proxy.inject(kind, choices[requests]));
+        await sleep(ms);
+        for (const { release } of injected) release();
+        for (const proxy of proxies) proxy.requests.length = 0;
+        return hits.push(...injected.flatMap((each) => each.hits.map(({ method, path }) => `${method} ${path}`))) > 0;
+      },
+    };
+  }
+}
+
+/** A shuffled deck, so that a short run meets many kinds. */
+function shuffled(stack, key) {
+  return DECK.filter(({ before }) => !before || stack.roles[0].proxies[before])
+    .flatMap((card) => Array(card.copies).fill(card))
+    .map((card, index) => ({ card, place: draw(key, index) }))
+    .sort((a, b) => a.place - b.place)
+    .map(({ card }) => card);
+}
+
+export function nameOf({ kind, target, before, role }) {
+  if (before) return `${kind} before ${before === 'store' ? 'the store' : before}`;
+  return `${kind} ${role?.split('-')[0] ?? target}`;
+}
+
+/**
+ * Faults overlap. Only one that hit something counts toward `count`, and is given to `onFault`. `keepPace` resolves
+ * when the runs have done enough for another.
+ */
+export async function dealFaults(stack, timeline, { seed, count, onFault, keepPace }) {
+  const dealer = new Dealer(stack, timeline);
+  let [round, dealt] = [0, 0];
+  async function dealUpTo(limit) {
+    const underWay = new Set();
+    for (let deck = []; dealt < limit; ) {
+      if (dealt + underWay.size >= limit) {
+        await Promise.race(underWay);
+        continue;
+      }
+      const key = `${seed}/${round++}`;
+      if (deck.length === 0) deck = shuffled(stack, key);
+      const card = deck.pop();
+      const dealing = dealer.deal(card, key).then((fault) => {
+        underWay.delete(dealing);
+        if (fault) onFault(fault, ++dealt);
+      });
+      underWay.add(dealing);
+      await Promise.all([sleep(draw(key, 'calm') * 2 * card.calmMs), keepPace(dealt + underWay.size)]);
+    }
+  }
+  if (stack.addProxies) {
+    await dealUpTo(Math.ceil(count * EMBEDDED_SHARE));
+    const restart = timeline.begin({ kind: 'kill', target: 'process', role: stack.roles[0].name });
+    await stack.addProxies();
+    await stack.roles[0].untilUp();
+    restart.to = Date.now();
+  }
+  await dealUpTo(count);
+}

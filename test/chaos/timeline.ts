@@ -1,0 +1,59 @@
+// Which fault was dealt to whom, and when. It alone can excuse a loss.
+export const LEASE_SECONDS = 12;
+/** What a worker gets to write a call down, not counting the time for which it or its store is held up. */
+const NOTING_MS = 2000;
+
+const overlap = (fault, from, to) => Math.max(0, Math.min(fault.to ?? to, to) - Math.max(fault.from, from));
+
+/** For how long, between `from` and `to`, at least one of `faults` held. */
+function covered(faults, from, to) {
+  let [total, reached] = [0, from];
+  for (const fault of faults.toSorted((a, b) => a.from - b.from)) {
+    total += overlap(fault, reached, to);
+    reached = Math.max(reached, Math.min(fault.to ?? to, to));
+  }
+  return total;
+}
+
+export class Timeline {
+  /** `{ kind, target, before, role, command, from, to }`. A proxy's fault with no `role` holds for all of them. */
+  faults = [];
+
+  begin(fault) {
+    this.faults.push({ ...fault, from: Date.now() });
+    return this.faults.at(-1);
+  }
+
+  /** The faults that keep `role` from the store: its death, a stop, and those of its proxy. */
+  #holdingUp(role) {
+    return this.faults.filter((fault) =>
+      fault.before ? fault.before === 'store' && (fault.role ?? role) === role : fault.role === role,
+    );
+  }
+
+  wasHeldUp(role, from, to = Date.now()) {
+    return covered(this.#holdingUp(role), from, to + 1) > 0;
+  }
+
+  killedSupervisorOf(token) {
+    return this.faults.some(({ kind, command }) => kind === 'kill' && command?.startsWith(`echo ${token} `));
+  }
+
+  diedBeforeNoting(worker, at) {
+    const faults = this.#holdingUp(worker);
+    // The request of a worker that is dead may still be on its way.
+    const death = faults.find(({ kind, from }) => kind === 'kill' && from > at - NOTING_MS);
+    return !!death && death.from - at - covered(faults, at, death.from) < NOTING_MS;
+  }
+
+  /**
+   * Whether, at some time between `from` and `to`, the runner had been away for half of a lease's length. It renews its
+   * lease well within the other half. An outage of the store for all is no excuse.
+   */
+  wasAway(runner, from, to) {
+    const leaseMs = LEASE_SECONDS * 1000;
+    const own = this.#holdingUp(runner).filter(({ role }) => role);
+    const moments = [to, ...own.map((fault) => fault.to)].filter((moment) => moment > from - leaseMs && moment <= to);
+    return moments.some((moment) => covered(own, moment - leaseMs, moment) >= leaseMs / 2);
+  }
+}

@@ -1,0 +1,43 @@
+// What there is of a run on this machine and in the store, found without asking the product.
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { isAlive, processesMarked } from '../../src/support/processes.js';
+
+/** For what is not there yet, or was removed meanwhile. */
+function unlessGone(read) {
+  try {
+    return read();
+  } catch (error) {
+    if (error.code === 'ENOENT') return [];
+    throw error;
+  }
+}
+
+export const listFolder = (path) => unlessGone(() => readdirSync(path, { withFileTypes: true }));
+
+const pathsIn = (folder) => listFolder(folder).map(({ name }) => join(folder, name));
+const runFolders = (stack) => stack.roles.flatMap(({ dataDir }) => (dataDir ? pathsIn(join(dataDir, 'runs')) : []));
+
+/** The live supervisors of the stack's commands, by the identities that they wrote into their folders. */
+export function supervisorsOf(stack) {
+  return runFolders(stack)
+    .flatMap((run) => pathsIn(join(run, 'tasks')))
+    .flatMap((folder) =>
+      unlessGone(() => ({
+        folder,
+        identity: readlinkSync(join(folder, 'claim')),
+        command: readFileSync(join(folder, 'command'), 'utf8'),
+      })),
+    )
+    .filter(({ identity }) => identity !== 'cancelled' && isAlive(identity));
+}
+
+export function processesOf(run) {
+  return processesMarked(`CHAOS_RUN=${run.mark}`).map((identity) => `process ${identity}`);
+}
+
+/** All that names the run's incarnation. `keys` are the store's. */
+export function tracesOf(stack, run, keys) {
+  const paths = [...keys, ...runFolders(stack)];
+  return [...processesOf(run), ...paths.filter((path) => path.includes(run.incarnation))];
+}
