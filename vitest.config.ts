@@ -7,6 +7,7 @@ const SLOW = [
   'test/infra/{compose,helm}.test.ts',
   'test/runner/{push,lost-sandbox,pool,stopping,store-outage}.test.ts',
   'test/runs/control.test.ts',
+  'test/runs/bot-recipe.test.ts',
   'test/server/crashes.test.ts',
   'test/store/{damage,full-disk}.test.ts',
   'test/tools/adding.test.ts',
