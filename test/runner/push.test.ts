@@ -299,6 +299,7 @@ describe('the last push', () => {
     const remote = server.add({ a: 'a\n' });
     const run = await start(remote, [[write('b'), push('First'), write('c')], 'Done.', 'Done.', 'Done.'], {
       approvals: 'commands',
+      autoApprove: ['*', 'push_branch'],
     });
     async function decide(input, pushed, decision) {
       const [{ id, ...asked }] = (await app.client.wait(run.id)).pendingApprovals;
