@@ -48,7 +48,7 @@ describe('20 bytes put into a file of 3 MB', () => {
     ['a tracked binary', noise, noise],
     ['a tracked binary that was rewritten', (size) => noise(size, 1), noise],
   ])('cost about that, in the store and on the runner: %s', async (_, atStart, written) => {
-    const run = await start(atStart ? { file: atStart(3 * MB) } : { other: '' });
+    const run = await start(atStart && { file: atStart(3 * MB) });
     let content = written(3 * MB);
     function insertAt(at) {
       content = Buffer.concat([content.subarray(0, at), Buffer.from('twenty bytes of news'), content.subarray(at)]);
@@ -65,8 +65,9 @@ describe('20 bytes put into a file of 3 MB', () => {
     expect((await bytesBelow(run.folder.path)) - onRunner).toBeLessThan(10_000);
     const patch = await patchOf(run);
     if (atStart === written) expect(patch.length).toBeLessThan(2000);
-    git(run.origin, ['apply'], patch);
-    expect(contentsOf(run.origin)).toBe(contentsOf(run.folder.workspace));
+    const origin = run.origin ?? scratchFolder();
+    git(origin, ['apply'], patch);
+    expect(contentsOf(origin)).toBe(contentsOf(run.folder.workspace));
   });
 });
 

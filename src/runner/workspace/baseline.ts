@@ -55,6 +55,7 @@ export class Baseline {
   /** Records the workspace as it is, and returns that tree. `readable` is what its own git needs. */
   async record(from: 'nothing' | 'files' | 'clone' | 'folder', readable = [this.workspace]): Promise<string> {
     if (from === 'nothing') return EMPTY_TREE;
+    this.#folder.objects = 'objects';
     const own = join(this.workspace, '.git');
     if (from === 'clone') {
       // Hard links cost nothing, and survive an `rm -rf .git`.
@@ -65,14 +66,13 @@ export class Baseline {
       await this.#add(await this.#pathsToAdd(from === 'files'));
     }
     const tree = (await this.#folder.run(['write-tree'])).toString().trim();
-    writeFileSync(join(this.gitDir, 'recorded'), '');
+    this.#folder.objects = 'later-objects';
     return tree;
   }
 
   /** For a git directory whose objects have been restored. */
   async reopen(baseTree: string): Promise<void> {
     await this.#folder.run(['read-tree', baseTree]);
-    writeFileSync(join(this.gitDir, 'recorded'), '');
   }
 
   /** A patch from `baseTree` to the workspace as it is, which `git apply` takes. */

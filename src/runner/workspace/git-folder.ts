@@ -1,5 +1,4 @@
 // Runs git on a workspace from a git directory of our own, so nothing in the workspace's git settings is ever run.
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { breathe } from '../../support/breathe.js';
 import { asEnvironment, type Git, type GitOptions } from './git.js';
@@ -14,23 +13,21 @@ export const toPaths = (output: Buffer): string[] => output.toString('latin1').s
 export const fromPaths = (paths: string[]): Buffer => Buffer.from([...paths, ''].join('\0'), 'latin1');
 
 export class GitFolder {
+  /** Where git writes. What is staged after the start is kept apart, so that a save need not upload it again. */
+  objects: 'objects' | 'later-objects' = 'later-objects';
+
   constructor(
     readonly git: Git,
     readonly path: string,
     readonly workspace: string,
   ) {}
 
-  /** What is staged after the start is kept apart, so that a save need not upload it a second time. */
-  get objects(): string {
-    return join(this.path, existsSync(join(this.path, 'recorded')) ? 'later-objects' : 'objects');
-  }
-
   async run(args: string[], options: Pick<GitOptions, 'input' | 'env' | 'firstBytes'> = {}): Promise<Buffer> {
     const { path, workspace } = this;
     const env = {
       GIT_DIR: path,
       GIT_WORK_TREE: workspace,
-      GIT_OBJECT_DIRECTORY: this.objects,
+      GIT_OBJECT_DIRECTORY: join(path, this.objects),
       GIT_CONFIG_GLOBAL: '/dev/null',
       GIT_CONFIG_NOSYSTEM: '1',
       ...asEnvironment([
