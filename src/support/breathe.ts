@@ -9,3 +9,13 @@ export async function breathe(): Promise<void> {
   await nextTick();
   sliceEnd = performance.now() + SLICE_MS;
 }
+
+/** `new Set`, for very many. */
+export async function setOf<T>(values: Iterable<T>): Promise<Set<T>> {
+  const set = new Set<T>();
+  for (const value of values) {
+    set.add(value);
+    await breathe();
+  }
+  return set;
+}

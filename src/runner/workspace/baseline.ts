@@ -4,10 +4,10 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { breathe } from '../../support/breathe.js';
+import { breathe, setOf } from '../../support/breathe.js';
 import { unlessMissing } from '../../support/errors.js';
 import { type Git, GitFailure } from './git.js';
-import { fromPaths, GitFolder, LARGE_BYTES, toPaths } from './git-folder.js';
+import { fieldsOf, fromPaths, GitFolder, LARGE_BYTES } from './git-folder.js';
 import { asBytes, namesIn, statsOf } from './live-files.js';
 import { type Change, checkFileSize, makePatch, type Patch, stagedChanges } from './patch.js';
 import { unignoredPaths } from './unignored.js';
@@ -110,7 +110,8 @@ export class Baseline {
   async #trackWhatItTracks(readable: string[]): Promise<void> {
     const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', '--cached', '--ignored', '--exclude-standard'];
     const bounds = { readable, writable: [] };
-    await this.#add(toPaths(await this.git(args, { cwd: this.workspace, bounds }).catch(() => Buffer.alloc(0))));
+    const output = await this.git(args, { cwd: this.workspace, bounds }).catch(() => Buffer.alloc(0));
+    await this.#add(await fieldsOf(output));
   }
 
   /** What `git add --all` would add, but a nested repository counts as plain files. It unstages what has gone. */
@@ -148,7 +149,7 @@ export class Baseline {
     }
     if (large.length > 0) {
       // One that is new is refused before it is read. Any other may only have been touched.
-      const known = new Set(await this.#folder.list(['ls-files', '-z', '--cached']));
+      const known = await setOf(await this.#folder.list(['ls-files', '-z', '--cached']));
       for (const path of large) if (!known.has(path)) checkFileSize(path, statsOf(`${root}/${path}`)?.size ?? 0);
     }
     await this.#add(small);
@@ -158,16 +159,23 @@ export class Baseline {
   /** An earlier diff may have staged a new file before the rule that ignores it was written. */
   async #withoutIgnored(changes: Change[]): Promise<Change[]> {
     if (!changes.some(({ oldId }) => oldId === NO_OBJECT)) return changes;
-    const ignored = new Set(await this.#folder.list(['ls-files', '-z', '--cached', '--ignored', ...this.#ignoring]));
-    const isIgnored = ({ path, oldId }: Change): boolean => oldId === NO_OBJECT && ignored.has(path);
-    const paths = changes.filter(isIgnored).map(({ path }) => path);
-    await this.#updateIndex(['--force-remove', '--stdin'], paths);
-    return changes.filter((change) => !isIgnored(change));
+    const ignored = await setOf(
+      await this.#folder.list(['ls-files', '-z', '--cached', '--ignored', ...this.#ignoring]),
+    );
+    const kept: Change[] = [];
+    const dropped: string[] = [];
+    for (const change of changes) {
+      if (change.oldId === NO_OBJECT && ignored.has(change.path)) dropped.push(change.path);
+      else kept.push(change);
+      await breathe();
+    }
+    await this.#updateIndex(['--force-remove', '--stdin'], dropped);
+    return kept;
   }
 
   /** git keeps each version that was ever staged. */
   async #removeObjectsBut(changes: Change[]): Promise<void> {
-    const staged = new Set(changes.map(({ id }) => id));
+    const staged = await setOf(changes.map(({ id }) => id));
     const objects = join(this.gitDir, 'later-objects');
     for (const start of namesIn(asBytes(objects))) {
       for (const rest of start.length === 2 ? namesIn(`${asBytes(objects)}/${start}`) : []) {

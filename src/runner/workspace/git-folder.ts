@@ -8,8 +8,20 @@ const TIMEOUT_MS = 180_000;
 /** git streams a file that is larger, where it would otherwise hold it in memory. */
 export const LARGE_BYTES = 32 * 1024 * 1024;
 
-/** Paths are bytes, held as Latin-1. */
-export const toPaths = (output: Buffer): string[] => output.toString('latin1').split('\0').filter(Boolean);
+const PIECE_BYTES = 64 * 1024;
+
+/** git's output, cut at each `end`. Paths are bytes, held as Latin-1. */
+export async function fieldsOf(output: Buffer, end = '\0'): Promise<string[]> {
+  const fields: string[] = [];
+  for (let start = 0; start < output.length; ) {
+    const stop = output.indexOf(end, start + PIECE_BYTES) + 1 || output.length;
+    fields.push(...output.toString('latin1', start, stop).split(end).filter(Boolean));
+    start = stop;
+    await breathe();
+  }
+  return fields;
+}
+
 export const fromPaths = (paths: string[]): Buffer => Buffer.from([...paths, ''].join('\0'), 'latin1');
 
 export class GitFolder {
@@ -49,8 +61,6 @@ export class GitFolder {
 
   /** For a command that prints fields which end in NUL. */
   async list(args: string[], input?: string[]): Promise<string[]> {
-    const output = await this.run(args, { input: input && fromPaths(input) });
-    await breathe();
-    return toPaths(output);
+    return fieldsOf(await this.run(args, { input: input && fromPaths(input) }));
   }
 }

@@ -3,7 +3,7 @@ import { copyFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { breathe } from '../../support/breathe.js';
 import { GitFailure } from './git.js';
-import { fromPaths, type GitFolder, LARGE_BYTES } from './git-folder.js';
+import { fieldsOf, fromPaths, type GitFolder, LARGE_BYTES } from './git-folder.js';
 import { asBytes, asText, type OpenFile, openFile, statsOf } from './live-files.js';
 import { NO_OBJECT, type WholeFile, wholeFilePatch } from './whole-file.js';
 
@@ -14,6 +14,7 @@ const MAX_FILE_BYTES = 768 * MEGABYTE;
 const MAX_BINARY_PATCH_BYTES = 256 * 1024;
 /** As far as git looks for a NUL. */
 const SNIFFED_BYTES = 8000;
+const SIZES_AT_ONCE = 5000;
 const PATCH = ['diff-index', '--cached', '--patch', '--binary', '--no-ext-diff', '--no-textconv'];
 
 export interface Patch {
@@ -53,14 +54,18 @@ const isRegular = (mode: string): boolean => mode.startsWith('100');
 
 /** Of those that are not small. A large file is staged without its content, so one that is missing is large. */
 async function objectSizes(folder: GitFolder, changes: Change[]): Promise<Map<string, number>> {
-  let input = '';
-  for (const { oldMode, mode, oldId, id } of changes) {
-    input += (isRegular(oldMode) ? `${oldId}\n` : '') + (isRegular(mode) ? `${id}\n` : '');
-    await breathe();
+  const sizes = new Map<string, number>();
+  for (let start = 0; start < changes.length; start += SIZES_AT_ONCE) {
+    const ids = changes
+      .slice(start, start + SIZES_AT_ONCE)
+      .flatMap(({ oldMode, mode, oldId, id }) => [isRegular(oldMode) && oldId, isRegular(mode) && id]);
+    const input = Buffer.from(ids.filter(Boolean).join('\n'));
+    for (const line of await fieldsOf(await folder.run(['cat-file', '--batch-check', '--buffer'], { input }), '\n')) {
+      const [id = '', , size = Number.POSITIVE_INFINITY] = line.split(' ');
+      if (Number(size) > MAX_BINARY_PATCH_BYTES) sizes.set(id, Number(size));
+    }
   }
-  const output = input && (await folder.run(['cat-file', '--batch-check', '--buffer'], { input })).toString();
-  const found = output.matchAll(/^(\w+) (?:missing|blob (\d{6,}))$/gm);
-  return new Map([...found].map(([, id = '', size]) => [id, Number(size ?? Number.POSITIVE_INFINITY)]));
+  return sizes;
 }
 
 function isBinary(path: string): boolean {

@@ -12,7 +12,7 @@ import {
   type SavedEntry,
   WORKSPACE,
 } from '../../store/saved-workspace.js';
-import { breathe } from '../../support/breathe.js';
+import { breathe, setOf } from '../../support/breathe.js';
 import type { Prepared, RunFolder } from '../run-folder.js';
 import type { Baseline } from './baseline.js';
 import { GitFailure } from './git.js';
@@ -146,7 +146,7 @@ export async function saveWorkspace(
   try {
     await addPatch(scan.found, packer, await baseline.diff(baseTree));
     const listed = await baseline.paths();
-    const isListed = new Set(listed);
+    const isListed = await setOf(listed);
     // A listed path that is a folder, such as a submodule, is saved whole.
     await scan.addAll(WORKSPACE, root, workspacePaths(root, listed), (path) => isListed.has(path));
   } catch (error) {

@@ -1,6 +1,6 @@
 // What to save where the workspace cannot be staged. git only applies the ignore rules, so it needs no index, writes
 // nothing and opens none of the files.
-import { breathe } from '../../support/breathe.js';
+import { breathe, setOf } from '../../support/breathe.js';
 import { GitFailure } from './git.js';
 import type { GitFolder } from './git-folder.js';
 import { asBytes, namesIn, statsOf } from './live-files.js';
@@ -9,7 +9,7 @@ const NONE_IGNORED = 1;
 
 async function ignoredAmong(folder: GitFolder, paths: string[]): Promise<Set<string>> {
   try {
-    return new Set(await folder.list(['check-ignore', '--no-index', '-z', '--stdin'], paths));
+    return await setOf(await folder.list(['check-ignore', '--no-index', '-z', '--stdin'], paths));
   } catch (error) {
     if (error instanceof GitFailure && error.exitCode === NONE_IGNORED && !error.message.includes('bwrap:'))
       return new Set();
@@ -21,7 +21,7 @@ async function ignoredAmong(folder: GitFolder, paths: string[]): Promise<Set<str
 export async function unignoredPaths(folder: GitFolder, baseTree: string, hidden: string[]): Promise<string[]> {
   const root = asBytes(folder.workspace);
   const own = hidden.map((path) => `./${asBytes(path)}`);
-  const atStart = new Set(await folder.list(['ls-tree', '-r', '-t', '-z', '--name-only', baseTree]));
+  const atStart = await setOf(await folder.list(['ls-tree', '-r', '-t', '-z', '--name-only', baseTree]));
   const found: string[] = [];
   // The dot keeps git from reading a name that starts with a colon as its own syntax.
   for (let parents = ['.']; parents.length > 0; ) {
