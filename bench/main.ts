@@ -9,6 +9,7 @@ import { recovery } from './recovery.js';
 import { listeners, requests } from './requests.js';
 import { report, timed } from './rig.js';
 import { coldWorker, largeRepository } from './roles.js';
+import { blocks, diffMemory, restores, smallEdit } from './saves.js';
 import { busy, waiting } from './scale.js';
 
 const BENCHMARKS = {
@@ -20,6 +21,10 @@ const BENCHMARKS = {
   busy,
   waiting,
   repository: largeRepository,
+  edit: smallEdit,
+  restores,
+  diff: diffMemory,
+  blocks,
   cold: coldWorker,
   lists,
   's3-lists': listsOnS3,
