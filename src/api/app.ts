@@ -14,6 +14,7 @@ import { addConversationRoutes } from './routes/conversation.js';
 import { errorResponses, json } from './routes/describe.js';
 import { addRunRoutes } from './routes/runs.js';
 import { addTaskRoutes } from './routes/tasks.js';
+import { addUploadRoutes } from './routes/uploads.js';
 import { addWorkspaceRoutes } from './routes/workspace.js';
 import { STATUS_OF } from './statuses.js';
 
@@ -66,7 +67,10 @@ export function createApp(runs: RunService, token: string, log: Logger): OpenAPI
       404,
     ),
   );
-  app.use('/v1/*', requireToken(token), limitBodies(), bodiesAreJson);
+  app.use('/v1/*', requireToken(token));
+  // Ahead of what would read its body whole.
+  addUploadRoutes(app, runs);
+  app.use('/v1/*', limitBodies(), bodiesAreJson);
 
   for (const addRoutes of [addRunRoutes, addConversationRoutes, addTaskRoutes, addWorkspaceRoutes])
     addRoutes(app, runs, log);

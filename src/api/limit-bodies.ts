@@ -21,7 +21,7 @@ async function readCounting(body: ReadableStream<Uint8Array>, check: (bytes: num
 }
 
 /** Many clients read the answer only when they have sent all. A chunk a turn, or many at once would stall the rest. */
-function discard(body: ReadableStream | null): void {
+export function discard(body: ReadableStream | null): void {
   body?.pipeTo(new WritableStream({ write: () => nextTurn() })).catch(() => {});
 }
 

@@ -66,6 +66,14 @@ export class MeanwhileClient {
     return this.#post('/v1/runs', request);
   }
 
+  /** Sends a git bundle, for `workspace.upload`. A blob, such as that of `fs.openAsBlob`, is streamed. */
+  async upload(bundle: Blob | Uint8Array): Promise<{ id: string }> {
+    const headers = { 'content-type': 'application/octet-stream' };
+    // To be able to follow a redirect, fetch would keep all that it has sent.
+    const response = await this.#send('/v1/uploads', {}, { method: 'POST', body: bundle, headers, redirect: 'error' });
+    return response.json() as Promise<{ id: string }>;
+  }
+
   /** Newest first. */
   listRuns({ metadata = {}, ...query }: ListOptions = {}): Promise<Page<Run>> {
     const filters = Object.entries(metadata).map(([key, value]) => [`metadata.${key}`, String(value)]);

@@ -4,3 +4,4 @@ export const DEFAULT_TIMEOUT_SECONDS = 3600;
 export const MAX_TIMEOUT_SECONDS = 7 * 24 * 3600;
 export const NEXT_OFFSET_HEADER = 'X-Next-Offset';
 export const TASK_STATUS_HEADER = 'X-Task-Status';
+export const MAX_UPLOAD_BYTES = 1024 * 1024 * 1024;

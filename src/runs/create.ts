@@ -6,7 +6,8 @@ import { identityEnv } from '../runner/sandbox/git-defaults.js';
 import { isValidEntry } from '../runner/scripts/allowed.js';
 import { traitsOf } from '../runner/scripts/traits.js';
 import type { Catalog, RunRecord } from '../store/catalog.js';
-import { hashOf } from '../store/run-store.js';
+import { hashOf, type RunStore } from '../store/run-store.js';
+import { UploadStore } from '../store/uploads.js';
 import { namesPrivateAddress } from '../support/addresses.js';
 import { inTurn } from '../support/in-turn.js';
 import { type Mask, maskFor } from '../support/mask.js';
@@ -89,6 +90,18 @@ async function checkRequest(
   await workspaces.check(request);
 }
 
+async function takeUpload(id: string, data: RunStore, capacity: Capacity): Promise<void> {
+  try {
+    if (!(await new UploadStore(data.store).copy(id, data)))
+      throw new RequestError('invalid_request', `workspace.upload: there is no upload ${id}; one lasts 24 hours`);
+  } catch (error) {
+    await Promise.all([data.store.removeFolder(data.root), capacity.release(data.run)]);
+    throw error;
+  }
+  // A long copy can outlast the place that was held for the run.
+  await capacity.count(data.run);
+}
+
 export async function createRun(
   given: CreateRun,
   { catalog, outbox, capacity, renewals }: { catalog: Catalog; outbox: Outbox; capacity: Capacity; renewals: Renewals },
@@ -110,6 +123,7 @@ export async function createRun(
   await checkRequest(request, record.model, mask, deps);
   const images = await checkImages(request.images);
   await capacity.admit(run);
+  if (request.workspace?.upload) await takeUpload(request.workspace.upload, catalog.dataOf(run), capacity);
 
   return outbox.accept(run.id, async () => {
     // All of the run is stored before the record that makes it exist.

@@ -28,6 +28,7 @@ import { Renewals } from './renewals.js';
 import { RunFollower } from './run-follower.js';
 import { type OpenRun, RunReader } from './run-reader.js';
 import { TerminatedRuns } from './terminated-runs.js';
+import { Uploads } from './uploads.js';
 
 const ORDERLY_STOP_SECONDS = 10;
 
@@ -35,6 +36,7 @@ const ORDERLY_STOP_SECONDS = 10;
 export class RunService {
   readonly read: RunReader;
   readonly follow: RunFollower;
+  readonly uploads: Uploads;
   readonly #catalog: Catalog;
   readonly #outbox: Outbox;
   readonly #capacity: Capacity;
@@ -46,6 +48,7 @@ export class RunService {
   constructor(private readonly deps: RunDependencies) {
     this.read = new RunReader(deps);
     this.follow = new RunFollower(deps, this.read);
+    this.uploads = new Uploads(deps.store);
     this.#catalog = new Catalog(deps.store);
     this.#outbox = new Outbox(deps);
     this.#renewals = new Renewals(deps, this.#outbox);

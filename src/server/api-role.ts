@@ -10,6 +10,9 @@ import { listen } from './listen.js';
 import { httpUrl, type Settings } from './settings.js';
 import { startRunService } from './start-run-service.js';
 
+/** Node's five minutes are too few for a large upload on a slow line. */
+const SENDING_MS = 3600_000;
+
 const stillStarting: RequestListener = (_, response) => {
   response.writeHead(503, { 'content-type': 'application/json', 'retry-after': '1' });
   response.end(JSON.stringify({ error: { code: 'unavailable', message: 'The server is starting.' } }));
@@ -36,7 +39,9 @@ function watchLeases(host: Host): void {
 export async function takeApiPort(settings: Settings, lifetime: Lifetime): Promise<ApiPort> {
   let handle = stillStarting;
   // Longer than clients and load balancers keep a connection, or a request could meet it as it closes.
-  const http = createServer({ keepAliveTimeout: 75_000 }, (request, response) => handle(request, response));
+  const http = createServer({ keepAliveTimeout: 75_000, requestTimeout: SENDING_MS }, (request, response) =>
+    handle(request, response),
+  );
   const port = await listen(http, settings.MEANWHILE_HOST, settings.MEANWHILE_PORT, 'MEANWHILE_PORT');
   const close = (): void => http.close().closeAllConnections();
   lifetime.defer(close);

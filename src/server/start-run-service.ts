@@ -13,6 +13,7 @@ import { workflowUrl } from './temporal.js';
 const OUTBOX_SWEEP_MS = 1000;
 const TERMINATED_CHECK_MS = 5000;
 const RESERVE_CHECK_MS = 5000;
+const UPLOAD_SWEEP_MS = 3600_000;
 const MIGRATION_RETRY_MS = 5000;
 /** Temporal Cloud bills each heartbeat. */
 const EXTERNAL_HEARTBEAT_TIMEOUT_SECONDS = 20;
@@ -73,6 +74,11 @@ export function startRunService(host: Host, metrics: MetricMeter, lone?: Workspa
     run: () => runs.cancelTerminated(),
   });
   keepDoing(host, { name: 'the reserving of disk space', everyMs: RESERVE_CHECK_MS, run: () => disk.restoreReserve() });
+  keepDoing(host, {
+    name: 'the removal of expired uploads',
+    everyMs: UPLOAD_SWEEP_MS,
+    run: () => runs.uploads.stored.removeExpired(),
+  });
   migrate(host);
   return runs;
 }

@@ -60,11 +60,15 @@ export interface Attempt {
 interface Documents {
   spec: RunSpec;
   workspace: WorkspaceSource;
+  /** Its own copy of the bundle that `workspace.upload` names. */
+  upload: { refs: Record<string, string>; parts: Ref[] };
   /** What the runner found when it first prepared the workspace. */
   origin: {
     instructions?: string;
     instructionsPath?: string;
     commit?: string;
+    /** The commit that holds an upload's working tree. */
+    uploadedTree?: string;
     /** The commits at which a shallow clone's history is cut. */
     shallow?: string;
     survey?: Survey;

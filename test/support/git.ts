@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execaSync } from 'execa';
 import { scratchFolder } from './harness.js';
@@ -29,4 +29,10 @@ export function repository(files) {
   git(folder, ['init', '--initial-branch=main']);
   commit(folder, files);
   return folder;
+}
+
+export function bundleOf(folder, ...revisions) {
+  const file = join(scratchFolder(), 'bundle');
+  git(folder, ['bundle', 'create', file, ...revisions]);
+  return readFileSync(file);
 }

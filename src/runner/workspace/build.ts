@@ -19,6 +19,7 @@ import { outerIgnoreRules } from './outer-ignores.js';
 import { pathsIn, repositoryAround } from './repository.js';
 import { restoreTree } from './restore.js';
 import { type SurveyTools, surveyWorkspace } from './survey.js';
+import { unpack } from './unpack.js';
 
 export interface WorkspaceTools extends SurveyTools {
   vault: Vault;
@@ -90,15 +91,20 @@ export async function buildWorkspace(
   const commit =
     cloning &&
     (await clone(git, workspace, { ...cloning, localPath: await allowedRepository(cloning.url, rules) }, cancelSignal));
+  const unpacked = source.upload ? await unpack(git, data, folder, cancelSignal) : undefined;
+  const from = source.git || unpacked ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing';
+  const recording = baseline.record(from, gitReads);
+  if (unpacked) await recording.then(unpacked.unstage);
   const { secrets } = credentials;
   const mask = maskFor(credentials.masked);
   const [baseTree, instructions, survey] = await Promise.all([
-    baseline.record(source.git ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing', gitReads),
+    recording,
     instructionsIn(place, '.'),
     origin ? undefined : surveyWorkspace({ place, visible, gitReads, source, env: spec.env, secrets, mask }, tools),
   ]);
   await data.create('origin', {
-    commit,
+    commit: commit ?? unpacked?.commit,
+    uploadedTree: unpacked?.uploadedTree,
     shallow: source.git && readIfExists(join(workspace, '.git/shallow'))?.toString(),
     instructions: instructions && shownInstructions(instructions, mask),
     instructionsPath: instructions?.path,

@@ -43,7 +43,7 @@ export async function surveyWorkspace(
 ): Promise<Survey> {
   const { workspace } = place;
   const [state, entries, programs, skills] = await Promise.all([
-    source.git || source.path ? gitStateOf(git, workspace, gitReads) : ('none' as const),
+    source.git || source.path || source.upload ? gitStateOf(git, workspace, gitReads) : ('none' as const),
     topLevelOf(place, mask),
     findPrograms(workspace, visible, secrets.PATH ?? env?.PATH),
     skillsIn(place, mask),
