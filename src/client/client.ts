@@ -172,6 +172,11 @@ export class MeanwhileClient {
     return this.#bytes(runPath(id, 'diff'));
   }
 
+  /** The run's commits, for `git fetch`. */
+  bundle(id: string): Promise<Uint8Array> {
+    return this.#bytes(runPath(id, 'bundle'));
+  }
+
   /** In Temporal's JSON form, oldest first. */
   async histories(id: string): Promise<unknown[]> {
     return (await this.#get<Page<unknown>>(runPath(id, 'histories'))).data;

@@ -107,6 +107,10 @@ export class RunReader {
     return this.deps.workspaces.diff(data);
   }
 
+  bundle({ data }: OpenRun): Promise<Content> {
+    return this.deps.workspaces.bundle(data);
+  }
+
   histories({ record }: OpenRun): Promise<unknown[]> {
     return new Executions(this.deps, record).exportHistories();
   }

@@ -1,4 +1,5 @@
 import { FileError, resolvePath } from '../runner/files/confined-path.js';
+import { savedBundle } from '../runner/workspace/commits.js';
 import { asBytes } from '../runner/workspace/live-files.js';
 import { readDiff } from '../runner/workspace/saved-diff.js';
 import type { RunStore, Save } from '../store/run-store.js';
@@ -44,4 +45,12 @@ export function savedFile(data: RunStore, path: string): Promise<Content> {
 
 export function savedDiff(data: RunStore): Promise<Content> {
   return fromSave(data, (layers) => readDiff(layers, contentReader(data)));
+}
+
+export function noCommits(): never {
+  throw new RequestError('not_found', "The run's workspace has no commits.");
+}
+
+export function savedCommits(data: RunStore): Promise<Content> {
+  return fromSave(data, async (layers) => (await savedBundle(layers, contentReader(data))) ?? noCommits());
 }

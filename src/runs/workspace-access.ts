@@ -15,7 +15,7 @@ import { latestSave } from '../store/saved-workspace.js';
 import type { Services } from '../store/services.js';
 import { streamOf } from '../support/streams.js';
 import { RequestError } from './errors.js';
-import { type Content, savedDiff, savedFile } from './saved-content.js';
+import { type Content, noCommits, savedCommits, savedDiff, savedFile } from './saved-content.js';
 
 const FRESH_SAVE_SECONDS = 10;
 
@@ -24,6 +24,7 @@ export interface WorkspaceAccess {
   check(request: CreateRun): Promise<void>;
   file(data: RunStore, path: string): Promise<Content>;
   diff(data: RunStore): Promise<Content>;
+  bundle(data: RunStore): Promise<Content>;
   log(data: RunStore, key: string): Promise<LogSource>;
   remove(data: RunStore): Promise<void>;
 }
@@ -44,10 +45,12 @@ function rejectFile(path: string): (error: unknown) => never {
   };
 }
 
-function rejectDiff(error: unknown): never {
-  throw error instanceof GitFailure
-    ? new RequestError('conflict', `The diff could not be made: ${error.message}`)
-    : error;
+function rejectGit(what: 'diff' | 'bundle'): (error: unknown) => never {
+  return (error) => {
+    throw error instanceof GitFailure
+      ? new RequestError('conflict', `The ${what} could not be made: ${error.message}`)
+      : error;
+  };
 }
 
 export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
@@ -65,6 +68,11 @@ export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
     return patch ? { body: streamOf(patch) } : savedDiff(data);
   }
 
+  async function bundle(data: RunStore): Promise<Content> {
+    const live = await workspaces.bundle(data);
+    return live ? { body: streamOf(live.content ?? noCommits()) } : savedCommits(data);
+  }
+
   return {
     async check({ workspace, network }) {
       if (network === false && !tools.sandbox.isOn)
@@ -74,7 +82,9 @@ export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
 
     file: (data, path) => file(data, path).catch(rejectFile(path)),
 
-    diff: (data) => diff(data).catch(rejectDiff),
+    diff: (data) => diff(data).catch(rejectGit('diff')),
+
+    bundle: (data) => bundle(data).catch(rejectGit('bundle')),
 
     async log(data, key) {
       const folder = home.of(data.run);
@@ -121,7 +131,8 @@ export function pooledWorkspaceAccess(
       if (workspace?.path) await checkBelowRoots(workspace.path, workspaceRoots).catch(rejectPath);
     },
     file: (data, path) => freshen(data).then(() => savedFile(data, path).catch(rejectFile(path))),
-    diff: (data) => freshen(data).then(() => savedDiff(data).catch(rejectDiff)),
+    diff: (data) => freshen(data).then(() => savedDiff(data).catch(rejectGit('diff'))),
+    bundle: (data) => freshen(data).then(() => savedCommits(data).catch(rejectGit('bundle'))),
     log: async (data, key) => storedLog(data, key),
 
     /** Its runner sees that the assignment has gone, stops what is left, and frees its disk. */

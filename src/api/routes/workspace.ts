@@ -34,6 +34,18 @@ const diff = createRoute({
   },
 });
 
+const bundle = createRoute({
+  method: 'get',
+  path: '/v1/runs/{id}/bundle',
+  operationId: 'getBundle',
+  summary: "The run's commits",
+  request: { params: runParams },
+  responses: {
+    200: { description: 'For `git fetch`.', headers, content: { 'application/x-git-bundle': bytes } },
+    ...errorResponses,
+  },
+});
+
 function respond(c: Context, { body, savedAt }: Content, type: string): Response {
   // Hono drops the body of a HEAD unread, which would leave its file open.
   if (c.req.method === 'HEAD') body.cancel().catch(() => {});
@@ -53,5 +65,10 @@ export function addWorkspaceRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(diff, async (c) => {
     const patch = await runs.read.diff(await runs.read.open(c.req.param('id')));
     return respond(c, patch, 'text/x-diff') as never;
+  });
+
+  app.openapi(bundle, async (c) => {
+    const commits = await runs.read.bundle(await runs.read.open(c.req.param('id')));
+    return respond(c, commits, 'application/x-git-bundle') as never;
   });
 }

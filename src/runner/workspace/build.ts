@@ -14,6 +14,7 @@ import type { Site } from '../sandbox/site.js';
 import { allowedFolder, allowedRepository, type PathRules } from './allowed-paths.js';
 import { Baseline } from './baseline.js';
 import { clone } from './clone.js';
+import { headOf } from './commits.js';
 import { instructionsIn, shownInstructions } from './instructions.js';
 import { outerIgnoreRules } from './outer-ignores.js';
 import { pathsIn, repositoryAround } from './repository.js';
@@ -97,13 +98,14 @@ export async function buildWorkspace(
   if (unpacked) await recording.then(unpacked.unstage);
   const { secrets } = credentials;
   const mask = maskFor(credentials.masked);
-  const [baseTree, instructions, survey] = await Promise.all([
+  const [baseTree, inPlace, instructions, survey] = await Promise.all([
     recording,
+    source.path ? headOf({ git, folder, place }).catch(() => undefined) : undefined,
     instructionsIn(place, '.'),
     origin ? undefined : surveyWorkspace({ place, visible, gitReads, source, env: spec.env, secrets, mask }, tools),
   ]);
   await data.create('origin', {
-    commit: commit ?? unpacked?.commit,
+    commit: commit ?? unpacked?.commit ?? inPlace?.commit,
     uploadedTree: unpacked?.uploadedTree,
     shallow: source.git && readIfExists(join(workspace, '.git/shallow'))?.toString(),
     instructions: instructions && shownInstructions(instructions, mask),

@@ -14,6 +14,8 @@ export interface GitOptions {
   timeout?: number;
   /** git is stopped when it has printed so much, and that is returned. */
   firstBytes?: number;
+  /** A file that takes what git prints. Nothing is returned then. */
+  appendTo?: string;
 }
 
 export type Git = (args: string[], options: GitOptions) => Promise<Buffer>;
@@ -29,11 +31,13 @@ export function asEnvironment(settings: string[][]): Record<string, string> {
 }
 
 export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, string>): Git {
-  return async (args, { env, bounds, firstBytes, ...options }) => {
+  return async (args, { env, bounds, firstBytes, appendTo, ...options }) => {
     const [program = git, ...words] = [...sandbox.confine(bounds, options.cwd), git, ...args];
     const result = await execa(program, words, {
       ...options,
       ...(options.input === undefined && { stdin: 'ignore' as const }),
+      stdout: appendTo ? { file: appendTo, append: true } : 'pipe',
+      buffer: { stdout: !appendTo },
       env: { ...baseEnv, LC_ALL: 'C', ...env },
       extendEnv: false,
       // With no terminal, ssh cannot stop to ask.
@@ -44,7 +48,7 @@ export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, s
       reject: false,
     });
     options.cancelSignal?.throwIfAborted();
-    if (!result.failed || (firstBytes && result.isMaxBuffer)) return Buffer.from(result.stdout);
+    if (!result.failed || (firstBytes && result.isMaxBuffer)) return Buffer.from(result.stdout ?? []);
     const cause = result.isMaxBuffer
       ? `its output passed ${MAX_OUTPUT_BYTES} bytes`
       : Buffer.from(result.stderr ?? '')

@@ -15,6 +15,7 @@ import {
 import { breathe, setOf } from '../../support/breathe.js';
 import type { Prepared, RunFolder } from '../run-folder.js';
 import type { Baseline } from './baseline.js';
+import { BUNDLE, BUNDLE_FAILURE, COMMITS } from './commits.js';
 import { GitFailure } from './git.js';
 import { asBytes, namesIn, openFile, statsOf, targetOf } from './live-files.js';
 import { pushLayer } from './merging.js';
@@ -125,6 +126,8 @@ export interface SaveRequest {
   folder: RunFolder;
   prepared: Prepared;
   baseline: Baseline;
+  /** The folder of `bundleCommits`. */
+  commits: string;
   stamps: Stamps;
   isFinal: boolean;
 }
@@ -132,7 +135,7 @@ export interface SaveRequest {
 /** Uploads what has changed since the last save. Returns the stamps for the next. */
 export async function saveWorkspace(
   data: RunStore,
-  { folder, prepared, baseline, stamps, isFinal }: SaveRequest,
+  { folder, prepared, baseline, commits, stamps, isFinal }: SaveRequest,
 ): Promise<Stamps> {
   const { baseTree, roots, epoch = 0 } = prepared;
   const savedAt = Date.now();
@@ -157,6 +160,7 @@ export async function saveWorkspace(
     await scan.addAll(WORKSPACE, root, workspacePaths(root, listed), () => false);
   }
   await scan.addAll(BASELINE, asBytes(`${folder.baseline}/objects`), ['.'], () => true);
+  await scan.addAll(COMMITS, asBytes(commits), ['.', BUNDLE, BUNDLE_FAILURE], () => false);
   await packer.flush();
 
   const stack = await pushLayer(data, refs, layers, await changesBetween(saved, scan.found));

@@ -6,6 +6,7 @@ import { KeyedMutex } from '../../support/keyed-mutex.js';
 import type { Prepared, RunnerHome } from '../run-folder.js';
 import { Baseline } from './baseline.js';
 import { buildWorkspace, type WorkspaceTools } from './build.js';
+import { bundleCommits, openBundle } from './commits.js';
 import { readPatch } from './patch.js';
 import { type Stamps, saveWorkspace } from './save.js';
 
@@ -57,6 +58,11 @@ export class Workspaces {
     );
   }
 
+  /** Nothing where the workspace is not on this runner, and no `content` where it has no commits. */
+  bundle(data: RunStore): Promise<{ content?: AsyncIterable<Buffer> } | undefined> {
+    return this.#ifPrepared(data, async (prepared) => ({ content: openBundle(await this.#commitsOf(data, prepared)) }));
+  }
+
   async save(data: RunStore): Promise<void> {
     await this.#ifPrepared(data, (prepared) => this.#save(data, prepared, false));
   }
@@ -88,12 +94,17 @@ export class Workspaces {
     return new Baseline(this.tools.git, this.home.of(run).baseline, workspace, hidden);
   }
 
+  #commitsOf(data: RunStore, place: Prepared): Promise<string> {
+    return bundleCommits({ git: this.tools.git, folder: this.home.of(data.run), place }, data);
+  }
+
   async #save(data: RunStore, prepared: Prepared, isFinal: boolean): Promise<void> {
     const request = { folder: this.home.of(data.run), prepared, baseline: this.#baselineOf(data, prepared), isFinal };
+    const commits = await this.#commitsOf(data, prepared);
     const stamps = this.#stamps.get(data.root) ?? new Map();
     // Stamps that do not belong to the save in the store would hide a change.
     this.#stamps.delete(data.root);
-    this.#stamps.set(data.root, await saveWorkspace(data, { ...request, stamps }));
+    this.#stamps.set(data.root, await saveWorkspace(data, { ...request, commits, stamps }));
   }
 
   #remove(data: RunStore): Promise<void> {
