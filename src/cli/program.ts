@@ -77,6 +77,9 @@ function addRunCommands(program: Command): void {
   program.commandsGroup('Runs:');
   withLimits(client('run <prompt>', 'start a run and show it live ("-" reads the prompt from stdin)'))
     .addOption(image)
+    .addOption(
+      new Option('--here', 'work on a copy of this repository, with what is uncommitted').conflicts(['git', 'path']),
+    )
     .addOption(new Option('--path <folder>', 'work in this folder of the server').conflicts('git'))
     .option('--git <url>', 'work in a clone of this repository')
     .option('--ref <ref>', 'with --git: a branch, tag or commit')

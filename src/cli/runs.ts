@@ -11,12 +11,14 @@ import { preview } from '../support/text.js';
 import { describeApproval } from './approval.js';
 import { type ConnectOptions, connect } from './connect.js';
 import { columns, formatOutcome, formatPush, formatRuns, formatUsage, printable, taskLabel } from './format.js';
+import { createRunHere, pointToHere } from './here.js';
 import { readImages } from './images.js';
 import { watchRun } from './watch.js';
 
 type RunOptions = ConnectOptions &
   Limits &
   Pick<CreateRun, 'id' | 'model' | 'effort' | 'system' | 'env' | 'setup' | 'approvals' | 'network' | 'metadata'> & {
+    here?: boolean;
     path?: string;
     git?: string;
     ref?: string;
@@ -74,12 +76,11 @@ export async function runCommand(prompt: string, options: RunOptions): Promise<v
     workspace: workspaceOf(options),
     webhook: webhookOf(options),
     images: options.image && (await readImages(options.image)),
-  };
-  const run = await client.createRun({
-    ...request,
     prompt: await textOrStdin(prompt),
     verify: verify ? { command: verify } : undefined,
-  });
+  };
+  if (!options.here && !request.workspace) await pointToHere();
+  const run = await (options.here ? createRunHere(client, request) : client.createRun(request));
   if (!options.detach) process.exitCode = await watchRun(client, run, { json: options.json, onInterrupt: 'cancel' });
   else if (options.json) printJson(run);
   else console.log(run.id);
