@@ -137,6 +137,9 @@ function addRunCommands(program: Command): void {
   client('diff <run-id>', "print the run's changes, for git apply").action(async (id, options) =>
     (await runs()).diffCommand(id, options),
   );
+  client('apply <run-id>', "bring the run's commits and edits into this repository").action(async (id, options) =>
+    (await runs()).applyCommand(id, options),
+  );
 
   program.commandsGroup('Replay:');
   client('export <run-id>', "print a run's Temporal histories as JSON").action(async (id, options) =>

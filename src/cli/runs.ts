@@ -8,8 +8,10 @@ import { hasEnded, isLive } from '../contract/status.js';
 import { UsageError } from '../support/errors.js';
 import { pause } from '../support/repeat.js';
 import { preview } from '../support/text.js';
+import { applyRun } from './apply/apply.js';
 import { describeApproval } from './approval.js';
 import { type ConnectOptions, connect } from './connect.js';
+import { EXIT } from './exit-codes.js';
 import { columns, formatOutcome, formatPush, formatRuns, formatUsage, printable, taskLabel } from './format.js';
 import { createRunHere, pointToHere } from './here.js';
 import { readImages } from './images.js';
@@ -188,6 +190,10 @@ export async function outputCommand(
 
 export async function diffCommand(id: string, options: ConnectOptions): Promise<void> {
   process.stdout.write(await connect(options).diff(id));
+}
+
+export async function applyCommand(id: string, options: ConnectOptions): Promise<void> {
+  if (!(await applyRun(connect(options), id))) process.exitCode = EXIT.failed;
 }
 
 /** One history is printed as itself, so that Temporal's tools read it too; several, as a list. */

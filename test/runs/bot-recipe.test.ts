@@ -1,19 +1,16 @@
 // Runs the guide's recipe as it is written.
-import { readFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { startGitServer } from '../support/git-server.js';
 import { App, bash, toolCall } from '../support/harness.js';
 import { Pool } from '../support/pool.js';
 import { hasPrograms } from '../support/programs.js';
+import { scriptsIn } from '../support/recipes.js';
 import { startS3 } from '../support/s3.js';
 import { TOKEN } from '../support/server-process.js';
 
 const BRANCH = 'bot/fix-login';
-const section = readFileSync('docs/guide.md', 'utf8')
-  .split('\n## ')
-  .find((part) => part.startsWith('For a bot'));
-const [first, second] = [...section.matchAll(/```sh\n(.*?)```/gs)].map(([, script]) => script);
+const [first, second] = scriptsIn('docs/guide.md', '## For a bot');
 const settings = { MEANWHILE_MODEL: 'bot', MEANWHILE_SECRET_KEY: 'k'.repeat(32) };
 
 async function followRecipe(app) {

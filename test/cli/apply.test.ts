@@ -1,0 +1,189 @@
+import { describe, expect, test } from 'vitest';
+import { repository } from '../support/git.js';
+import { bash, useApp } from '../support/harness.js';
+import { userIn } from '../support/laptop.js';
+import { scriptsIn } from '../support/recipes.js';
+
+const app = useApp();
+const LINES = '1\n2\n3\n4\n5\n6\n7\n8\n9\n';
+const user = () => userIn(app, repository({ a: LINES, b: LINES, 'sub/c': LINES, '.gitignore': '*.env\n' }));
+/** A command that replaces a line. */
+const set = (file, line, words) => `sed -i '${line}s/.*/${words}/' ${file}`;
+const words = (me, file) =>
+  me
+    .read(file)
+    .match(/[a-z]+/g)
+    ?.join(' ');
+const applied = async (run) => {
+  const { exitCode, stdout, stderr } = await run.apply();
+  expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: '' });
+  return stdout;
+};
+
+describe('meanwhile apply', () => {
+  test('brings commits and what is uncommitted, keeps what is staged, and saves the earlier state', async () => {
+    const me = user();
+    me.sh(
+      `${set('b', 1, 'staged')}; git add b; ${set('b', 9, 'unstaged')}; echo mine > mine; echo x > later; git add -N later`,
+    );
+    const status = me.status();
+    const run = await me.runHere(
+      `${set('a', 5, 'run')}; git mv sub/c sub/d; git commit -qm 'Edit a' -m 'Why.' a sub
+      ${set('b', 5, 'left')}; printf '\\0\\1' > $'odd\\n\\xff'; chmod +x mine`,
+      { below: 'sub' },
+    );
+    const printed = await applied(run);
+    expect(me.sh('git log -1 --format=%B')).toBe('Edit a\n\nWhy.\n');
+    expect(me.status()).toEqual(['MM b', ' A later', '?? mine', '?? "odd\\n\\377"']);
+    expect([words(me, 'a'), words(me, 'b')]).toEqual(['run', 'staged left unstaged']);
+    expect(me.sh('git show :b | head -5; test -x mine; ls sub')).toBe('staged\n2\n3\n4\n5\nd');
+    expect(await applied(run)).toContain('Nothing to apply');
+
+    const [ref] = /refs\/\S+/.exec(printed);
+    me.sh(`git gc -q --prune=now; REF=${ref}\n${scriptsIn('docs/laptop.md', '### Undoing')[0]}git add -N later`);
+    expect([me.status(), me.subjects(), words(me, 'b')]).toEqual([status, ['A change'], 'staged unstaged']);
+    await applied(run);
+    expect([me.subjects(), words(me, 'b')]).toEqual([['Edit a', 'A change'], 'staged left unstaged']);
+  });
+
+  test('merges with commits and edits made meanwhile, again after each follow-up', async () => {
+    const me = user();
+    const run = await me.runHere(
+      `${set('a', 1, 'first')}; git commit -qam First; ${set('b', 1, 'draft')}; echo x > extra`,
+    );
+    me.sh(`${set('a', 9, 'mine')}; git commit -qam Mine; ${set('a', 5, 'edit')}`);
+    await applied(run);
+    expect([me.subjects(), me.status()]).toEqual([
+      ['First', 'Mine', 'A change'],
+      [' M a', ' M b', '?? extra'],
+    ]);
+
+    me.sh(`rm extra; ${set('b', 9, 'also')}; git gc -q --prune=now`);
+    await run.followUp(`${set('a', 1, 'second')}; ${set('b', 1, 'final')}; git commit -qam Second`);
+    await applied(run);
+    expect([me.subjects(), me.status()]).toEqual([
+      ['Second', 'First', 'Mine', 'A change'],
+      [' M a', ' M b'],
+    ]);
+    expect([words(me, 'a'), words(me, 'b')]).toEqual(['second edit mine', 'final also']);
+  });
+
+  test.each([
+    ['left uncommitted', 'true', []],
+    ['staged', 'git add -A', []],
+    ['committed too', 'git add -A; git commit -qm Mine', ['Mine']],
+  ])('takes a commit that builds on the uploaded edits, which the user has %s', async (_, meanwhile, subjects) => {
+    const me = user();
+    me.sh(`${set('a', 1, 'mine')}; echo mine > new`);
+    const run = await me.runHere(`${set('a new', 1, 'better')}; git add -A; git commit -qm Better`);
+    me.sh(meanwhile);
+    await applied(run);
+    expect([me.subjects(), me.status()]).toEqual([['Better', ...subjects, 'A change'], []]);
+    expect([words(me, 'a'), words(me, 'new')]).toEqual(['better', 'better']);
+  });
+
+  test("follows an amended commit, and never drops one of the user's or one that is pushed", async () => {
+    const me = user();
+    const run = await me.runHere(`${set('a', 1, 'first')}; git commit -qam First`);
+    await applied(run);
+    await run.followUp(`${set('a', 1, 'second')}; git commit -qa --amend -m Second`);
+    await applied(run);
+    expect(me.subjects()).toEqual(['Second', 'A change']);
+    me.sh('git update-ref refs/remotes/origin/main HEAD');
+    await run.followUp(`${set('a', 1, 'third')}; git commit -qa --amend -m Third`);
+    await applied(run);
+    expect([me.subjects(), me.status(), words(me, 'a')]).toEqual([['Third', 'Second', 'A change'], [], 'third']);
+  });
+
+  test.each([
+    ['an edit', set('a', 1, 'run'), set('a', 1, 'mine'), 'a'],
+    [
+      'a staged edit',
+      `${set('a', 1, 'run')}; git commit -qam Run`,
+      `${set('a', 1, 'mine')}; git add a; ${set('a', 1, '1')}`,
+      'a',
+    ],
+    ['an untracked file', 'echo run > new', 'echo mine > new', 'new'],
+    ['an ignored file', 'echo > .gitignore; echo run > my.env', 'echo mine > my.env', 'my.env'],
+    [
+      'an ignored file where a folder goes',
+      'echo > .gitignore; mkdir my.env; echo > my.env/x',
+      'echo > my.env',
+      'my.env',
+    ],
+    ['an ignored file in a folder that goes', 'rm -r sub; echo > sub', 'echo mine > sub/my.env', 'sub/my.env'],
+    [
+      'an edit that git is told to overlook',
+      set('a', 1, 'run'),
+      `git update-index --assume-unchanged a; echo >> a`,
+      "'a'",
+    ],
+  ])('on a conflict with %s changes nothing, and offers a branch', async (_, command, meanwhile, named) => {
+    const me = user();
+    const run = await me.runHere(`${command}; echo other > other`);
+    me.sh(meanwhile);
+    const state = () => me.everything('objects', '*refs/meanwhile', '*refs/heads/meanwhile');
+    const before = state();
+    const { exitCode, stdout, stderr } = await run.apply();
+    expect({ exitCode, stderr }).toEqual({ exitCode: 1, stderr: expect.stringContaining(` ${named}`) });
+    expect(state()).toBe(before);
+    expect(stdout).toContain(`git merge meanwhile/${run.id}`);
+    expect(me.sh(`git show meanwhile/${run.id}:other`)).toBe('other');
+  });
+
+  test('goes on from an offered branch that the user has merged', async () => {
+    const me = user();
+    const run = await me.runHere(set('a', 1, 'run'));
+    me.sh(`${set('a', 1, 'mine')}; git commit -qam Mine`);
+    expect((await run.apply()).exitCode).toBe(1);
+    me.sh(`git merge meanwhile/${run.id} || true`);
+    expect(await run.apply()).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('A merge is under way') });
+    me.sh('git checkout --ours a; git commit -qam Merged');
+    await run.followUp(set('a', 9, 'more'));
+    await applied(run);
+    expect(words(me, 'a')).toBe('mine more');
+  });
+
+  test('refuses during a rebase, beside another git, and in another repository', async () => {
+    const me = user();
+    const run = await me.runHere(set('a', 1, 'run'));
+    const refusal = (cause) => ({ exitCode: 2, stderr: expect.stringContaining(cause) });
+    me.sh('git rebase --root --exec false || true');
+    expect(await run.apply()).toMatchObject(refusal('A rebase is under way'));
+    me.sh('git rebase --abort; touch .git/index.lock');
+    expect(await run.apply()).toMatchObject(refusal('index.lock'));
+    expect(me.status()).toEqual([]);
+    expect(await userIn(app, repository({ x: 'x' })).cli(['apply', run.id])).toMatchObject(refusal('does not have'));
+  });
+
+  test.each([
+    ['no commits yet', 'rm -rf .git; git init -q', 'git add -A; git commit -qm Run', 'git log --format=%s', 'Run'],
+    ['autocrlf', 'git config core.autocrlf true; rm a; git checkout -q a', 'true', `grep -c $'\\r' a`, '9'],
+    [
+      'a sparse checkout',
+      'git sparse-checkout set --sparse-index none',
+      'echo run > sub/c',
+      'git status -s',
+      ' M a\n M sub/c',
+    ],
+    ['a file that only the user ignores', 'echo new > .git/info/exclude', 'echo run > new', 'cat new', 'run'],
+  ])('works with %s', async (_, setup, command, check, expected) => {
+    const me = user();
+    me.sh(setup);
+    const run = await me.runHere(`${set('a', 1, 'run')}; ${command}`);
+    await applied(run);
+    expect([words(me, 'a'), me.sh(check)]).toEqual(['run', expected]);
+    expect(await applied(run)).toContain('Nothing to apply');
+  });
+
+  test.each([
+    ['a clone', (url) => ({ git: { url } }), 'git add new; git commit -qm Run', []],
+    ['an empty workspace', () => undefined, 'true', ['?? new']],
+    ['given files', () => ({ files: { a: LINES } }), set('a', 1, 'run'), [' M a', '?? new']],
+  ])('takes the work of a run in %s', async (_, workspaceOf, command, status) => {
+    const me = user();
+    const { id } = await app.call([bash(`echo run > new; ${command}`)], { workspace: workspaceOf(me.folder) });
+    await applied({ apply: () => me.cli(['apply', id]) });
+    expect([me.read('new'), me.status()]).toEqual(['run\n', status]);
+  });
+});
