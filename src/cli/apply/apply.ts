@@ -50,7 +50,7 @@ async function offer(trees: Trees, run: Run, { head, tree }: State): Promise<{ b
 async function describe(repository: Repository, before: Local, after: Local): Promise<string> {
   const range = after.head && [after.head, ...(before.head ? [`^${before.head}`] : [])];
   const commits = range && (await repository.text(['rev-list', '--reverse', '--oneline', '--abbrev-commit', ...range]));
-  const files = await repository.text(['diff-tree', '-r', '--stat', '--stat-count=30', before.tree, after.tree]);
+  const files = await repository.text(['diff-tree', '-r', '-M', '--stat', '--stat-count=30', before.tree, after.tree]);
   return printable([commits, files].filter(Boolean).join('\n'));
 }
 
