@@ -29,8 +29,21 @@ export interface Deadlines {
 
 const DEADLINES: Deadlines = { silenceMs: 10_000, requestMs: 300_000 };
 
-const statusOf = (error: unknown): number | undefined =>
-  error instanceof S3ServiceException ? error.$metadata.httpStatusCode : undefined;
+/** What the server answered, and to how many of the SDK's attempts. */
+function answerOf(error: unknown): S3ServiceException['$metadata'] {
+  if (error instanceof StoreAwayError) return answerOf(error.cause);
+  return error instanceof S3ServiceException ? error.$metadata : {};
+}
+
+const statusOf = (error: unknown): number | undefined => answerOf(error).httpStatusCode;
+
+/** Whether the same request may pass later. S3 answers 400 `RequestTimeout` to an upload that stalled. */
+function isPassing(error: unknown): boolean {
+  const status = statusOf(error) ?? 500;
+  return (
+    (status >= 500 && status !== 501) || [408, 409, 429].includes(status) || (error as Error).name === 'RequestTimeout'
+  );
+}
 
 function s3Store(client: S3Client, Bucket: string, prefix: string, { requestMs }: Deadlines): Store {
   async function inTime<T>(request: (options: { abortSignal: AbortSignal }) => Promise<T>): Promise<T> {
@@ -40,8 +53,7 @@ function s3Store(client: S3Client, Bucket: string, prefix: string, { requestMs }
       return await request({ abortSignal: late.signal });
     } catch (error) {
       if (late.signal.aborted) throw new StoreAwayError(`The store did not answer within ${requestMs / 1000} s.`);
-      const status = statusOf(error);
-      if (status && (status < 500 || status === 501)) throw error;
+      if (!isPassing(error)) throw error;
       throw new StoreAwayError(`A request to the store failed: ${messageOf(error)}`, { cause: error });
     } finally {
       clearTimeout(timer);
@@ -60,10 +72,17 @@ function s3Store(client: S3Client, Bucket: string, prefix: string, { requestMs }
     });
   const get = async (key: string): Promise<Buffer | undefined> => (await fetchObject(key))?.bytes;
 
-  async function put(key: string, data: string | Uint8Array, IfNoneMatch?: '*'): Promise<void> {
+  async function upload(key: string, data: string | Uint8Array, IfNoneMatch?: '*'): Promise<void> {
     const command = new PutObjectCommand({ Bucket, Key: prefix + key, Body: Buffer.from(data), IfNoneMatch });
     await inTime((options) => client.send(command, options));
   }
+
+  const put = (key: string, data: string | Uint8Array): Promise<void> =>
+    upload(key, data).catch(async (error: unknown) => {
+      if (statusOf(error) !== 429) throw error;
+      await pause(REWRITE_MS);
+      await upload(key, data);
+    });
 
   async function remove(key: string, IfMatch?: string): Promise<void> {
     await inTime((options) => client.send(new DeleteObjectCommand({ Bucket, Key: prefix + key, IfMatch }), options));
@@ -96,29 +115,22 @@ function s3Store(client: S3Client, Bucket: string, prefix: string, { requestMs }
 
   return {
     get,
-
-    put: (key, data) =>
-      put(key, data).catch(async (error: unknown) => {
-        if (statusOf(error) !== 429) throw error;
-        await pause(REWRITE_MS);
-        await put(key, data);
-      }),
+    put,
 
     async create(key, data) {
+      let wasRetried = false;
       for (let attempt = 1; ; attempt++) {
         try {
-          await put(key, data, '*');
+          await upload(key, data, '*');
           return true;
         } catch (error) {
-          // After a retry by the SDK, the write in the way may be this very one.
-          if (statusOf(error) === 412)
-            return (
-              ((error as S3ServiceException).$metadata.attempts ?? 1) > 1 &&
-              !!(await get(key))?.equals(Buffer.from(data))
-            );
+          const { httpStatusCode: status, attempts = 1 } = answerOf(error);
+          // After any retry by the SDK, the write in the way may be this very one.
+          wasRetried ||= attempts > 1;
+          if (status === 412) return wasRetried && !!(await get(key))?.equals(Buffer.from(data));
           // Another write of the key is under way, and may yet fail.
-          if (statusOf(error) !== 409 || attempt === CONFLICT_RETRIES) throw error;
-          await pause(20 * attempt);
+          if ((status !== 409 && status !== 429) || attempt === CONFLICT_RETRIES) throw error;
+          await pause(status === 429 ? REWRITE_MS : 20 * attempt);
         }
       }
     },

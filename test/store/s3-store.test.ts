@@ -80,6 +80,8 @@ describe('a request', () => {
   test.each([
     ['is cut off', (response) => response.destroy()],
     ['meets a 500', (response) => fail(response, 500, 'InternalError')],
+    ['meets a 429', (response) => fail(response, 429, 'TooManyRequests')],
+    ['is too slow for the server', (response) => fail(response, 400, 'RequestTimeout')],
   ])('that %s each time makes the API unavailable', async (_, special) => {
     const store = await openStore({ special });
     expect(await store.get('special').catch(toRequestError)).toMatchObject({
@@ -96,4 +98,36 @@ describe('a request', () => {
     const store = await openStore({ special, deadlines: { silenceMs: 600_000, requestMs: 2000 } });
     await expect(store.get('special')).rejects.toThrow('The store did not answer within 2 s.');
   });
+});
+
+const inOrder =
+  (...answers) =>
+  (response) =>
+    answers.shift()(response);
+const refusal = (status, code) => (response) => fail(response, status, code);
+
+test.each([
+  ['own', true],
+  ['other', false],
+])('a create whose first try was lost, and then in its own way, finds the %s content', async (content, isCreated) => {
+  const special = inOrder(
+    (response) => response.destroy(),
+    refusal(409, 'ConditionalRequestConflict'),
+    refusal(412, 'PreconditionFailed'),
+    (response) => response.end(content),
+  );
+  expect(await (await openStore({ special })).create('special', 'own')).toBe(isCreated);
+});
+
+test.each([
+  ['put', (store) => store.put('special', '')],
+  ['create', (store) => store.create('special', '')],
+  ['addToSet', (store) => store.addToSet('set', 'special')],
+])('a %s that meets the limit of one write a second is made again', async (_, write) => {
+  // Or the SDK would make it again by itself.
+  vi.stubEnv('AWS_MAX_ATTEMPTS', '1');
+  let attempts = 0;
+  const special = (response) => (++attempts > 1 ? response.end() : fail(response, 429, 'TooManyRequests'));
+  await write(await openStore({ special }));
+  expect(attempts).toBe(2);
 });
