@@ -184,6 +184,15 @@ describe('the migration', () => {
     await writeBatches(catalog.dataOf(recordOf(0).config.run), [batchOf(1, 'running')]);
     expect(idsOf(await list({ status: 'running', metadata: [['rare', 'true']] }))).toEqual(['run-0']);
   });
+
+  test('is made up for at the next change of status, where an old runner wrote the first batch', async () => {
+    const { store, catalog, list, build } = service();
+    await build();
+    await storeUnlistedRuns(store, 0, 1);
+    await writeBatches(catalog.dataOf(recordOf(0).config.run), [batchOf(2, 'completed')]);
+    for (const query of [{}, { status: 'completed', metadata: [['rare', 'true']] }])
+      expect(idsOf(await list(query))).toEqual(['run-0']);
+  });
 });
 
 test('every list agrees with the runs themselves, wherever a process dies', async () => {
