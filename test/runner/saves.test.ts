@@ -140,6 +140,13 @@ test('files that are given whole make a patch that git applies, from the runner 
   expect(contentsOf(run.origin)).toBe(contentsOf(run.folder.workspace));
 });
 
+test("a patch holds the link that took the place of a large file's folder", async () => {
+  const run = await start({ 'data/large': Buffer.alloc(33 * MB) });
+  await run.sh('rm -r data; ln -s elsewhere data');
+  git(run.origin, ['apply'], await buffer(await run.diff()));
+  expect(contentsOf(run.origin)).toBe('./data elsewhere');
+});
+
 test('a diff whose file changes under it fails, and does not end as a patch', async () => {
   const run = await start();
   writeFileSync(run.path('file'), noise(MB));

@@ -51,6 +51,7 @@ export function checkFileSize(path: string, size: number): void {
 }
 
 const isRegular = (mode: string): boolean => mode.startsWith('100');
+const isBelow = (path: string, folder: string): boolean => path.startsWith(`${folder}/`);
 
 /** Of those that are not small. A large file is staged without its content, so one that is missing is large. */
 async function objectSizes(folder: GitFolder, changes: Change[]): Promise<Map<string, number>> {
@@ -82,8 +83,9 @@ async function changesToGiveWhole(folder: GitFolder, baseTree: string, changes: 
 
   async function isWhole({ path, oldMode, mode, oldId, id }: Change): Promise<boolean> {
     const [oldSize = 0, size = 0] = [sizes.get(oldId), sizes.get(id)];
-    // What takes a file's place under its name must follow its deletion in the patch.
-    if (id === NO_OBJECT) return oldSize > LARGE_BYTES && !changes.some((other) => other.path.startsWith(`${path}/`));
+    // What takes the place of a file, or of its folder, must follow its deletion in the patch.
+    const isReplaced = (): boolean => changes.some((other) => isBelow(other.path, path) || isBelow(path, other.path));
+    if (id === NO_OBJECT) return oldSize > LARGE_BYTES && !isReplaced();
     if (!isRegular(mode) || Math.max(oldSize, size) <= MAX_BINARY_PATCH_BYTES) return false;
     const file = `${asBytes(folder.workspace)}/${path}`;
     checkFileSize(path, statsOf(file)?.size ?? 0);
