@@ -203,3 +203,16 @@ describe('what is ignored stays out of a save', () => {
     expect(String(await patchOf(run))).not.toContain('secret');
   });
 });
+
+test('a save that follows the late arrival of an older one has all the changes', async () => {
+  const run = await start();
+  await run.sh('echo old > file');
+  await run.save();
+  const older = await latestSave(run.data);
+  // Long enough for the file's time to be trusted.
+  await run.sh('echo new > file; sleep 0.1');
+  await run.save();
+  await run.data.write(`saves/${await run.data.highestIn('saves')}`, older);
+  await run.save();
+  expect(String(await buffer((await savedFile(run.data, 'file')).body))).toBe('new\n');
+});

@@ -1,6 +1,7 @@
 // Saves a workspace while its commands may be changing it.
 import type { Stats } from 'node:fs';
 import { posix } from 'node:path';
+import type { Ref } from '../../domain/ids.js';
 import type { RunStore } from '../../store/run-store.js';
 import {
   BASELINE,
@@ -26,7 +27,12 @@ import { addFailure, addPatch } from './saved-diff.js';
 const SETTLED_MS = 50;
 
 /** By path: how each file looked on this disk when it was last saved. It spares reading them again. */
-export type Stamps = Map<string, string>;
+type Stamps = Map<string, string>;
+
+export interface LastSave {
+  layers: Ref[];
+  stamps: Stamps;
+}
 
 function* everythingBelow(root: string, path: string): Generator<string> {
   const stats = statsOf(`${root}/${path}`);
@@ -128,22 +134,23 @@ export interface SaveRequest {
   baseline: Baseline;
   /** The folder of `bundleCommits`. */
   commits: string;
-  stamps: Stamps;
+  last?: LastSave;
   isFinal: boolean;
 }
 
-/** Uploads what has changed since the last save. Returns the stamps for the next. */
+/** Uploads what has changed since the last save. Returns the next one's `last`. */
 export async function saveWorkspace(
   data: RunStore,
-  { folder, prepared, baseline, commits, stamps, isFinal }: SaveRequest,
-): Promise<Stamps> {
+  { folder, prepared, baseline, commits, last, isFinal }: SaveRequest,
+): Promise<LastSave> {
   const { baseTree, roots, epoch = 0 } = prepared;
   const savedAt = Date.now();
   const refs = ((await data.find(`saves/${epoch}`)) ?? (await latestSave(data)))?.layers ?? [];
   const layers = await readLayers(data, refs);
   const saved = await manifestOf(layers);
   const packer = await Packer.after(data, saved);
-  const scan = new Scan(packer, saved, stamps);
+  // A write that was given up can still arrive, even after a later one. Stamps of another save would hide a change.
+  const scan = new Scan(packer, saved, last && String(last.layers) === String(refs) ? last.stamps : new Map());
   const root = asBytes(prepared.workspace);
 
   try {
@@ -165,5 +172,5 @@ export async function saveWorkspace(
 
   const stack = await pushLayer(data, refs, layers, await changesBetween(saved, scan.found));
   await data.write(`saves/${epoch}`, { layers: stack, baseTree, roots, savedAt, isFinal });
-  return scan.stamps;
+  return { layers: stack, stamps: scan.stamps };
 }

@@ -8,7 +8,7 @@ import { Baseline } from './baseline.js';
 import { buildWorkspace, type WorkspaceTools } from './build.js';
 import { bundleCommits, openBundle } from './commits.js';
 import { readPatch } from './patch.js';
-import { type Stamps, saveWorkspace } from './save.js';
+import { type LastSave, saveWorkspace } from './save.js';
 
 /** Gives the run a place on this runner for as long as `prepare` succeeds. */
 export type Admit = <T>(
@@ -28,7 +28,10 @@ export interface PrepareRequest {
 /** The life of the workspaces on one runner. One thing at a time happens to each. */
 export class Workspaces {
   readonly #turns = new KeyedMutex();
-  readonly #stamps = new LRUCache<string, Stamps>({ maxSize: 500_000, sizeCalculation: (stamps) => stamps.size + 1 });
+  readonly #lastSaves = new LRUCache<string, LastSave>({
+    maxSize: 500_000,
+    sizeCalculation: ({ stamps }) => stamps.size + 1,
+  });
 
   constructor(
     readonly home: RunnerHome,
@@ -101,14 +104,12 @@ export class Workspaces {
   async #save(data: RunStore, prepared: Prepared, isFinal: boolean): Promise<void> {
     const request = { folder: this.home.of(data.run), prepared, baseline: this.#baselineOf(data, prepared), isFinal };
     const commits = await this.#commitsOf(data, prepared);
-    const stamps = this.#stamps.get(data.root) ?? new Map();
-    // Stamps that do not belong to the save in the store would hide a change.
-    this.#stamps.delete(data.root);
-    this.#stamps.set(data.root, await saveWorkspace(data, { ...request, commits, stamps }));
+    const last = this.#lastSaves.get(data.root);
+    this.#lastSaves.set(data.root, await saveWorkspace(data, { ...request, commits, last }));
   }
 
   #remove(data: RunStore): Promise<void> {
-    this.#stamps.delete(data.root);
+    this.#lastSaves.delete(data.root);
     return this.home.of(data.run).remove();
   }
 }
