@@ -158,7 +158,7 @@ test('a run that has reached its limit of signals can still be cancelled', async
   }
 });
 
-test.skipIf(!hasPrograms('weed'))('health says when the store does not answer, and when it is back', async () => {
+test.skipIf(!hasPrograms('weed'))('health and reads say when the store does not answer', async () => {
   const s3 = await startS3();
   const proxy = await startHttpProxy(s3.env.AWS_ENDPOINT_URL);
   const api = await new Pool({ ...s3.env, AWS_ENDPOINT_URL: proxy.url }).open();
@@ -169,6 +169,12 @@ test.skipIf(!hasPrograms('weed'))('health says when the store does not answer, a
     await expect.poll(health, { interval: 250 }).toBe('The store does not answer.');
     away.release();
     await expect.poll(health).toBe('ok');
+
+    await proxy.close();
+    for (const path of ['', '/any', '/any?wait=5', '/any/events', '/any/diff']) {
+      const response = await api.fetch(`/v1/runs${path}`);
+      expect([response.status, (await response.json()).error.code]).toEqual([503, 'unavailable']);
+    }
   } finally {
     await api.close().finally(() => Promise.all([proxy.close(), s3.close()]));
   }
