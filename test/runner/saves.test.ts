@@ -11,7 +11,7 @@ import { streamOf } from '../../src/support/streams.js';
 import { bareRun, bytesBelow } from '../support/bare-runner.js';
 import { countingStore } from '../support/counting-store.js';
 import { git, repository } from '../support/git.js';
-import { scratchFolder } from '../support/harness.js';
+import { deferred, scratchFolder } from '../support/harness.js';
 
 const MB = 2 ** 20;
 /** The same each time, and it does not compress. */
@@ -215,4 +215,20 @@ test('a save that follows the late arrival of an older one has all the changes',
   await run.data.write(`saves/${await run.data.highestIn('saves')}`, older);
   await run.save();
   expect(String(await buffer((await savedFile(run.data, 'file')).body))).toBe('new\n');
+});
+
+test('those who ask during a save share the next one, which has their changes', async () => {
+  const counted = countingStore();
+  const run = await bareRun(counted.store, scratchFolder());
+  const isSave = ({ method, key }) => method === 'put' && key.includes('/saves/');
+  const slowStore = deferred();
+  counted.before = (call) => isSave(call) && slowStore.promise;
+  const first = run.save();
+  await expect.poll(() => counted.calls.some(isSave)).toBe(true);
+  writeFileSync(run.path('file'), 'new');
+  const later = Array.from({ length: 20 }, run.save);
+  slowStore.resolve();
+  await Promise.all([first, ...later]);
+  expect(counted.calls.filter(isSave)).toHaveLength(2);
+  expect(await savedNames(run)).toEqual(['file']);
 });

@@ -28,6 +28,7 @@ export interface PrepareRequest {
 /** The life of the workspaces on one runner. One thing at a time happens to each. */
 export class Workspaces {
   readonly #turns = new KeyedMutex();
+  readonly #waitingSaves = new Map<string, Promise<void>>();
   readonly #lastSaves = new LRUCache<string, LastSave>({
     maxSize: 500_000,
     sizeCalculation: ({ stamps }) => stamps.size + 1,
@@ -66,8 +67,17 @@ export class Workspaces {
     return this.#ifPrepared(data, async (prepared) => ({ content: openBundle(await this.#commitsOf(data, prepared)) }));
   }
 
-  async save(data: RunStore): Promise<void> {
-    await this.#ifPrepared(data, (prepared) => this.#save(data, prepared, false));
+  /** All who ask before a save begins share it, or saves that are slower than the run would queue without end. */
+  save(data: RunStore): Promise<void> {
+    const waiting =
+      this.#waitingSaves.get(data.root) ??
+      this.#turns.run(data.root, async () => {
+        this.#waitingSaves.delete(data.root);
+        const { prepared } = this.home.of(data.run);
+        if (prepared) await this.#save(data, prepared, false);
+      });
+    this.#waitingSaves.set(data.root, waiting);
+    return waiting;
   }
 
   /** Saves the workspace for good and frees the disk. `isDue` is asked when no one else can prepare it. */
