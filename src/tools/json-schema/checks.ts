@@ -1,0 +1,55 @@
+// Runs in a thread of its own: a pattern or a web of references can make a check take for ever.
+import { runInNewContext } from 'node:vm';
+import { Ajv2020, type ErrorObject, type ValidateFunction } from 'ajv/dist/2020.js';
+import { LRUCache } from 'lru-cache';
+import { errorCode, messageOf } from '../../support/errors.js';
+import { clip } from '../../support/text.js';
+
+const TIME_LIMIT_MS = 2000;
+const NAMED_FAULTS = 5;
+/** As the specification has it: unknown keywords and `format` assert nothing. With no `loadSchema`, nothing is fetched. */
+const OPTIONS = { strict: false, validateFormats: false, logger: false, ownProperties: true } as const;
+
+const isSchema = new Ajv2020(OPTIONS).compile({ $ref: 'https://json-schema.org/draft/2020-12/schema' });
+const compiled = new LRUCache<string, ValidateFunction>({ max: 200 });
+
+/** Each in an Ajv of its own, so that one caller's `$id` means nothing to another's schema. */
+function validatorOf(schema: string): ValidateFunction {
+  const known = compiled.get(schema);
+  if (known) return known;
+  const { $schema: _, $async: __, ...rules } = JSON.parse(schema);
+  const validate = new Ajv2020({ ...OPTIONS, meta: false, validateSchema: false, allErrors: true }).compile(rules);
+  compiled.set(schema, validate);
+  return validate;
+}
+
+function describe({ instancePath, message, params }: ErrorObject): string {
+  const detail = params.additionalProperty ?? params.unevaluatedProperty ?? params.allowedValues ?? params.allowedValue;
+  return clip(`${instancePath} ${message}${detail === undefined ? '' : `: ${JSON.stringify(detail)}`}`.trim(), 200);
+}
+
+function faultOf(validate: ValidateFunction, value: unknown): string | undefined {
+  return validate(value) ? undefined : validate.errors?.slice(0, NAMED_FAULTS).map(describe).join('; ');
+}
+
+function inTime(check: () => string | undefined): string | undefined {
+  try {
+    return runInNewContext('check()', { check }, { timeout: TIME_LIMIT_MS });
+  } catch (error) {
+    if (errorCode(error) === 'ERR_SCRIPT_EXECUTION_TIMEOUT') return `it takes over ${TIME_LIMIT_MS / 1000} s to check`;
+    return error instanceof RangeError ? 'it is nested too deeply, or without end' : clip(messageOf(error), 300);
+  }
+}
+
+export function checkSchema(schema: string): string | undefined {
+  return inTime(() => {
+    const fault = faultOf(isSchema, JSON.parse(schema));
+    // Compiling finds a reference that leads nowhere, and a first value one that leads in a circle.
+    if (!fault) validatorOf(schema)({});
+    return fault;
+  });
+}
+
+export function checkValue([schema, value]: [string, string]): string | undefined {
+  return inTime(() => faultOf(validatorOf(schema), JSON.parse(value)));
+}
