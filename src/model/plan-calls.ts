@@ -2,12 +2,13 @@
 import type { ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import type { ModelReply } from '../domain/activities.js';
 import type { PlannedCall } from '../domain/plans.js';
-import type { Prefix } from '../store/run-store.js';
+import type { Prefix, RunSpec } from '../store/run-store.js';
 import { type Entry, textOf, toolUsesOf } from '../store/transcript.js';
 import { messageOf } from '../support/errors.js';
 import { clip } from '../support/text.js';
-import { findTool } from '../tools/index.js';
+import { toolsOf } from '../tools/index.js';
 import { readInput } from '../tools/read-input.js';
+import type { Tool } from '../tools/tool.js';
 import { INVALID_JSON } from './reply.js';
 
 /** Calls past this get no plan, and so are answered as not run. */
@@ -32,36 +33,45 @@ function rejected(use: ToolUseBlockParam, error: string): PlannedCall {
   };
 }
 
-function planCall(use: ToolUseBlockParam, offered: string[], autoApprove: string[]): PlannedCall {
-  const tool = offered.includes(use.name) ? findTool(use.name) : undefined;
-  if (!tool) return rejected(use, `There is no tool "${clip(use.name, 64)}". The tools are ${offered.join(', ')}.`);
+async function planCall(use: ToolUseBlockParam, offered: Tool[], autoApprove: string[]): Promise<PlannedCall> {
+  const tool = offered.find(({ name }) => name === use.name);
+  if (!tool) {
+    const names = offered.map(({ name }) => name).join(', ');
+    return rejected(use, `There is no tool "${clip(use.name, 64)}". The tools are ${names}.`);
+  }
   if (invalidJsonOf(use) !== undefined) return rejected(use, NOT_JSON);
   const read = readInput(tool, use.input);
   if ('error' in read) return rejected(use, `Invalid input for ${tool.name}: ${read.error}`);
+  const fault = await tool.findFault?.(read.input);
+  if (fault) return rejected(use, `Invalid input for ${tool.name}: ${fault}`);
   const isMended = !tool.input.safeParse(use.input).success || undefined;
   const isAllowed = tool.isAllowed?.(read.input, autoApprove) || undefined;
   return { tool: tool.name, effect: tool.effect, isMended, isAllowed, ...tool.plan(read.input) };
 }
 
-/** A run can call only the tools of its own prefix, whatever has been added since. */
-export function planCalls(reply: Entry, { tools }: Prefix, autoApprove: string[] = []): PlannedCall[] {
-  const offered = tools.map(({ name }) => name);
-  const { stopReason, content } = reply;
+function whyNotWhole({ stopReason, content }: Entry, use: ToolUseBlockParam): string | undefined {
+  if (stopReason === 'refusal' || stopReason === 'schema_enforcement_failed')
+    return `the reply stopped with ${stopReason}`;
+  // Its input may parse and still be only the first half of a file or a command.
   const wasCutOff = stopReason === 'max_tokens' || stopReason === 'model_context_window_exceeded';
-  return toolUsesOf(reply)
-    .slice(0, MAX_CALLS_IN_REPLY)
-    .map((use) => {
-      if (stopReason === 'refusal' || stopReason === 'schema_enforcement_failed') {
-        return rejected(use, `Not run: the reply stopped with ${stopReason}.`);
-      }
-      // Its input may parse and still be only the first half of a file or a command.
-      if (wasCutOff && use === content.at(-1)) return rejected(use, `Not run: this call was cut off (${stopReason}).`);
-      try {
-        return planCall(use, offered, autoApprove);
-      } catch (error) {
-        return rejected(use, `Not run: the call could not be read (${messageOf(error)}).`);
-      }
-    });
+  return wasCutOff && use === content.at(-1) ? `this call was cut off (${stopReason})` : undefined;
+}
+
+/** A run can call only the tools of its own prefix, whatever has been added since. */
+export async function planCalls(reply: Entry, prefix: Prefix, spec: RunSpec): Promise<PlannedCall[]> {
+  const known = toolsOf(spec);
+  const offered = prefix.tools.flatMap(({ name }) => known.findLast((tool) => tool.name === name) ?? []);
+  const plans: PlannedCall[] = [];
+  // One at a time, so that slow checks do not keep other runs' waiting.
+  for (const use of toolUsesOf(reply).slice(0, MAX_CALLS_IN_REPLY)) {
+    const cause = whyNotWhole(reply, use);
+    const unread = (error: unknown): PlannedCall =>
+      rejected(use, `Not run: the call could not be read (${messageOf(error)}).`);
+    plans.push(
+      cause ? rejected(use, `Not run: ${cause}.`) : await planCall(use, offered, spec.autoApprove ?? []).catch(unread),
+    );
+  }
+  return plans;
 }
 
 export function faultOf(reply: Entry): ModelReply['fault'] {

@@ -2,7 +2,8 @@ import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/message
 import { z } from 'zod';
 import { Catalog } from '../store/catalog.js';
 import type { Prefix, RunSpec, RunStore } from '../store/run-store.js';
-import { TOOLS } from '../tools/index.js';
+import { toolsOf } from '../tools/index.js';
+import type { Tool } from '../tools/tool.js';
 import { opening, skillList } from './opening.js';
 import { BASE_PROMPT } from './system-prompt.js';
 
@@ -21,16 +22,20 @@ async function systemPrompt(data: RunStore, spec: RunSpec): Promise<string> {
     .toWellFormed();
 }
 
+function schemaOf({ input, shownSchema }: Tool): ToolDefinition.InputSchema {
+  // Bounds and patterns are checked when a call arrives; in the schema they would only cost tokens.
+  const override = ({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void => {
+    for (const noise of ['pattern', 'minLength', 'maxLength', 'maximum', 'maxItems']) delete jsonSchema[noise];
+    if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+  };
+  const { $schema: _, ...schema } = shownSchema ?? z.toJSONSchema(input, { override });
+  return schema as ToolDefinition.InputSchema;
+}
+
 function toolDefinitions(spec: RunSpec): ToolDefinition[] {
-  return TOOLS.filter((tool) => tool.isOffered?.(spec) ?? true).map(({ name, description, input }) => {
-    // Bounds and patterns are checked when a call arrives; in the schema they would only cost tokens.
-    const override = ({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void => {
-      for (const noise of ['pattern', 'minLength', 'maxLength', 'maximum', 'maxItems']) delete jsonSchema[noise];
-      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
-    };
-    const { $schema: _, ...input_schema } = z.toJSONSchema(input, { override });
-    return { name, description, input_schema: input_schema as ToolDefinition.InputSchema };
-  });
+  return toolsOf(spec)
+    .filter((tool) => tool.isOffered?.(spec) ?? true)
+    .map((tool) => ({ name: tool.name, description: tool.description, input_schema: schemaOf(tool) }));
 }
 
 /** Fixed at the run's first model call, so that a deploy that rewords it changes no live run. */

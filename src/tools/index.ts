@@ -1,3 +1,4 @@
+import type { RunSpec } from '../store/run-store.js';
 import { bashTool } from './bash.js';
 import { checkBackgroundTool } from './check-background.js';
 import { editFileTool } from './edit-file.js';
@@ -30,4 +31,9 @@ export const TOOLS: Tool[] = [
 
 export function findTool(name: string): Tool | undefined {
   return TOOLS.find((tool) => tool.name === name);
+}
+
+/** The built-in tools, and those that are made from what the run was given. */
+export function toolsOf(_spec: RunSpec): Tool[] {
+  return TOOLS;
 }

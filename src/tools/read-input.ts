@@ -33,7 +33,7 @@ export function readInput<Input>(tool: Tool<Input>, given: unknown): ReadInput<I
     if (values.has(name) && values.get(name) !== value) return { error: `${name} is given twice, under two names` };
     values.set(name, field ? mended(value, field) : value);
   }
-  const parsed = tool.input.safeParse(isObject ? Object.fromEntries(values) : given);
+  const parsed = tool.input.safeParse(isObject && !tool.shownSchema ? Object.fromEntries(values) : given);
   if (parsed.success) return { input: parsed.data };
   const hasUnknown = parsed.error.issues.some(({ code }) => code === 'unrecognized_keys');
   return {

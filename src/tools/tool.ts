@@ -6,6 +6,7 @@ import type { Location } from '../runner/files/locate.js';
 import type { Secrets } from '../runner/files/secrets.js';
 import type { Remote } from '../runner/remote/remote.js';
 import type { RunSpec } from '../store/run-store.js';
+import type { JsonSchema } from './json-schema/index.js';
 
 /** A piece of a result. */
 export type Part =
@@ -43,6 +44,10 @@ interface Described<Input> {
   name: string;
   description: string;
   input: ZodType<Input>;
+  /** What the model is shown in place of `input`, where another has written the schema. Its calls are taken as they are. */
+  shownSchema?: JsonSchema;
+  /** What is wrong with an input, beyond what `input` can tell. */
+  findFault?(input: Input): Promise<string | undefined>;
   /** Other names that models give a field, where the meaning is the same. */
   aliases?: Record<string, string>;
   /** For a field that it does not have, and whose meaning is in doubt: what to write. */

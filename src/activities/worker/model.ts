@@ -56,7 +56,7 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
       refusal: refusal && clip(refusal, 1000),
       fault: faultOf(reply),
       contextFull: isFull || undefined,
-      calls: planCalls(reply, prefix, spec.autoApprove).map((plan) =>
+      calls: (await planCalls(reply, prefix, spec)).map((plan) =>
         'preview' in plan ? { ...plan, preview: shown(plan.preview) } : plan,
       ),
     };
