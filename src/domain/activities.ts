@@ -72,6 +72,7 @@ export interface WorkerActivities {
   compactContext: Activity<Counted & { head: Ref; results: ToolResult[]; liveTasks: string }, Spend & { head: Ref }>;
   countAttempts: Activity<Required<Counted>, Spend>;
   closeTranscript: Activity<{ head?: Ref; input: TurnInput }, Ref>;
+  readStoredOutput: Activity<{ ref: Ref } & OutputRequest, ToolResult>;
   sendWebhook: Activity<{ batch: number }, void>;
 }
 

@@ -24,6 +24,8 @@ export interface TaskRecord {
   endedAt?: number;
   /** What the model reads of its ending. */
   output?: Ref;
+  /** Of a task with no log, where `output` is not all of it. */
+  wholeOutput?: Ref;
   /** It has ended, and something that it started is still running. */
   leftProcesses?: boolean;
 }
@@ -35,6 +37,7 @@ export interface Ending {
   startedAt?: number;
   endedAt: number;
   output?: Ref;
+  wholeOutput?: Ref;
   lastOutput?: string;
   outputBytes?: number;
   /** `output` lacks the middle. */

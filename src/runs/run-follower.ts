@@ -3,6 +3,7 @@ import type { Run, TaskStatus } from '../contract/responses.js';
 import { hasEnded, isLive } from '../contract/status.js';
 import type { TaskRecord } from '../domain/tasks.js';
 import { type LogPage, type LogSource, readLogPage } from '../runner/commands/log.js';
+import { storedOutput } from '../runner/commands/stored-output.js';
 import type { RunStore } from '../store/run-store.js';
 import { withTimeout } from '../support/repeat.js';
 import type { RunDependencies } from './dependencies.js';
@@ -87,9 +88,7 @@ export class RunFollower {
   }
 
   /** Only a task that ran a process has a log. Another's output is that of its ending. */
-  async #logOf(data: RunStore, { key, kind = 'command', output }: TaskRecord): Promise<LogSource> {
-    if (kind === 'command') return this.deps.workspaces.log(data, key);
-    const bytes = output ? await data.getBlob(output) : Buffer.of();
-    return { size: async () => bytes.length, read: async (offset, length) => bytes.subarray(offset, offset + length) };
+  async #logOf(data: RunStore, { key, kind = 'command', output, wholeOutput }: TaskRecord): Promise<LogSource> {
+    return kind === 'command' ? this.deps.workspaces.log(data, key) : storedOutput(data, wholeOutput ?? output);
   }
 }

@@ -1,6 +1,7 @@
 import type { Handlers } from '../activities/harness.js';
 import { journalActivities } from '../activities/worker/journal.js';
 import type { ModelHandlers } from '../activities/worker/model.js';
+import { taskActivities } from '../activities/worker/tasks.js';
 import { webhookActivities } from '../activities/worker/webhook.js';
 import type { WorkerActivities } from '../domain/activities.js';
 import type { Host } from './host.js';
@@ -32,6 +33,7 @@ export async function startWorkerRole(host: Host, alsoHandles: WorkerPlan['handl
   };
   const own: Handlers<keyof WorkerActivities> = {
     ...journalActivities,
+    ...taskActivities,
     callModel: async (data, input) => (await loadModel()).callModel(data, input),
     compactContext: async (data, input) => (await loadModel()).compactContext(data, input),
     countAttempts: async (data, input) => (await loadModel()).countAttempts(data, input),

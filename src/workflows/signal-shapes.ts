@@ -42,6 +42,7 @@ export const HAS_SHAPE: Record<keyof Signals, Check> = {
     exitCode: optional(number),
     reason: optional(text),
     output: optional(text),
+    wholeOutput: optional(text),
     instructions: optional(listOf(isObject)),
   }),
   taskMatched: fields({ ...ofTask, output: text }),

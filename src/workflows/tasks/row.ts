@@ -58,7 +58,7 @@ export function newTask(key: string, source: TaskSource, plan: TaskPlan): TaskRo
 
 export function recordOf(task: TaskRow): TaskRecord {
   const { key, id, kind, name, source, preview, after, lock, service } = task;
-  const { status, exitCode, reason, startedAt, endedAt, output, leftProcesses } = task;
+  const { status, exitCode, reason, startedAt, endedAt, output, wholeOutput, leftProcesses } = task;
   return {
     key,
     id,
@@ -75,6 +75,7 @@ export function recordOf(task: TaskRow): TaskRecord {
     startedAt,
     endedAt,
     output,
+    wholeOutput,
     leftProcesses,
   };
 }

@@ -184,7 +184,7 @@ export class TaskTable {
     if ((isCut || leftProcesses) && this.period.placement?.revision) this.giveId(task);
     if (task.dispatched) noteOverlaps(this.state, task, this.effects.needsRunner);
     Object.assign(task, { status, exitCode, reason: cause, startedAt, endedAt, waitingFor: [] });
-    Object.assign(task, { output, outputBytes, isCut, leftProcesses, instructions });
+    Object.assign(task, { output, wholeOutput: ending.wholeOutput, outputBytes, isCut, leftProcesses, instructions });
     this.#record('task.ended', task);
     const { edited, showsAllOutput } = task;
     if (!task.awaited)

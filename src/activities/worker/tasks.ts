@@ -1,0 +1,7 @@
+// For the tasks that need no runner.
+import { pageOfStoredOutput } from '../../runner/commands/stored-output.js';
+import type { Handlers } from '../harness.js';
+
+export const taskActivities: Handlers<'readStoredOutput'> = {
+  readStoredOutput: (data, { ref, offset, pattern }) => pageOfStoredOutput(data, ref, { offset, pattern }),
+};
