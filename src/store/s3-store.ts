@@ -19,6 +19,8 @@ const REWRITE_MS = 1000;
 /** With the SDK's 50, a few lists or slow uploads would keep every run's next step waiting. */
 const MAX_SOCKETS = 512;
 const MAX_KEYS = 1000;
+/** A delete of many keys answers 200, and has a code for each key that is left. */
+const PASSING_CODES = ['InternalError', 'ServiceUnavailable', 'SlowDown'];
 
 export interface Deadlines {
   /** An attempt that hears nothing for so long is given up. The SDK makes three. */
@@ -158,7 +160,9 @@ function s3Store(client: S3Client, Bucket: string, prefix: string, { requestMs }
         const { Errors: [failed] = [] } = await inTime((options) =>
           client.send(new DeleteObjectsCommand({ Bucket, Delete: { Objects } }), options),
         );
-        if (failed) throw new Error(`Could not delete ${failed.Key}: ${failed.Message}`);
+        if (!failed) continue;
+        const message = `Could not delete ${failed.Key}: ${failed.Message}`;
+        throw PASSING_CODES.includes(failed.Code ?? '') ? new StoreAwayError(message) : new Error(message);
       }
     },
 

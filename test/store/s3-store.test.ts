@@ -14,13 +14,13 @@ function actionOf({ method, url }) {
   return { GET: 's3:GetObject', PUT: 's3:PutObject', DELETE: 's3:DeleteObject' }[method];
 }
 
-/** `special` answers for the key of that name. */
+/** `special` answers for the key of that name, and for the listing and the removal of that folder. */
 async function openStore({ denied, special, deadlines }) {
   const keys = new Set();
   const server = createServer((request, response) => {
     const [key] = request.resume().url.split('?');
     const action = actionOf(request);
-    if (key.endsWith('/special')) return special(response);
+    if (key.endsWith('/special') || /\?delete|%2Fspecial%2F/.test(request.url)) return special(response);
     if (action === denied) return fail(response, 403, 'AccessDenied');
     if (action === 's3:ListBucket') return response.end('<ListBucketResult/>');
     if (action === 's3:GetObject' && !keys.has(key))
@@ -130,4 +130,16 @@ test.each([
   const special = (response) => (++attempts > 1 ? response.end() : fail(response, 429, 'TooManyRequests'));
   await write(await openStore({ special }));
   expect(attempts).toBe(2);
+});
+
+test.each([
+  ['SlowDown', 'unavailable'],
+  ['AccessDenied', 'internal'],
+])('a folder of which one key is left with %s is not removed: %s', async (reason, code) => {
+  const key = '<Key>prefix/special/a</Key>';
+  const special = inOrder(
+    (response) => response.end(`<ListBucketResult><Contents>${key}</Contents></ListBucketResult>`),
+    (response) => response.end(`<DeleteResult><Error>${key}<Code>${reason}</Code></Error></DeleteResult>`),
+  );
+  expect(await (await openStore({ special })).removeFolder('special').catch(toRequestError)).toMatchObject({ code });
 });
