@@ -106,3 +106,16 @@ test('a renewal that hangs does not hold up the next', async () => {
   lease.keepUp();
   await expect.poll(() => new Leases(counted.plain).endOf('r')).toBe(endsAt);
 });
+
+test("a run whose record is damaged does not keep a lost runner's other runs from moving", async () => {
+  const { counted, start, look } = await pool();
+  const placements = new Placements(counted.plain);
+  await placements.assign(new RunStore(counted.plain, { id: 'sound', incarnation: 'b'.repeat(16) }), 'r');
+  await counted.plain.put('runs/run', '{');
+  await start();
+  await look(9);
+  expect((await placements.of('r')).map(({ run }) => run.id)).toEqual(['run']);
+  await counted.plain.put('runs/run', '{}');
+  await look();
+  expect(await placements.of('r')).toEqual([]);
+});

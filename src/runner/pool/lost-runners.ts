@@ -71,12 +71,14 @@ export class LostRunners {
   async #moveRunsOf(runner: string): Promise<void> {
     const { store, log } = this.services;
     const placements = new Placements(store);
-    for (const assignment of await placements.of(runner)) {
+    const moves = (await placements.of(runner)).map(async (assignment) => {
       const record = await new Catalog(store).find(assignment.run.id);
       if (record) await this.reporter.runnerLost(record.workflowId, assignment);
       await placements.unassign(assignment);
       log.warn({ runId: assignment.run.id, runner }, 'the runner is lost; the run moves');
-    }
+    });
+    // One that cannot be moved must not keep the others.
+    for (const move of await Promise.allSettled(moves)) if (move.status === 'rejected') throw move.reason;
   }
 }
 
