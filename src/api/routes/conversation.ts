@@ -72,6 +72,8 @@ export function addConversationRoutes(app: OpenAPIHono, runs: RunService, log: L
 
   app.openapi(events, async (c) => {
     const run = await runs.read.open(c.req.param('id'));
+    // Hono drops the body of a HEAD unread, which would leave a listener for ever.
+    if (c.req.method === 'HEAD') return c.body(null, 200, { 'content-type': 'text/event-stream' }) as never;
     const afterId = c.req.valid('header')['last-event-id'] ?? 0;
     return streamSSE(c, async (stream) => {
       const gone = new AbortController();
