@@ -2,6 +2,7 @@ import { createServer, type RequestListener } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import type { MetricMeter } from '@temporalio/common';
 import { createApp } from '../api/app.js';
+import { cutOffIfSilent } from '../api/silent-senders.js';
 import { Reporter } from '../runner/commands/reporter.js';
 import { LostRunners } from '../runner/pool/lost-runners.js';
 import type { Workspaces } from '../runner/workspace/workspaces.js';
@@ -39,9 +40,10 @@ function watchLeases(host: Host): void {
 export async function takeApiPort(settings: Settings, lifetime: Lifetime): Promise<ApiPort> {
   let handle = stillStarting;
   // Longer than clients and load balancers keep a connection, or a request could meet it as it closes.
-  const http = createServer({ keepAliveTimeout: 75_000, requestTimeout: SENDING_MS }, (request, response) =>
-    handle(request, response),
-  );
+  const http = createServer({ keepAliveTimeout: 75_000, requestTimeout: SENDING_MS }, (request, response) => {
+    cutOffIfSilent(request, response);
+    handle(request, response);
+  });
   const port = await listen(http, settings.MEANWHILE_HOST, settings.MEANWHILE_PORT, 'MEANWHILE_PORT');
   const close = (): void => http.close().closeAllConnections();
   lifetime.defer(close);
