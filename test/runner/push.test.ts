@@ -129,6 +129,22 @@ describe('push_branch', () => {
     },
   );
 
+  test("keeps another's amendment that changed only white space", async () => {
+    const remote = server.add({ a: 'a\n' });
+    const indent = () => {
+      remote.git('update-ref', '-d', `refs/heads/${BRANCH}`);
+      remote.change(BRANCH, { Makefile: 'all:\n\ttrue\n' });
+    };
+    const run = await start(remote, [
+      [write('Makefile', 'all:\n  true\n'), push()],
+      after(indent, [write('b'), push()]),
+      () => never,
+    ]);
+    await run.requested(3);
+    expect(run.results.at(-1).text).toContain('commits of others');
+    await app.client.cancel(run.id);
+  });
+
   test.for([
     ['drops a plain merge', {}, false],
     ['keeps a merge that has changes of its own', { extra: 'only here\n' }, true],

@@ -26,16 +26,19 @@ async function isPlainMerge(mirror: Mirror, commit: string, parents: string[]): 
   );
 }
 
-async function copiesOf(mirror: Mirror, commit: string, head: string): Promise<string[]> {
-  const marked = await mirror.run([
-    'rev-list',
-    '--cherry-mark',
-    '--right-only',
-    `${commit}...${head}`,
-    '--not',
-    `${commit}^@`,
-  ]);
-  return marked.filter((line) => line.startsWith('=')).map((line) => line.slice(1));
+async function changedLines(mirror: Mirror, commit: string): Promise<string> {
+  const patch = await mirror.run(['show', '--format=', '--unified=0', '--no-renames', commit]);
+  return patch.filter((line) => !/^(@@|index) /.test(line)).join('\n');
+}
+
+/** git's own comparison ignores white space, and lets one copy stand for many commits. */
+async function copyOf(mirror: Mirror, commit: string, head: string, taken: string[]): Promise<string | undefined> {
+  const range = [`${commit}...${head}`, '--not', `${commit}^@`];
+  const marked = await mirror.run(['rev-list', '--cherry-mark', '--right-only', ...range]);
+  const original = await changedLines(mirror, commit);
+  for (const alike of marked.filter((line) => line.startsWith('=')).map((line) => line.slice(1)))
+    if (!taken.includes(alike) && (await changedLines(mirror, alike)) === original) return alike;
+  return undefined;
 }
 
 export async function droppedBy(mirror: Mirror, data: RunStore, tip: string, head: string): Promise<Dropped> {
@@ -43,8 +46,9 @@ export async function droppedBy(mirror: Mirror, data: RunStore, tip: string, hea
   const marked = await mirror.run(['log', '--cherry-mark', '--left-only', '--format=%m %H %P', `${tip}...${head}`]);
   const own = marked.length > 0 ? await ownCommits(data) : undefined;
   for (const [mark, commit = '', ...parents] of marked.map((line) => line.trim().split(' '))) {
+    const copy = mark === '=' && !own?.has(commit) && (await copyOf(mirror, commit, head, dropped.copies));
     if (own?.has(commit)) dropped.own.push(commit);
-    else if (mark === '=') dropped.copies.push(...(await copiesOf(mirror, commit, head)));
+    else if (copy) dropped.copies.push(copy);
     else if (!(await isPlainMerge(mirror, commit, parents))) dropped.lost.push(commit);
   }
   return dropped;
