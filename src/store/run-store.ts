@@ -76,6 +76,8 @@ interface Documents {
   push: Push;
   /** By the commit that was to be pushed: those of its history that the run had made, and the remote lacked. */
   [made: `own-commits/${string}`]: string[];
+  /** Each commit that a fetch has found at the tip of a branch. */
+  fetched: string[];
   live: LiveState;
   /** By epoch: the runner's id, and the workspace as it last saved it. */
   [owner: `owners/${number}`]: string;

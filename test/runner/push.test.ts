@@ -145,6 +145,24 @@ describe('push_branch', () => {
     await app.client.cancel(run.id);
   });
 
+  test("does not take another's commit for its own by pushing it to a branch that was deleted", async () => {
+    const remote = server.add({ a: 'a\n' });
+    const run = await start(remote, [
+      after(() => remote.change(BRANCH, { theirs: 'x\n' }), [fetch, bash(`git merge -q origin/${BRANCH}`)]),
+      after(
+        () => remote.git('update-ref', '-d', `refs/heads/${BRANCH}`),
+        [write('b'), push(), bash('git reset -q --hard origin/main'), write('c'), push()],
+      ),
+      () => never,
+    ]);
+    await run.requested(3);
+    expect([run.results.at(-1).text, remote.filesOn(BRANCH)]).toEqual([
+      expect.stringContaining('commits of others'),
+      ['a', 'b', 'theirs'],
+    ]);
+    await app.client.cancel(run.id);
+  });
+
   test.for([
     ['drops a plain merge', {}, false],
     ['keeps a merge that has changes of its own', { extra: 'only here\n' }, true],

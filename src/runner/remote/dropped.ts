@@ -17,6 +17,19 @@ async function ownCommits(data: RunStore): Promise<Set<string>> {
   return new Set((await Promise.all(heads.map((head) => data.read(`own-commits/${head}`)))).flat());
 }
 
+/** What the run has fetched is never its own, also once the branch that had it is gone. */
+export async function noteFetched(mirror: Mirror, data: RunStore): Promise<void> {
+  const known = (await data.find('fetched')) ?? [];
+  const tips = new Set([...known, ...(await mirror.run(['for-each-ref', '--format=%(objectname)']))]);
+  if (tips.size > known.length) await data.write('fetched', [...tips]);
+}
+
+/** The commits of `head` that came from no remote branch. */
+export async function newCommits(mirror: Mirror, data: RunStore, head: string): Promise<string[]> {
+  const input = ((await data.find('fetched')) ?? []).map((tip) => `^${tip}\n`).join('');
+  return mirror.run(['rev-list', '--ignore-missing', head, '--stdin', '--not', '--all'], { input });
+}
+
 /** Whether it holds nothing but what git would make of its two parents. A git before 2.36 cannot say. */
 async function isPlainMerge(mirror: Mirror, commit: string, parents: string[]): Promise<boolean> {
   if (parents.length !== 2) return false;

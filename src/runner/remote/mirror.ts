@@ -88,7 +88,7 @@ export class Mirror {
   /** Takes objects alone, which git names by their content. */
   async unbundle(folder: string, name: string): Promise<void> {
     // The folder is mounted and not the file, which may be a link.
-    await this.run(['bundle', 'unbundle', join(folder, name)], [folder]);
+    await this.run(['bundle', 'unbundle', join(folder, name)], { readable: [folder] });
   }
 
   async commitOf(name: string): Promise<string | undefined> {
@@ -96,9 +96,9 @@ export class Mirror {
   }
 
   /** With no network and no token. Returns the lines that it printed. */
-  async run(args: string[], readable: string[] = []): Promise<string[]> {
+  async run(args: string[], { readable = [], input }: { readable?: string[]; input?: string } = {}): Promise<string[]> {
     const bounds = { readable: [this.folder.baseline, ...readable], writable: [this.path] };
-    const output = await this.git(args, { ...this.#options, bounds });
+    const output = await this.git(args, { ...this.#options, bounds, input });
     return output.toString().split('\n').filter(Boolean);
   }
 

@@ -5,7 +5,7 @@ import { preview } from '../../support/text.js';
 import { allowedRepository, checkBelowRoots } from '../workspace/allowed-paths.js';
 import type { Workspaces } from '../workspace/workspaces.js';
 import { Checkout } from './checkout.js';
-import { droppedBy } from './dropped.js';
+import { droppedBy, newCommits, noteFetched } from './dropped.js';
 import { Mirror } from './mirror.js';
 import { PushRefused, refusing, retrying } from './refusal.js';
 
@@ -127,7 +127,7 @@ export class Remote {
     if (guarded.length > 0) throw await this.#wouldDrop(guarded, isDefault);
 
     // Noted first, so that a push whose answer is lost is still known for the run's own.
-    const unpushed = await mirror.run(['rev-list', head, '--not', '--all']);
+    const unpushed = await newCommits(mirror, data, head);
     const isCopy = new Set(copies);
     await data.create(
       `own-commits/${head}`,
@@ -139,12 +139,13 @@ export class Remote {
   }
 
   async #update(): Promise<{ base?: string; defaultBranch?: string }> {
-    const { mirror, checkout, branch, ref, isShallow } = this.parts;
+    const { data, mirror, checkout, branch, ref, isShallow } = this.parts;
     await mirror.reset();
     const { branches, defaultBranch } = await mirror.listRemote();
     const base = ref && branches.has(ref) ? ref : defaultBranch;
     // Another branch would bring all the history that a shallow clone was meant to spare.
     await mirror.fetch(isShallow ? [...branches].filter((name) => name === base || name === branch) : ['*']);
+    await noteFetched(mirror, data);
     await refusing('model', () => checkout.takeBranchesOf(mirror));
     return { base, defaultBranch };
   }
