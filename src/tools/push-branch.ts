@@ -33,6 +33,6 @@ export const pushBranchTool = defineTool({
   isOffered: ({ pushBranch }) => pushBranch !== undefined,
   plan: () => ({ shape: 'call', preview: 'HEAD' }),
   async execute({ message }, context) {
-    return [{ type: 'remark', text: describe(await (await context.remote()).push(message)) }];
+    return [{ type: 'remark', text: describe(await (await context.remote()).push({ message, mayRewind: true })) }];
   },
 });

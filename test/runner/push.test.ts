@@ -305,6 +305,19 @@ describe('the last push', () => {
     expect(remote.git('log', '--format=%s', `main..${BRANCH}`)).toBe('Add two files');
   });
 
+  test('does not empty the branch where the model has only looked at the base', async () => {
+    const remote = server.add({ a: 'a\n' });
+    const run = await start(remote, [
+      [write('b'), push(), bash('git checkout -q origin/main')],
+      'Done.',
+      [bash(`git checkout -q origin/${BRANCH}`)],
+      'Done.',
+    ]);
+    await run.completes();
+    expect(JSON.stringify(run.requests[2].body.messages.at(-1))).toContain('lacks 1 that you pushed');
+    expect(remote.filesOn(BRANCH)).toEqual(['a', 'b']);
+  });
+
   test('is not made by a run that fails', async () => {
     const remote = server.add({ a: 'a\n' });
     const run = await start(remote, [[write('b')], 'Done.'], { verify: { command: 'false', maxAttempts: 1 } });

@@ -25,7 +25,7 @@ export function lastPushActivities(
     findUnpushed: async (data) => (await withRemote(data, (remote) => remote.hasUnpushedWork())) !== false,
 
     async pushWork(data) {
-      const outcome = await withRemote(data, (remote) => remote.push());
+      const outcome = await withRemote(data, (remote) => remote.push({ mayRewind: false }));
       if (!(outcome instanceof PushRefused)) return {};
       const mask = maskFor(workspaces.tools.vault.open(data, await data.read('spec')).masked);
       return {

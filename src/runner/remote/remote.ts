@@ -94,8 +94,8 @@ export class Remote {
     return refusing('model', async () => !(await checkout.isClean()) || (await checkout.head()) !== last);
   }
 
-  /** Commits what is left, and puts HEAD on the branch. Safe to repeat. */
-  async push(message?: string): Promise<Pushed> {
+  /** Commits what is left, and puts HEAD on the branch. Safe to repeat. `mayRewind`: also if that only takes work off it. */
+  async push({ message, mayRewind }: { message?: string; mayRewind: boolean }): Promise<Pushed> {
     const { workspaces, data, checkout, branch } = this.parts;
     const text = message ?? (await this.#lastRequest());
     const hasCommitted = await refusing('model', () => checkout.commitAll(text));
@@ -103,12 +103,12 @@ export class Remote {
     if (!commit) throw new PushRefused('There is no commit to push.', 'model');
     // Else a runner that is lost now would leave the workspace behind its own branch.
     if (workspaces.home.of(data.run).prepared?.epoch) await workspaces.save(data);
-    const counts = await retrying(() => this.#put(commit));
+    const counts = await retrying(() => this.#put(commit, mayRewind));
     await data.write('push', { branch, commit });
     return { branch, commit, hasCommitted, ...counts };
   }
 
-  async #put(head: string): Promise<Pick<Pushed, 'replaced' | 'behind'>> {
+  async #put(head: string, mayRewind: boolean): Promise<Pick<Pushed, 'replaced' | 'behind'>> {
     const { data, mirror, checkout, branch, ref } = this.parts;
     const isDefault = (await this.#update()).defaultBranch === branch;
     if (isDefault && ref !== branch)
@@ -126,8 +126,13 @@ export class Remote {
     const guarded = isDefault ? dropping : lost;
     if (guarded.length > 0) throw await this.#wouldDrop(guarded, isDefault);
 
-    // Noted first, so that a push whose answer is lost is still known for the run's own.
     const unpushed = await newCommits(mirror, data, head);
+    if (!mayRewind && own.length > 0 && unpushed.length === 0)
+      throw new PushRefused(
+        `HEAD has no new commit, and lacks ${own.length} that you pushed. Check out origin/${branch} again, or call push_branch to take them off the branch.`,
+        'model',
+      );
+    // Noted first, so that a push whose answer is lost is still known for the run's own.
     const isCopy = new Set(copies);
     await data.create(
       `own-commits/${head}`,
