@@ -324,6 +324,32 @@ describe('the last push', () => {
     expect([(await run.failsWith('verification_failed')).push, remote.tipOf(BRANCH)]).toEqual([null, '']);
   });
 
+  test('is given up by a run that is cancelled as it prepares it', async () => {
+    const remote = server.add({ a: 'a\n' });
+    const [asked, cancelled] = [deferred(), deferred()];
+    const holdRemote = () => {
+      remote.beforeOther = () => {
+        asked.resolve();
+        return cancelled.promise;
+      };
+    };
+    // A read waits for the push's activity, and so shows that it is over.
+    const run = await start(remote, [
+      [write('b')],
+      after(holdRemote, 'Done.'),
+      [toolCall('read_file', { path: 'a' })],
+      () => never,
+    ]);
+    await asked.promise;
+    await app.client.cancel(run.id);
+    await run.reaches('cancelled');
+    cancelled.resolve();
+    await run.say('Only look.');
+    await run.requested(4);
+    expect(remote.tipOf(BRANCH)).toBe('');
+    await app.client.cancel(run.id);
+  });
+
   test('goes back to the model twice, then fails the run, and a message tries again', async () => {
     const remote = server.add({ a: 'a\n' });
     const hook = join(remote.path, 'hooks/pre-receive');

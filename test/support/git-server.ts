@@ -37,7 +37,7 @@ export async function startGitServer() {
     const [user, token] = atob(request.headers.authorization?.slice('Basic '.length) ?? '').split(':');
     if (!remote || token !== remote.token) return response.writeHead(401, { 'www-authenticate': 'Basic' }).end();
     const isPush = request.method === 'POST' && request.url.endsWith('/git-receive-pack');
-    if (isPush) await remote.beforePush?.();
+    await (isPush ? remote.beforePush?.() : remote.beforeOther?.());
     const { status, headers, body } = await askBackend(root, request, user);
     if (isPush) await remote.afterPush?.(response);
     if (!response.headersSent) response.writeHead(status, headers).end(body);

@@ -1,5 +1,7 @@
 // A run's way to its repository: it fetches any branch, and pushes one.
 import type { Push } from '../../contract/responses.js';
+import { hasEnded } from '../../contract/status.js';
+import { latestBatch } from '../../store/journal.js';
 import type { RunStore } from '../../store/run-store.js';
 import { preview } from '../../support/text.js';
 import { allowedRepository, checkBelowRoots } from '../workspace/allowed-paths.js';
@@ -22,6 +24,8 @@ interface Parts {
   ref?: string;
   start?: string;
   isShallow: boolean;
+  /** It changes when the run ends, and so also tells of an ending that a message has followed. */
+  messagesSettled?: number;
 }
 
 export interface BranchState {
@@ -72,6 +76,7 @@ export class Remote {
       ref: ref?.replace(/^refs\/heads\//, ''),
       start: commit,
       isShallow: depth !== undefined,
+      messagesSettled: (await latestBatch(data))?.snapshot.messagesSettled,
     });
   }
 
@@ -138,9 +143,21 @@ export class Remote {
       `own-commits/${head}`,
       unpushed.filter((commit) => !isCopy.has(commit)),
     );
+    await this.#checkStillWanted();
     await mirror.push(head, branch, tip);
-    await refusing('model', () => checkout.takeBranchesOf(mirror));
+    // The push stands, whatever keeps the workspace from hearing of it.
+    await checkout.takeBranchesOf(mirror).catch(() => {});
     return { replaced: dropping.length, behind: 0 };
+  }
+
+  /** Temporal tells of a cancel, or of a move to another runner, only with a later heartbeat. */
+  async #checkStillWanted(): Promise<void> {
+    const { workspaces, data, messagesSettled } = this.parts;
+    const epoch = workspaces.home.of(data.run).prepared?.epoch ?? 0;
+    const [batch, nextOwner] = await Promise.all([latestBatch(data), data.find(`owners/${epoch + 1}`)]);
+    if (!batch || hasEnded(batch.snapshot) || batch.snapshot.messagesSettled !== messagesSettled)
+      throw new PushRefused('The run has ended.', 'caller');
+    if (epoch && nextOwner) throw new PushRefused('The run has moved to another runner.', 'caller');
   }
 
   async #update(): Promise<{ base?: string; defaultBranch?: string }> {
