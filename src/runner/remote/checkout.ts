@@ -69,6 +69,10 @@ export class Checkout {
     return Number(await this.#run(['rev-list', '--ignore-missing', '--count', commit, '^HEAD', '--']));
   }
 
+  async remoteTips(): Promise<string[]> {
+    return (await this.#run(['for-each-ref', '--format=%(objectname)', 'refs/remotes'])).match(/^[0-9a-f]+$/gm) ?? [];
+  }
+
   async takeBranchesOf(mirror: Mirror): Promise<void> {
     const options = ['--quiet', '--prune', '--no-tags', '--no-recurse-submodules', '--no-write-fetch-head'];
     const refspec = '+refs/remotes/origin/*:refs/remotes/origin/*';

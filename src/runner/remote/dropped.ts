@@ -18,9 +18,9 @@ async function ownCommits(data: RunStore): Promise<Set<string>> {
 }
 
 /** What the run has fetched is never its own, also once the branch that had it is gone. */
-export async function noteFetched(mirror: Mirror, data: RunStore): Promise<void> {
+export async function noteFetched(data: RunStore, fetched: string[]): Promise<void> {
   const known = (await data.find('fetched')) ?? [];
-  const tips = new Set([...known, ...(await mirror.run(['for-each-ref', '--format=%(objectname)']))]);
+  const tips = new Set([...known, ...fetched]);
   if (tips.size > known.length) await data.write('fetched', [...tips]);
 }
 

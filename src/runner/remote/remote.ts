@@ -167,7 +167,9 @@ export class Remote {
     const base = ref && branches.has(ref) ? ref : defaultBranch;
     // Another branch would bring all the history that a shallow clone was meant to spare.
     await mirror.fetch(isShallow ? [...branches].filter((name) => name === base || name === branch) : ['*']);
-    await noteFetched(mirror, data);
+    // The workspace's are those of the clone, or of the fetch before.
+    const earlier = await refusing('model', () => checkout.remoteTips());
+    await noteFetched(data, [...earlier, ...(await mirror.run(['for-each-ref', '--format=%(objectname)']))]);
     await refusing('model', () => checkout.takeBranchesOf(mirror));
     return { base, defaultBranch };
   }
