@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { Catalog, type RunRecord } from '../store/catalog.js';
 import { publishCredentials } from '../store/credential-versions.js';
+import { isDiskFull } from '../support/errors.js';
 import { deliver } from './delivery.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
@@ -51,12 +52,16 @@ export class Outbox {
       // A removal is how room is made on a full disk, so it must not need any.
       const isMarked = await mark().then(
         () => true,
-        () => false,
+        (error: unknown) => (isDiskFull(error) ? false : Promise.reject(error)),
       );
       await this.#catalog.removeRecord(record);
-      const isDone = await removeRemains(this.deps, record);
-      if (isDone && isStill) await store.remove(key);
-      else if (!isMarked) await mark().catch(() => {});
+      let isDone = false;
+      try {
+        isDone = (await removeRemains(this.deps, record)) && isStill;
+      } finally {
+        if (isDone) await store.remove(key);
+        else if (!isMarked) await mark().catch(() => {});
+      }
     });
   }
 
