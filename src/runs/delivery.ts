@@ -26,14 +26,15 @@ export async function deliver(deps: RunDependencies, record: RunRecord): Promise
   if (decision) await executions.signal('approval', { id, ...decision });
 }
 
-/** Stops the run as of its last message, unless that was accepted after `asOf`. */
-export async function deliverCancel(deps: RunDependencies, record: RunRecord, asOf = Infinity): Promise<void> {
+/** Stops the run as of its last message, unless that was accepted after `asOf`. Returns whether it did. */
+export async function deliverCancel(deps: RunDependencies, record: RunRecord, asOf = Infinity): Promise<boolean> {
   const data = new RunStore(deps.store, record.config.run);
   // A run whose journal is damaged can still be stopped.
   const batch = await latestBatch(data).catch(unlessDamaged);
-  if (await isSettled(data, batch)) return;
+  if (await isSettled(data, batch)) return false;
   const delivered = lastDelivered(batch?.snapshot);
   const messages = await messagesAfter(data, delivered);
-  if ((messages.at(-1)?.at ?? 0) > asOf) return;
+  if ((messages.at(-1)?.at ?? 0) > asOf) return false;
   await new Executions(deps, record).cancel(delivered + messages.length, announcementOf(messages, record.previews));
+  return true;
 }

@@ -1,6 +1,6 @@
 // A run's executions in Temporal: one for each continue-as-new, and for each message after an ending.
 // A run that reuses an id also reuses the workflow id, so nothing here acts on an execution until it knows whose it is.
-import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { type History, historyToJSON } from '@temporalio/common/proto-utils';
 import { type RunConfig, WORKFLOW_TYPE } from '../domain/run-config.js';
@@ -95,9 +95,12 @@ export class Executions {
     if (start?.isOwn) await this.#terminate(start, reason);
   }
 
-  /** Whether that execution is this run's, and no other has been started since. */
-  async isLatest(runId: string): Promise<boolean> {
-    return (await this.#latestRunId()) === runId && (await this.#startOf(runId))?.isOwn === true;
+  async owns(runId: string): Promise<boolean> {
+    return (await this.#startOf(runId))?.isOwn === true;
+  }
+
+  async isOneOpen(): Promise<boolean> {
+    return (await this.#latest())?.status.name === 'RUNNING';
   }
 
   /** Oldest first, in the JSON form that Temporal's own tools read and write. */
@@ -136,8 +139,8 @@ export class Executions {
     await this.#askIfThere(() => handle.terminate(reason));
   }
 
-  async #latestRunId(): Promise<string | undefined> {
-    return (await this.#askIfThere(() => this.#temporal.workflow.getHandle(this.record.workflowId).describe()))?.runId;
+  #latest(): Promise<WorkflowExecutionDescription | undefined> {
+    return this.#askIfThere(() => this.#temporal.workflow.getHandle(this.record.workflowId).describe());
   }
 
   /** With no run id, of the latest execution. */
@@ -171,8 +174,8 @@ export class Executions {
       for await (const { runId } of this.#temporal.workflow.list({ query })) runIds.add(runId);
     });
     // The list lags behind.
-    const latest = await this.#latestRunId();
-    if (latest) runIds.add(latest);
+    const latest = await this.#latest();
+    if (latest) runIds.add(latest.runId);
     const own: { runId: string; time: number }[] = [];
     for (const runId of runIds) {
       const start = await this.#startOf(runId);

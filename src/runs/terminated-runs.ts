@@ -30,8 +30,7 @@ export class TerminatedRuns {
     let isDone = true;
     for (const execution of found.filter(({ runId }) => !this.#dealtWith.has(runId))) {
       try {
-        await this.#cancel(execution);
-        this.#dealtWith.add(execution.runId);
+        if (await this.#cancel(execution)) this.#dealtWith.add(execution.runId);
       } catch (err) {
         if (err instanceof RequestError) throw err; // Temporal is away, for the others too.
         this.deps.log.warn({ workflowId: execution.workflowId, err }, 'could not end a terminated run');
@@ -57,12 +56,16 @@ export class TerminatedRuns {
     return found;
   }
 
-  async #cancel({ workflowId, runId, closeTime }: Terminated): Promise<void> {
+  /** False while another execution is open. One that a reset has started may close without looking at the run. */
+  async #cancel({ workflowId, runId, closeTime }: Terminated): Promise<boolean> {
     const { store, policy, log } = this.deps;
     const id = RunId.safeParse(workflowId.slice(policy.taskQueue.length + 1)).data;
     const record = id && (await new Catalog(store).find(id));
-    if (!record || !(await new Executions(this.deps, record).isLatest(runId))) return;
-    log.info({ runId: id }, 'its workflow was terminated; the run is cancelled');
-    await deliverCancel(this.deps, record, closeTime?.getTime());
+    if (!record) return true;
+    const executions = new Executions(this.deps, record);
+    if (await executions.isOneOpen()) return false;
+    if ((await executions.owns(runId)) && (await deliverCancel(this.deps, record, closeTime?.getTime())))
+      log.info({ runId: id }, 'its workflow was terminated; the run is cancelled');
+    return true;
   }
 }

@@ -10,6 +10,7 @@ const temporal = new Client({ connection: Connection.lazy({ address: inject('tem
 afterAll(() => temporal.connection.close());
 
 const namespace = 'default';
+const WITHOUT_SIGNALS = 1;
 const background = (command) => bash(command, { run_in_background: true });
 const handleOf = async (run) => temporal.workflow.getHandle((await run.get()).workflowId);
 const durable = (events) => events.filter(({ id }) => id);
@@ -20,9 +21,9 @@ async function resetPoints(handle) {
   return events.filter((event) => event.workflowTaskCompletedEventAttributes).map(({ eventId }) => eventId);
 }
 
-function reset({ workflowId }, workflowTaskFinishEventId) {
-  const request = { namespace, workflowExecution: { workflowId }, reason: 'a test', requestId: randomUUID() };
-  return temporal.workflowService.resetWorkflowExecution({ ...request, workflowTaskFinishEventId });
+function reset({ workflowId, runId }, workflowTaskFinishEventId, resetReapplyExcludeTypes) {
+  const request = { namespace, workflowExecution: { workflowId, runId }, reason: 'a test', requestId: randomUUID() };
+  return temporal.workflowService.resetWorkflowExecution({ ...request, workflowTaskFinishEventId, resetReapplyExcludeTypes });
 }
 
 async function eventsUntilWaiting(run) {
@@ -62,6 +63,21 @@ describe('a reset', () => {
     await run.say('More.');
     await run.completes();
     expect(run.results.map(({ text }) => text)).toEqual(['A\n', 'B\n']);
+  });
+
+  test('of an earlier execution, to its very end, does not leave the live one behind', async () => {
+    const task = gate();
+    const run = await app.start(['Done.', [background(task.wait)], 'Waiting.']);
+    await run.completes();
+    const handle = await handleOf(run);
+    await handle.result();
+    const [{ runId }, points] = [await handle.describe(), await resetPoints(handle)];
+    await run.say('More.');
+    const shell = await task.reached();
+    await run.reaches('waiting');
+    await reset({ workflowId: handle.workflowId, runId }, points.at(-1), [WITHOUT_SIGNALS]);
+    await run.reaches('cancelled');
+    expect(isAlive(shell)).toBe(false);
   });
 
   test.for([
