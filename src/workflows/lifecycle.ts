@@ -49,10 +49,7 @@ export async function startExecution(
   if (stored.unreceived) receiveMessages(run, stored.unreceived);
   if (restart) run.cancel(restart.cancelledThrough);
   handleSignals(run);
-  cancelRequested.catch(() => {
-    run.cancelledThrough = Math.max(run.cancelledThrough, run.snapshot.messagesReceived);
-    run.stop('cancelled');
-  });
+  cancelRequested.catch(() => run.cancel(run.snapshot.messagesReceived));
   run.detach(run.publishJournal());
   run.detach(enforceDeadline(run));
   return run;
