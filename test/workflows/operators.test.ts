@@ -23,7 +23,11 @@ async function resetPoints(handle) {
 
 function reset({ workflowId, runId }, workflowTaskFinishEventId, resetReapplyExcludeTypes) {
   const request = { namespace, workflowExecution: { workflowId, runId }, reason: 'a test', requestId: randomUUID() };
-  return temporal.workflowService.resetWorkflowExecution({ ...request, workflowTaskFinishEventId, resetReapplyExcludeTypes });
+  return temporal.workflowService.resetWorkflowExecution({
+    ...request,
+    workflowTaskFinishEventId,
+    resetReapplyExcludeTypes,
+  });
 }
 
 async function eventsUntilWaiting(run) {
