@@ -17,33 +17,13 @@ import type { RunStore } from '../../store/run-store.js';
 import { type ContentReader, entryIn, type Layer } from '../../store/saved-workspace.js';
 import { readIfExists, replaceFile } from '../../support/atomic-file.js';
 import { BUNDLE_REFS, formatBundleHeader } from '../../support/git-bundle.js';
-import type { RunFolder } from '../run-folder.js';
-import type { Bounds } from '../sandbox/sandbox.js';
-import type { Site } from '../sandbox/site.js';
-import { asEnvironment, type Git, GitFailure } from './git.js';
-import { LARGE_BYTES } from './git-folder.js';
+import { GitFailure } from './git.js';
+import { askOwnGit, boundsOf, type GitSite, PASSIVE_ENV } from './own-git.js';
 
 /** In the folder that `bundleCommits` returns, and in a save: the bundle, or why there is none. */
 export const [COMMITS, BUNDLE, BUNDLE_FAILURE] = ['commits', 'bundle', 'failure'];
 
-/** A command can leave something that git would wait on for ever, such as a pipe in place of a ref. */
-const [ASK_TIMEOUT_MS, PACK_TIMEOUT_MS] = [10_000, 180_000];
-const ENV = {
-  GIT_CONFIG_GLOBAL: '/dev/null',
-  GIT_CONFIG_NOSYSTEM: '1',
-  GIT_NO_LAZY_FETCH: '1',
-  GIT_ALLOW_PROTOCOL: '',
-  ...asEnvironment([
-    ['core.fsmonitor', ''],
-    ['core.bigFileThreshold', String(LARGE_BYTES)],
-  ]),
-};
-
-interface Source {
-  git: Git;
-  folder: RunFolder;
-  place: Site;
-}
+const PACK_TIMEOUT_MS = 180_000;
 
 interface Start {
   commit?: string;
@@ -58,26 +38,14 @@ interface Head {
   shallow: string;
 }
 
-/** No more than a command sees, or a link could lead git to another run's repository. */
-function boundsOf({ workspace, hidden, repository = [] }: Site): Bounds {
-  const parts = [...repository, { path: workspace, hidden }];
-  return {
-    readable: parts.map(({ path }) => path),
-    writable: [],
-    hidden: parts.flatMap((part) => part.hidden.map((path) => join(part.path, path))),
-  };
-}
-
 /** Nothing where the workspace has no repository, or that has no commit. */
-export async function headOf({ git, folder, place }: Source): Promise<Head | undefined> {
-  const cwd = place.workspace;
-  if (!existsSync(cwd === folder.ownWorkspace ? join(cwd, '.git') : cwd)) return undefined;
+export async function headOf(source: GitSite): Promise<Head | undefined> {
+  const cwd = source.place.workspace;
   const paths = ['--show-prefix', '--git-path', 'objects', '--git-path', 'shallow'];
   const args = ['rev-parse', ...paths, 'HEAD', '--symbolic-full-name', 'HEAD', '--'];
-  // The data folder may lie in a repository of the operator's.
-  const env = { ...ENV, GIT_CEILING_DIRECTORIES: folder.path };
   try {
-    const answer = await git(args, { cwd, env, timeout: ASK_TIMEOUT_MS, bounds: boundsOf(place) });
+    const answer = await askOwnGit(source, args);
+    if (!answer) return undefined;
     const [prefix, objects = '', shallow = '', commit = '', name = ''] = answer.toString().split('\n');
     if (!/^[0-9a-f]{40}$/.test(commit)) throw new GitFailure('HEAD is not a SHA-1 commit.');
     const branch = name.startsWith('refs/heads/') ? name : undefined;
@@ -99,7 +67,7 @@ function refsOf({ commit, uploadedTree }: Start, head?: Head): Record<string, st
 
 /** `git bundle create` would drop a ref that has nothing new, and refuse a bundle of only those. */
 async function writeBundle(
-  { git, folder, place }: Source,
+  { git, folder, place }: GitSite,
   start: Start,
   head: Head | undefined,
   file: string,
@@ -111,7 +79,7 @@ async function writeBundle(
   const run = (args: string[], revisions: string[], appendTo?: string): Promise<Buffer> =>
     git(args, {
       cwd: gitDir,
-      env: { ...ENV, GIT_DIR: gitDir, ...(head && { GIT_SHALLOW_FILE: head.shallow }) },
+      env: { ...PASSIVE_ENV, GIT_DIR: gitDir, ...(head && { GIT_SHALLOW_FILE: head.shallow }) },
       input: [...revisions, ''].join('\n'),
       appendTo,
       timeout: PACK_TIMEOUT_MS,
@@ -143,7 +111,7 @@ async function writeBundle(
  * Returns the folder that holds the bundle, or the reason why git could not make it, or neither where there are no
  * commits. The bundle is made again only when HEAD has moved.
  */
-export async function bundleCommits(source: Source, data: RunStore): Promise<string> {
+export async function bundleCommits(source: GitSite, data: RunStore): Promise<string> {
   const path = join(source.folder.path, COMMITS);
   const [madeFor, staged] = [join(path, 'head'), join(path, 'staged')];
   const clear = (): void => {

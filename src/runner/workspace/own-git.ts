@@ -1,0 +1,46 @@
+// Asks the workspace's own repository, which is untrusted, what git can answer without running anything that it names.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { RunFolder } from '../run-folder.js';
+import type { Bounds } from '../sandbox/sandbox.js';
+import type { Site } from '../sandbox/site.js';
+import { asEnvironment, type Git } from './git.js';
+import { LARGE_BYTES } from './git-folder.js';
+
+/** A command can leave something that git would wait on for ever, such as a pipe in place of a ref. */
+const TIMEOUT_MS = 10_000;
+export const PASSIVE_ENV = {
+  GIT_CONFIG_GLOBAL: '/dev/null',
+  GIT_CONFIG_NOSYSTEM: '1',
+  GIT_NO_LAZY_FETCH: '1',
+  GIT_ALLOW_PROTOCOL: '',
+  ...asEnvironment([
+    ['core.fsmonitor', ''],
+    ['core.bigFileThreshold', String(LARGE_BYTES)],
+  ]),
+};
+
+export interface GitSite {
+  git: Git;
+  folder: RunFolder;
+  place: Site;
+}
+
+/** No more than a command sees, or a link could lead git to another run's repository. */
+export function boundsOf({ workspace, hidden, repository = [] }: Site): Bounds {
+  const parts = [...repository, { path: workspace, hidden }];
+  return {
+    readable: parts.map(({ path }) => path),
+    writable: [],
+    hidden: parts.flatMap((part) => part.hidden.map((path) => join(part.path, path))),
+  };
+}
+
+/** Nothing where it is plain, without asking, that there is no repository. */
+export async function askOwnGit({ git, folder, place }: GitSite, args: string[]): Promise<Buffer | undefined> {
+  const cwd = place.workspace;
+  if (!existsSync(cwd === folder.ownWorkspace ? join(cwd, '.git') : cwd)) return undefined;
+  // The data folder may lie in a repository of the operator's.
+  const env = { ...PASSIVE_ENV, GIT_CEILING_DIRECTORIES: folder.path };
+  return git(args, { cwd, env, timeout: TIMEOUT_MS, bounds: boundsOf(place) });
+}
