@@ -9,11 +9,11 @@ import { Workspaces } from '../../src/runner/workspace/workspaces.js';
 import { RunStore } from '../../src/store/run-store.js';
 import { Vault } from '../../src/store/vault.js';
 
-/** A run whose workspace is prepared from `source`, on a runner with the data folder `dataDir`. */
-export async function bareRun(store, dataDir, source = {}) {
+/** A run whose workspace is prepared from `source`, on a runner with the data folder `dataDir`. `env` is its git's. */
+export async function bareRun(store, dataDir, source = {}, env = {}) {
   const sandbox = noSandbox('bash', '/dev/null');
   const workspaces = new Workspaces(new RunnerHome(dataDir), {
-    git: gitWith('git', sandbox, { PATH: process.env.PATH }),
+    git: gitWith('git', sandbox, { PATH: process.env.PATH, ...env }),
     sandbox,
     findPrograms: async () => undefined,
     vault: new Vault(undefined),

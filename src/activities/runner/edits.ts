@@ -10,8 +10,9 @@ export function editActivities({ home, tools }: Workspaces): Handlers<'findEdits
   return {
     async findEdits(data, { keys }) {
       const folder = home.of(data.run);
+      const baseline = new Baseline({ git: tools.git, folder, place: folder.place });
       // A warning is not worth holding the run up for.
-      const files = await new Baseline(tools.git, folder.baseline, folder.workspace).files().catch((error: unknown) => {
+      const files = await baseline.files().catch((error: unknown) => {
         if (error instanceof GitFailure) return [];
         throw error;
       });

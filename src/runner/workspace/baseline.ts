@@ -6,9 +6,10 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { breathe, setOf } from '../../support/breathe.js';
 import { unlessMissing } from '../../support/errors.js';
-import { type Git, GitFailure } from './git.js';
-import { fieldsOf, fromPaths, GitFolder, LARGE_BYTES } from './git-folder.js';
+import { GitFailure } from './git.js';
+import { fromPaths, GitFolder, LARGE_BYTES } from './git-folder.js';
 import { asBytes, namesIn, statsOf } from './live-files.js';
+import { forcedFiles, type GitSite } from './own-git.js';
 import { type Change, checkFileSize, makePatch, type Patch, stagedChanges } from './patch.js';
 import { unignoredPaths } from './unignored.js';
 import { NO_OBJECT } from './whole-file.js';
@@ -29,40 +30,36 @@ const ruleFor = (path: string): string => `/${path.replace(/[\\*?[ ]/g, '\\$&')}
 export class Baseline {
   readonly #folder: GitFolder;
 
-  constructor(
-    private readonly git: Git,
-    private readonly gitDir: string,
-    private readonly workspace: string,
-    /** Paths in the workspace that stay out of a diff and a save, whatever a .gitignore says of them. */
-    private readonly hidden: string[] = [],
-  ) {
-    this.#folder = new GitFolder(git, gitDir, workspace);
+  /** The site's hidden paths stay out of a diff and a save, whatever a .gitignore says of them. */
+  constructor(private readonly site: GitSite) {
+    this.#folder = new GitFolder(site.git, site.folder.baseline, site.place.workspace);
   }
 
-  /** What `git init` would make, without the process. `excluded` are paths in the workspace that are never looked at. */
-  create(excluded: string[], ignoreRules: string[]): void {
+  /** What `git init` would make, without the process. */
+  create(ignoreRules: string[]): void {
     for (const folder of ['objects', 'later-objects/info', 'refs', 'info'])
-      mkdirSync(join(this.gitDir, folder), { recursive: true });
+      mkdirSync(join(this.#folder.path, folder), { recursive: true });
     const files = {
       HEAD: ['ref: refs/heads/main'],
       config: ['[core]', ...SETTINGS],
-      'info/exclude': [...ignoreRules, STAGED_EDITS, ...excluded.map(ruleFor)],
+      'info/exclude': [...ignoreRules, STAGED_EDITS, ...this.site.place.hidden.map(ruleFor)],
       'later-objects/info/alternates': ['../objects'],
     };
-    for (const [name, lines] of Object.entries(files)) writeFileSync(join(this.gitDir, name), `${lines.join('\n')}\n`);
+    for (const [name, lines] of Object.entries(files))
+      writeFileSync(join(this.#folder.path, name), `${lines.join('\n')}\n`);
   }
 
-  /** Records the workspace as it is, and returns that tree. `readable` is what its own git needs. */
-  async record(from: 'nothing' | 'files' | 'clone' | 'folder', readable = [this.workspace]): Promise<string> {
+  /** Records the workspace as it is, and returns that tree. */
+  async record(from: 'nothing' | 'files' | 'clone' | 'folder'): Promise<string> {
     if (from === 'nothing') return EMPTY_TREE;
     this.#folder.objects = 'objects';
-    const own = join(this.workspace, '.git');
+    const own = join(this.#folder.workspace, '.git');
     if (from === 'clone') {
       // Hard links cost nothing, and survive an `rm -rf .git`.
-      await execa('cp', ['-al', join(own, 'objects'), this.gitDir]);
-      await unlessMissing(cp(join(own, 'index'), join(this.gitDir, 'index'), { preserveTimestamps: true }));
+      await execa('cp', ['-al', join(own, 'objects'), this.#folder.path]);
+      await unlessMissing(cp(join(own, 'index'), join(this.#folder.path, 'index'), { preserveTimestamps: true }));
     } else {
-      if (from === 'folder') await this.#trackWhatItTracks(readable);
+      if (from === 'folder') await this.#add(await forcedFiles(this.site));
       await this.#add(await this.#pathsToAdd(from === 'files'));
     }
     const tree = (await this.#folder.run(['write-tree'])).toString().trim();
@@ -78,11 +75,12 @@ export class Baseline {
   /** A patch from `baseTree` to the workspace as it is, which `git apply` takes. */
   async diff(baseTree: string): Promise<Patch> {
     // A command may have removed the workspace itself.
-    mkdirSync(this.workspace, { recursive: true });
+    mkdirSync(this.#folder.workspace, { recursive: true });
     // One git at a time works here, so a lock can only be one that a crash left.
-    rmSync(join(this.gitDir, 'index.lock'), { force: true });
-    await this.#stage(await this.#pathsToAdd(false));
-    const changes = await this.#withoutIgnored(await stagedChanges(this.#folder, baseTree));
+    rmSync(join(this.#folder.path, 'index.lock'), { force: true });
+    const [paths, forced] = await Promise.all([this.#pathsToAdd(false), forcedFiles(this.site)]);
+    await this.#stage([...paths, ...forced]);
+    const changes = await this.#withoutIgnored(await stagedChanges(this.#folder, baseTree), forced);
     await this.#removeObjectsBut(changes);
     return makePatch(this.#folder, baseTree, changes);
   }
@@ -93,8 +91,8 @@ export class Baseline {
   }
 
   /** The same, where the diff has failed. */
-  pathsWithoutDiff(baseTree: string): Promise<string[]> {
-    return unignoredPaths(this.#folder, baseTree, this.hidden);
+  async pathsWithoutDiff(baseTree: string): Promise<string[]> {
+    return unignoredPaths(this.#folder, baseTree, await forcedFiles(this.site), this.site.place.hidden);
   }
 
   /** Each file that is not ignored, with those that have been removed since the last diff. */
@@ -103,15 +101,7 @@ export class Baseline {
   }
 
   get #ignoring(): string[] {
-    return ['--exclude-standard', ...this.hidden.map((path) => `--exclude=${ruleFor(path)}`)];
-  }
-
-  /** A tracked file counts even where .gitignore names it. */
-  async #trackWhatItTracks(readable: string[]): Promise<void> {
-    const args = ['-c', 'core.fsmonitor=false', 'ls-files', '-z', '--cached', '--ignored', '--exclude-standard'];
-    const bounds = { readable, writable: [] };
-    const output = await this.git(args, { cwd: this.workspace, bounds }).catch(() => Buffer.alloc(0));
-    await this.#add(await fieldsOf(output));
+    return ['--exclude-standard', ...this.site.place.hidden.map((path) => `--exclude=${ruleFor(path)}`)];
   }
 
   /** What `git add --all` would add, but a nested repository counts as plain files. It unstages what has gone. */
@@ -139,7 +129,7 @@ export class Baseline {
 
   /** A large file is only hashed: a patch takes its content from the workspace. */
   async #stage(paths: string[]): Promise<void> {
-    const root = asBytes(this.workspace);
+    const root = asBytes(this.#folder.workspace);
     const small: string[] = [];
     const large: string[] = [];
     for (const path of paths) {
@@ -157,11 +147,12 @@ export class Baseline {
   }
 
   /** An earlier diff may have staged a new file before the rule that ignores it was written. */
-  async #withoutIgnored(changes: Change[]): Promise<Change[]> {
+  async #withoutIgnored(changes: Change[], forced: string[]): Promise<Change[]> {
     if (!changes.some(({ oldId }) => oldId === NO_OBJECT)) return changes;
     const ignored = await setOf(
       await this.#folder.list(['ls-files', '-z', '--cached', '--ignored', ...this.#ignoring]),
     );
+    for (const path of forced) ignored.delete(path);
     const kept: Change[] = [];
     const dropped: string[] = [];
     for (const change of changes) {
@@ -176,7 +167,7 @@ export class Baseline {
   /** git keeps each version that was ever staged. */
   async #removeObjectsBut(changes: Change[]): Promise<void> {
     const staged = await setOf(changes.map(({ id }) => id));
-    const objects = join(this.gitDir, 'later-objects');
+    const objects = join(this.#folder.path, 'later-objects');
     for (const start of namesIn(asBytes(objects))) {
       for (const rest of start.length === 2 ? namesIn(`${asBytes(objects)}/${start}`) : []) {
         if (!staged.has(start + rest)) await rm(join(objects, start, rest), { force: true });

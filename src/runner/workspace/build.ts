@@ -71,8 +71,9 @@ export async function buildWorkspace(
   const roots = [...new Set([workspace, visible, ...(sandbox.isOn ? [SANDBOX_WORKSPACE] : [])])];
   const place = { workspace, hidden, repository, roots };
   const gitReads = [...repository.map(({ path }) => path), workspace];
-  const baseline = new Baseline(git, folder.baseline, workspace);
-  baseline.create(hidden, source.path ? await outerIgnoreRules(workspace) : []);
+  const site = { git, folder, place };
+  const baseline = new Baseline(site);
+  baseline.create(source.path ? await outerIgnoreRules(workspace) : []);
   const note = noteOn(save, source);
 
   if (save) {
@@ -94,13 +95,13 @@ export async function buildWorkspace(
     (await clone(git, workspace, { ...cloning, localPath: await allowedRepository(cloning.url, rules) }, cancelSignal));
   const unpacked = source.upload ? await unpack(git, data, folder, cancelSignal) : undefined;
   const from = source.git || unpacked ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing';
-  const recording = baseline.record(from, gitReads);
+  const recording = baseline.record(from);
   if (unpacked) await recording.then(unpacked.unstage);
   const { secrets } = credentials;
   const mask = maskFor(credentials.masked);
   const [baseTree, inPlace, instructions, survey] = await Promise.all([
     recording,
-    source.path ? headOf({ git, folder, place }).catch(() => undefined) : undefined,
+    source.path ? headOf(site).catch(() => undefined) : undefined,
     instructionsIn(place, '.'),
     origin ? undefined : surveyWorkspace({ place, visible, gitReads, source, env: spec.env, secrets, mask }, tools),
   ]);

@@ -1,11 +1,14 @@
 // Asks the workspace's own repository, which is untrusted, what git can answer without running anything that it names.
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative, resolve } from 'node:path';
+import { breathe } from '../../support/breathe.js';
+import { isWithin } from '../files/confined-path.js';
 import type { RunFolder } from '../run-folder.js';
 import type { Bounds } from '../sandbox/sandbox.js';
 import type { Site } from '../sandbox/site.js';
-import { asEnvironment, type Git } from './git.js';
-import { LARGE_BYTES } from './git-folder.js';
+import { asEnvironment, type Git, GitFailure } from './git.js';
+import { fieldsOf, LARGE_BYTES } from './git-folder.js';
+import { asBytes, statsOf } from './live-files.js';
 
 /** A command can leave something that git would wait on for ever, such as a pipe in place of a ref. */
 const TIMEOUT_MS = 10_000;
@@ -43,4 +46,28 @@ export async function askOwnGit({ git, folder, place }: GitSite, args: string[])
   // The data folder may lie in a repository of the operator's.
   const env = { ...PASSIVE_ENV, GIT_CEILING_DIRECTORIES: folder.path };
   return git(args, { cwd, env, timeout: TIMEOUT_MS, bounds: boundsOf(place) });
+}
+
+/** What `git ls-files` prints. Nothing where git fails: a command may have done anything to the repository. */
+export async function listOwnIndex(site: GitSite, options: string[]): Promise<string[]> {
+  try {
+    return await fieldsOf((await askOwnGit(site, ['ls-files', '-z', ...options])) ?? Buffer.alloc(0));
+  } catch (error) {
+    if (error instanceof GitFailure) return [];
+    throw error;
+  }
+}
+
+/** The files that it tracks although a rule ignores them. An index can name any path, a hidden one too. */
+export async function forcedFiles(site: GitSite): Promise<string[]> {
+  const root = asBytes(site.place.workspace);
+  const hidden = site.place.hidden.map((path) => join(root, asBytes(path)));
+  const files: string[] = [];
+  for (const path of await listOwnIndex(site, ['--cached', '--ignored', '--exclude-standard'])) {
+    const absolute = resolve(root, path);
+    const isShown = isWithin(root, absolute) && !hidden.some((folder) => isWithin(folder, absolute));
+    if (isShown && statsOf(absolute)?.isDirectory() === false) files.push(relative(root, absolute));
+    await breathe();
+  }
+  return files;
 }

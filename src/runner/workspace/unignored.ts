@@ -1,5 +1,6 @@
 // What to save where the workspace cannot be staged. git only applies the ignore rules, so it needs no index, writes
 // nothing and opens none of the files.
+import { dirname } from 'node:path';
 import { breathe, setOf } from '../../support/breathe.js';
 import { GitFailure } from './git.js';
 import type { GitFolder } from './git-folder.js';
@@ -17,11 +18,17 @@ async function ignoredAmong(folder: GitFolder, paths: string[]): Promise<Set<str
   }
 }
 
-/** As `Baseline.paths` lists them. A file of the starting state counts even where a rule names it. */
-export async function unignoredPaths(folder: GitFolder, baseTree: string, hidden: string[]): Promise<string[]> {
+/** As `Baseline.paths` lists them. A file of the starting state, or a `forced` one, counts even where a rule names it. */
+export async function unignoredPaths(
+  folder: GitFolder,
+  baseTree: string,
+  forced: string[],
+  hidden: string[],
+): Promise<string[]> {
   const root = asBytes(folder.workspace);
   const own = hidden.map((path) => `./${asBytes(path)}`);
-  const atStart = await setOf(await folder.list(['ls-tree', '-r', '-t', '-z', '--name-only', baseTree]));
+  const tracked = await setOf(await folder.list(['ls-tree', '-r', '-t', '-z', '--name-only', baseTree]));
+  for (const file of forced) for (let path = file; path !== '.'; path = dirname(path)) tracked.add(path);
   const found: string[] = [];
   // The dot keeps git from reading a name that starts with a colon as its own syntax.
   for (let parents = ['.']; parents.length > 0; ) {
@@ -36,7 +43,7 @@ export async function unignoredPaths(folder: GitFolder, baseTree: string, hidden
     parents = [];
     for (const path of paths) {
       await breathe();
-      if (ignored.has(path) && !atStart.has(path.slice(2))) continue;
+      if (ignored.has(path) && !tracked.has(path.slice(2))) continue;
       const isFolder = statsOf(`${root}/${path}`)?.isDirectory();
       if (isFolder) parents.push(path);
       found.push(path.slice(2) + (isFolder ? '/' : ''));

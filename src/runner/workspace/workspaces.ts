@@ -103,8 +103,8 @@ export class Workspaces {
     });
   }
 
-  #baselineOf({ run }: RunStore, { workspace, hidden }: Prepared): Baseline {
-    return new Baseline(this.tools.git, this.home.of(run).baseline, workspace, hidden);
+  #baselineOf({ run }: RunStore, place: Prepared): Baseline {
+    return new Baseline({ git: this.tools.git, folder: this.home.of(run), place });
   }
 
   #commitsOf(data: RunStore, place: Prepared): Promise<string> {

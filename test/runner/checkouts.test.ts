@@ -1,0 +1,63 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { describe, expect, inject, test } from 'vitest';
+import { savedDiff } from '../../src/runs/saved-content.js';
+import { bareRun } from '../support/bare-runner.js';
+import { countingStore } from '../support/counting-store.js';
+import { git, repository } from '../support/git.js';
+import { bash, scratchFolder, text, useApp } from '../support/harness.js';
+
+/** A run on a clone, by an operator who has these git settings. */
+function cloned(url, settings = '', more = {}) {
+  const HOME = scratchFolder();
+  writeFileSync(join(HOME, '.gitconfig'), settings);
+  return bareRun(countingStore().store, scratchFolder(), { git: { url, ...more } }, { HOME });
+}
+
+const patchOf = async (run) => String(await buffer(await run.diff()));
+const namesIn = (patch) => patch.match(/(?<=^diff --git a\/)\S+/gm) ?? [];
+
+async function restore(run) {
+  await run.save();
+  await run.remove();
+  await run.prepare();
+}
+
+describe('an ignored file that is added by force', () => {
+  const files = { '.gitignore': '*.log\nbuild/\n' };
+  const work = `mkdir -p build/deep; for name in a.log noise.log build/deep/b build/noise; do echo one > $name; done
+    git add -f a.log; git -c user.name=a -c user.email=a@example.com commit -qm Fixture; git add -f build/deep/b`;
+
+  test('is in the diff and in saves for as long as git tracks it', async () => {
+    const run = await cloned(repository(files));
+    await run.sh(work);
+    await restore(run);
+    expect(await run.sh('ls *.log build')).toBe('a.log\n\nbuild:\ndeep');
+    expect(namesIn(String(await buffer((await savedDiff(run.data)).body)))).toEqual(['a.log', 'build/deep/b']);
+    await run.sh('echo two >> a.log');
+    expect(await patchOf(run)).toBe(`${await run.sh('git diff origin/main')}\n`);
+    await run.sh('git rm -q --cached build/deep/b; rm a.log; mkdir a.log; touch a.log/x');
+    expect(await patchOf(run)).toBe('');
+  });
+
+  test('is saved where there is no diff', async () => {
+    const run = await cloned(repository(files));
+    await run.sh(`${work}; echo broken > ../baseline.git/index`);
+    await restore(run);
+    expect(await run.sh('find *.log build -type f')).toBe('a.log\nbuild/deep/b');
+  });
+});
+
+describe('through the server', () => {
+  const project = repository({ '.gitignore': '.meanwhile\n*.log\n' });
+  const app = useApp({ MEANWHILE_WORKSPACE_ROOTS: inject('scratch'), MEANWHILE_DATA_DIR: join(project, '.meanwhile') });
+
+  test("a file of the server's own data stays out of the diff even where git tracks it", async () => {
+    const id = git(project, ['rev-parse', 'HEAD:.gitignore']);
+    const add = `echo a > a.log; git add -f a.log; git update-index --add --cacheinfo 100644,${id},.meanwhile/gitconfig`;
+    const run = await app.call([bash(add)], { workspace: { path: project } });
+    expect(git(project, ['ls-files'])).toContain('.meanwhile/gitconfig');
+    expect(namesIn(text(await app.client.diff(run.id)))).toEqual(['a.log']);
+  });
+});
