@@ -49,6 +49,27 @@ describe('an ignored file that is added by force', () => {
   });
 });
 
+test("a one-line edit is one line, whatever the operator's git would convert", async () => {
+  const attributes = join(scratchFolder(), 'attributes');
+  writeFileSync(attributes, 'c eol=crlf\n');
+  const content = 'one\ntwo\nthree\n';
+  const origin = repository({
+    '.gitattributes': 'b text\nd eol=crlf\n',
+    a: content,
+    b: content,
+    c: content,
+    d: content,
+  });
+  const run = await cloned(origin, `[core]\nautocrlf = true\neol = crlf\nattributesFile = ${attributes}`);
+  await restore(run);
+  expect(await patchOf(run)).toBe('');
+  await run.sh('sed -i s/two/2/ a b c d');
+  const patch = await patchOf(run);
+  expect(patch.match(/^[+-]\w[^\n]*/gm)).toEqual(Array(4).fill(['-two', '+2']).flat());
+  git(origin, ['apply', '--check'], patch);
+  expect(await run.sh('grep -l "$(printf "\\r")" *')).toBe('d');
+});
+
 describe('through the server', () => {
   const project = repository({ '.gitignore': '.meanwhile\n*.log\n' });
   const app = useApp({ MEANWHILE_WORKSPACE_ROOTS: inject('scratch'), MEANWHILE_DATA_DIR: join(project, '.meanwhile') });

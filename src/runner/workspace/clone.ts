@@ -3,6 +3,9 @@ import type { Credentials } from '../../store/vault.js';
 import type { Git } from './git.js';
 import { withCredentials } from './remote-access.js';
 
+/** Only the repository's own attributes convert its files, as in the baseline. These stay in its settings. */
+const AS_COMMITTED = ['autocrlf=false', 'eol=lf', 'attributesFile=/dev/null'].map((each) => `--config=core.${each}`);
+
 export interface CloneRequest extends NonNullable<WorkspaceSource['git']> {
   /** The repository's real path, where it is on this machine. */
   localPath?: string;
@@ -25,7 +28,7 @@ export async function clone(
   const depth = request.depth ? [`--depth=${request.depth}`] : [];
   // --no-local: hard links would let a command damage the repository that it was cloned from.
   const cloneWith = (...options: string[]): Promise<string> =>
-    run('clone', '--quiet', '--no-local', ...depth, ...options, '--', url, '.');
+    run('clone', '--quiet', '--no-local', ...AS_COMMITTED, ...depth, ...options, '--', url, '.');
 
   if (!ref) await cloneWith();
   else if (await run('ls-remote', '--heads', '--tags', '--', url, `refs/heads/${ref}`, `refs/tags/${ref}`))
