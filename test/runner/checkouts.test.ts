@@ -70,6 +70,12 @@ test("a one-line edit is one line, whatever the operator's git would convert", a
   expect(await run.sh('grep -l "$(printf "\\r")" *')).toBe('d');
 });
 
+test("a run that may push shares no object's file with its baseline", async () => {
+  const run = await cloned(repository({ a: 'a\n' }), '', { push: { branch: 'work' } });
+  await run.sh('for pack in .git/objects/pack/*; do chmod +w $pack; echo > $pack; done; echo b >> a');
+  expect(await patchOf(run)).toContain('\n a\n+b\n');
+});
+
 describe('through the server', () => {
   const project = repository({ '.gitignore': '.meanwhile\n*.log\n' });
   const app = useApp({ MEANWHILE_WORKSPACE_ROOTS: inject('scratch'), MEANWHILE_DATA_DIR: join(project, '.meanwhile') });

@@ -49,14 +49,14 @@ export class Baseline {
       writeFileSync(join(this.#folder.path, name), `${lines.join('\n')}\n`);
   }
 
-  /** Records the workspace as it is, and returns that tree. */
-  async record(from: 'nothing' | 'files' | 'clone' | 'folder'): Promise<string> {
+  /** Records the workspace as it is, and returns that tree. `isTrusted`: a push relies on its objects. */
+  async record(from: 'nothing' | 'files' | 'clone' | 'folder', isTrusted: boolean): Promise<string> {
     if (from === 'nothing') return EMPTY_TREE;
     this.#folder.objects = 'objects';
     const own = join(this.#folder.workspace, '.git');
     if (from === 'clone') {
-      // Hard links cost nothing, and survive an `rm -rf .git`.
-      await execa('cp', ['-al', join(own, 'objects'), this.#folder.path]);
+      // Hard links cost nothing, and survive an `rm -rf .git`. But a command can write through one.
+      await execa('cp', ['-a', isTrusted ? '--reflink=auto' : '--link', join(own, 'objects'), this.#folder.path]);
       await unlessMissing(cp(join(own, 'index'), join(this.#folder.path, 'index'), { preserveTimestamps: true }));
     } else {
       if (from === 'folder') await this.#add(await forcedFiles(this.site));

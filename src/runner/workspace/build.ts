@@ -95,7 +95,7 @@ export async function buildWorkspace(
     (await clone(git, workspace, { ...cloning, localPath: await allowedRepository(cloning.url, rules) }, cancelSignal));
   const unpacked = source.upload ? await unpack(git, data, folder, cancelSignal) : undefined;
   const from = source.git || unpacked ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing';
-  const recording = baseline.record(from);
+  const recording = baseline.record(from, !!source.git?.push);
   if (unpacked) await recording.then(unpacked.unstage);
   const { secrets } = credentials;
   const mask = maskFor(credentials.masked);
