@@ -1,12 +1,13 @@
-import { writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, inject, test } from 'vitest';
 import { savedDiff } from '../../src/runs/saved-content.js';
 import { bareRun } from '../support/bare-runner.js';
 import { countingStore } from '../support/counting-store.js';
-import { git, repository } from '../support/git.js';
+import { commit, git, repository } from '../support/git.js';
 import { bash, scratchFolder, text, useApp } from '../support/harness.js';
+import { hasPrograms } from '../support/programs.js';
 
 /** A run on a clone, by an operator who has these git settings. */
 function cloned(url, settings = '', more = {}) {
@@ -74,6 +75,39 @@ test("a run that may push shares no object's file with its baseline", async () =
   const run = await cloned(repository({ a: 'a\n' }), '', { push: { branch: 'work' } });
   await run.sh('for pack in .git/objects/pack/*; do chmod +w $pack; echo > $pack; done; echo b >> a');
   expect(await patchOf(run)).toContain('\n a\n+b\n');
+});
+
+describe.skipIf(!hasPrograms('git-lfs'))('a file that Git LFS has fetched', () => {
+  const settings = '[filter "lfs"]\nprocess = git-lfs filter-process\nrequired = true\n';
+  const content = 'data\n'.repeat(60_000);
+  function inLfs() {
+    const origin = repository({ '.gitattributes': '*.bin filter=lfs -text\n' });
+    appendFileSync(join(origin, '.git/config'), settings);
+    commit(origin, { 'a.bin': content, 'b.bin': 'small\n' });
+    return origin;
+  }
+
+  test('is not in the diff when it is touched or restored, but for its mode', async () => {
+    const run = await cloned(inLfs(), settings);
+    expect(await run.sh('touch *.bin; cat b.bin')).toBe('small');
+    expect(namesIn(await patchOf(run))).toEqual([]);
+    await restore(run);
+    await run.sh('chmod +x a.bin');
+    expect(await patchOf(run)).toBe('diff --git a/a.bin b/a.bin\nold mode 100644\nnew mode 100755\n');
+  });
+
+  test('is there with its content once it is changed, or taken out of LFS', async () => {
+    const origin = inLfs();
+    const run = await cloned(origin, settings);
+    await run.sh('touch *.bin');
+    await run.save();
+    await run.sh('echo SMALL > b.bin');
+    expect(namesIn(await patchOf(run))).toEqual(['b.bin']);
+    await run.sh('echo a.bin -filter >> .gitattributes');
+    git(origin, ['apply', '--index'], await buffer(await run.diff()));
+    expect(git(origin, ['cat-file', '-s', ':a.bin'])).toBe(String(content.length));
+    expect(readFileSync(join(origin, 'b.bin'), 'utf8')).toBe('SMALL\n');
+  });
 });
 
 describe('through the server', () => {

@@ -8,6 +8,7 @@ import { breathe, setOf } from '../../support/breathe.js';
 import { unlessMissing } from '../../support/errors.js';
 import { GitFailure } from './git.js';
 import { fromPaths, GitFolder, LARGE_BYTES } from './git-folder.js';
+import { fetchedAmong } from './lfs.js';
 import { asBytes, namesIn, statsOf } from './live-files.js';
 import { forcedFiles, type GitSite } from './own-git.js';
 import { type Change, checkFileSize, makePatch, type Patch, stagedChanges } from './patch.js';
@@ -81,8 +82,10 @@ export class Baseline {
     const [paths, forced] = await Promise.all([this.#pathsToAdd(false), forcedFiles(this.site)]);
     await this.#stage([...paths, ...forced]);
     const changes = await this.#withoutIgnored(await stagedChanges(this.#folder, baseTree), forced);
-    await this.#removeObjectsBut(changes);
-    return makePatch(this.#folder, baseTree, changes);
+    const fetched = await fetchedAmong(this.#folder, changes);
+    const shown = changes.filter((change) => !fetched.has(change));
+    await this.#removeObjectsBut(shown);
+    return makePatch(this.#folder, baseTree, shown, [...fetched]);
   }
 
   /** The paths that are not ignored, as of the last diff. A folder is listed only where it holds none of the others. */

@@ -106,23 +106,32 @@ async function changesToGiveWhole(folder: GitFolder, baseTree: string, changes: 
   return whole;
 }
 
-export async function makePatch(folder: GitFolder, baseTree: string, changes: Change[]): Promise<Patch> {
+/** Of `sameContent`, only a change of mode is shown. */
+export async function makePatch(
+  folder: GitFolder,
+  baseTree: string,
+  changes: Change[],
+  sameContent: Change[],
+): Promise<Patch> {
   const whole = await changesToGiveWhole(folder, baseTree, changes);
   const wholeFiles = whole.map(({ path, oldMode, oldId }) => ({
     path,
     before: isRegular(oldMode) ? { mode: oldMode, id: oldId } : undefined,
   }));
   const [output, index] = [join(folder.path, 'patch'), join(folder.path, 'patch-index')];
-  const env = whole.length > 0 ? { GIT_INDEX_FILE: index } : undefined;
+  const entries = [
+    ...wholeFiles.map(({ path, before }) => `${before?.mode ?? 0} ${before?.id ?? NO_OBJECT}\t${path}`),
+    ...sameContent.map(({ path, mode, oldId }) => `${mode} ${oldId}\t${path}`),
+  ];
+  const env = entries.length > 0 ? { GIT_INDEX_FILE: index } : undefined;
   const clear = (): Promise<unknown> =>
     Promise.all([output, index, `${index}.lock`].map((path) => rm(path, { force: true })));
   // A crash may have left them.
   await clear();
   try {
     if (env) {
-      // In a copy of the index, the whole files are as they were.
+      // In a copy of the index, those files are as they were.
       await copyFile(join(folder.path, 'index'), index);
-      const entries = wholeFiles.map(({ path, before }) => `${before?.mode ?? 0} ${before?.id ?? NO_OBJECT}\t${path}`);
       await folder.run(['update-index', '-z', '--index-info'], { input: fromPaths(entries), env });
     }
     await folder.run([...PATCH, `--output=${output}`, baseTree], { env });

@@ -59,7 +59,7 @@ async function* literal(size: number, content: Pieces): AsyncGenerator<Buffer> {
   yield Buffer.concat([encodeLines(rest), Buffer.of(NEWLINE)]);
 }
 
-const blobHash = (size: number): Hash => createHash('sha1').update(`blob ${size}\0`);
+export const blobHash = (size: number): Hash => createHash('sha1').update(`blob ${size}\0`);
 
 async function idOf({ size, read }: FileContent): Promise<string> {
   const hash = blobHash(size);
