@@ -1,13 +1,14 @@
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { execaSync } from 'execa';
 import { describe, expect, inject, test } from 'vitest';
 import { savedDiff } from '../../src/runs/saved-content.js';
 import { bareRun } from '../support/bare-runner.js';
 import { countingStore } from '../support/counting-store.js';
 import { commit, git, repository } from '../support/git.js';
 import { bash, scratchFolder, text, useApp } from '../support/harness.js';
-import { hasPrograms } from '../support/programs.js';
+import { canIsolate, hasPrograms } from '../support/programs.js';
 
 /** A run on a clone, by an operator who has these git settings. */
 function cloned(url, settings = '', more = {}) {
@@ -120,5 +121,56 @@ describe('through the server', () => {
     const run = await app.call([bash(add)], { workspace: { path: project } });
     expect(git(project, ['ls-files'])).toContain('.meanwhile/gitconfig');
     expect(namesIn(text(await app.client.diff(run.id)))).toEqual(['a.log']);
+  });
+});
+
+describe("another user's repository", () => {
+  // Only root can give a folder away. For anyone else, git's own switch for tests stands in.
+  const isRoot = process.getuid() === 0;
+  const pretence = isRoot ? {} : { GIT_TEST_ASSUME_DIFFERENT_OWNER: '1' };
+  function foreign() {
+    const path = repository({ a: 'a\n' });
+    const head = git(path, ['rev-parse', 'HEAD']);
+    if (isRoot) execaSync('bash', ['-c', 'chown -R 12345:12345 . && chmod -R a+rwX .'], { cwd: path });
+    return { path, head };
+  }
+
+  describe.skipIf(!canIsolate())('in the sandbox', () => {
+    const app = useApp({
+      ...pretence,
+      MEANWHILE_PASS_ENV: 'GIT_TEST_ASSUME_DIFFERENT_OWNER',
+      MEANWHILE_SANDBOX: 'bubblewrap',
+      MEANWHILE_WORKSPACE_ROOTS: inject('scratch'),
+    });
+
+    test('is cloned and pushed to', async () => {
+      const { path } = foreign();
+      const run = await app.call([bash('echo b >> a')], {
+        workspace: { git: { url: path, push: { branch: 'work' } } },
+      });
+      expect(readFileSync(join(path, '.git/refs/heads/work'), 'utf8').trim()).toBe(
+        (await app.client.getRun(run.id)).push.commit,
+      );
+    });
+
+    test('is worked in', async () => {
+      const { path, head } = foreign();
+      const run = await app.call([bash('git rev-parse HEAD')], { workspace: { path } });
+      expect(run.results[0].text.trim()).toBe(head);
+      expect(JSON.stringify(run.requests[0].body.system)).toContain('Git: branch main at');
+      expect(text(await app.client.bundle(run.id))).toContain(`${head} HEAD`);
+    });
+  });
+
+  test("without the sandbox, is cloned once git's advice is followed", async () => {
+    const { path, head } = foreign();
+    const env = { ...pretence, HOME: scratchFolder() };
+    const clone = () => bareRun(countingStore().store, scratchFolder(), { git: { url: path } }, env);
+    // Later versions of git clone it at once.
+    const run = await clone().catch(({ message }) => {
+      execaSync('bash', ['-c', /git config --global .*/.exec(message)[0]], { env: { HOME: env.HOME } });
+      return clone();
+    });
+    expect(readFileSync(run.path('.git/refs/heads/main'), 'utf8').trim()).toBe(head);
   });
 });

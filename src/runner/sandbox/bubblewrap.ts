@@ -3,7 +3,7 @@ import { cp, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isWithin } from '../files/confined-path.js';
 import type { RunFolder } from '../run-folder.js';
-import { gitDefaultsEnv } from './git-defaults.js';
+import { gitDefaultsEnv, trustingEveryOwner } from './git-defaults.js';
 import {
   HOME,
   linkTrueNames,
@@ -71,11 +71,13 @@ function copiedMounts(folder: RunFolder, originals: string[]): Promise<string[]>
 }
 
 export function bubblewrap(options: BubblewrapOptions): Sandbox {
-  const { programs, dataDir, shared, secret, toolchains, gitDefaults } = options;
+  const { programs, dataDir, shared, secret, toolchains } = options;
+  const gitDefaults = trustingEveryOwner(options.gitDefaults);
   const networks = new RunNetworks(programs, options.denied);
   const canBeMounted = (path: string): boolean => !ownFolderAround(path);
   const machine = machineMounts(shared, toolchains.readable.filter(canBeMounted), [dataDir, ...secret]);
-  const ownFiles = [...ownEtcFiles(dataDir), '--ro-bind', gitDefaults, GIT_DEFAULTS];
+  const gitMount = ['--ro-bind', gitDefaults, GIT_DEFAULTS];
+  const ownFiles = [...ownEtcFiles(dataDir), ...gitMount];
   const resolvConf = realEtcFile('resolv.conf');
   // A limit that is above the host's own cannot be set, and is not needed.
   const limits = `ulimit -u ${options.maxProcesses} 2>/dev/null`;
@@ -134,6 +136,7 @@ export function bubblewrap(options: BubblewrapOptions): Sandbox {
         ...readable.flatMap(readOnly),
         ...writable.flatMap((path) => ['--bind', path, path]),
         ...outermost(hidden.filter((path) => existsSync(path))).flatMap((path) => hide(path)),
+        ...[...gitMount, '--setenv', 'GIT_CONFIG_SYSTEM', GIT_DEFAULTS],
         ...['--setenv', 'HOME', '/tmp', '--setenv', 'TMPDIR', '/tmp', '--chdir', cwd, '--'],
       ];
     },

@@ -1,4 +1,5 @@
 // Lets `git commit` work. Both parts go where git looks last, so an identity from anywhere else wins.
+import { readFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { replaceFile } from '../../support/atomic-file.js';
 
@@ -25,6 +26,16 @@ export async function writeGitDefaults(git: string, path: string, env: Record<st
     ...identity.map(([, , , key = '', value = '']) => `[user] ${key.slice('user.'.length)} = ${quoted(value)}`),
   ];
   replaceFile(path, `${lines.join('\n')}\n`);
+}
+
+/**
+ * Writes a copy of that file for sandboxes, and returns its path. git refuses another user's repository because it
+ * would run that user's hooks, which a sandbox confines; and its advice names a file that no sandbox sees.
+ */
+export function trustingEveryOwner(path: string): string {
+  const copy = `${path}-sandbox`;
+  replaceFile(copy, `${readFileSync(path, 'utf8')}[safe] directory = *\n`);
+  return copy;
 }
 
 /** `path` is that file, as a command sees it. */

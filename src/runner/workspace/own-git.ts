@@ -19,6 +19,7 @@ export const PASSIVE_ENV = {
   GIT_ALLOW_PROTOCOL: '',
   ...asEnvironment([
     ['core.fsmonitor', ''],
+    ['safe.directory', '*'],
     ['core.bigFileThreshold', String(LARGE_BYTES)],
   ]),
 };
