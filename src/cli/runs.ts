@@ -112,6 +112,7 @@ export async function showCommand(id: string, options: ConnectOptions): Promise<
     status: run.status,
     prompt: run.summary,
     error: run.error && `${run.error.code}: ${run.error.message}`,
+    warning: run.warnings?.join('; '),
     verify: run.verification?.status,
     pushed: run.push && formatPush(run.push),
     approval: run.pendingApprovals

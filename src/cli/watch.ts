@@ -58,6 +58,9 @@ class Watch {
     if (!this.#view) console.log(JSON.stringify({ type: 'run', ...run }));
     else if (run.push && this.#lastEventId > shownBefore)
       this.#view.screen.print(printable(`pushed: ${formatPush(run.push)}`));
+    // A server of the first release sends none.
+    for (const warning of shownBefore === 0 ? (run.warnings ?? []) : [])
+      this.#view?.screen.print(printable(`warning: ${warning}`));
     return run;
   }
 

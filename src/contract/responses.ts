@@ -66,6 +66,7 @@ export const Run = z
     pendingApprovals: z.array(Approval),
     verification: Verification.nullable(),
     push: Push.nullable().describe('What the run last put on its branch.'),
+    warnings: z.array(z.string()).describe('What its clone lacks, in words for a person.'),
     metadata: z.record(z.string(), z.unknown()),
     workflowId: z.string(),
     temporalUrl: z.string().nullable(),

@@ -25,6 +25,14 @@ export interface Skill {
   path: string;
 }
 
+/** What the repository names, and the workspace lacks. */
+export interface Gaps {
+  /** They are empty folders. */
+  submodules: Some<string>;
+  /** Files in Git LFS that hold only their pointer. */
+  pointers: Some<string>;
+}
+
 export interface Survey {
   /** As commands see it. */
   folder: string;
@@ -32,6 +40,7 @@ export interface Survey {
   isSandboxed: boolean;
   /** `unknown`: git failed, or took too long. */
   git: GitState | 'none' | 'unknown';
+  gaps?: Gaps;
   /** A folder's name ends in a slash. */
   entries: Some<string>;
   programs?: { found: string[]; missing: string[] };

@@ -1,11 +1,20 @@
 // What the model is told of its run before it starts. It is part of the prefix, so compaction keeps it.
 import { DEFAULT_LIMITS, type RunConfig } from '../domain/run-config.js';
-import type { GitState, Some, Survey } from '../domain/survey.js';
+import type { Gaps, GitState, Some, Survey } from '../domain/survey.js';
 import type { RunSpec } from '../store/run-store.js';
 import { clip } from '../support/text.js';
 
 /** In bytes, which follow tokens more closely than characters do in other scripts than Latin. */
-const ROOM = { folder: 160, branch: 80, entries: 360, secrets: 120, verify: 100, allowed: 2000, skills: 16_000 };
+const ROOM = {
+  folder: 160,
+  branch: 80,
+  gaps: 200,
+  entries: 360,
+  secrets: 120,
+  verify: 100,
+  allowed: 2000,
+  skills: 16_000,
+};
 
 export interface OpeningFacts {
   now: Date;
@@ -51,12 +60,22 @@ function describeGit({ branch, commit, changed, untracked, conflicted, isSubfold
   return `${head}${commit ? ` at ${commit}` : ', no commits'}, ${state}${isSubfolder ? '; the workspace is a subfolder of the checkout' : ''}`;
 }
 
-function placeLines({ folder, isSandboxed, git, entries, programs, secretNames }: Survey): (string | false)[] {
+function gapLines({ submodules, pointers }: Gaps): (string | false)[] {
+  return [
+    submodules.total > 0 &&
+      `Submodules, not checked out: ${names(submodules, ROOM.gaps)}. \`git submodule update --init\` gets those that need no credentials. Changes inside one are not delivered`,
+    pointers.total > 0 &&
+      `Git LFS files that hold only a pointer: ${names(pointers, ROOM.gaps)}. If the work needs their content and \`git lfs pull\` fails, say so`,
+  ];
+}
+
+function placeLines({ folder, isSandboxed, git, gaps, entries, programs, secretNames }: Survey): (string | false)[] {
   const noState = { none: 'no repository', unknown: 'its status could not be read' };
   const secrets = names({ first: secretNames, total: secretNames.length }, ROOM.secrets);
   return [
     `Workspace: ${asName(folder, ROOM.folder)}`,
     `Git: ${typeof git === 'string' ? noState[git] : describeGit(git)}`,
+    ...(gaps ? gapLines(gaps) : []),
     `Top level: ${names(entries, ROOM.entries) || 'empty'}`,
     !!programs &&
       `Programs: ${programs.found.join(' ') || 'none of the common ones'}. Missing: ${programs.missing.join(' ') || 'none'}`,

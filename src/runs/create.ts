@@ -62,6 +62,7 @@ async function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): Pro
     model: request.model ?? policy.defaultModel,
     metadata: request.metadata ?? {},
     workflowId: `${policy.taskQueue}-${id}`,
+    isCloned: request.workspace?.git && true,
   };
 }
 

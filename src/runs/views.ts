@@ -4,6 +4,7 @@ import { hasEnded } from '../contract/status.js';
 import type { Ref } from '../domain/ids.js';
 import type { ApprovalRequest, Batch } from '../domain/journal.js';
 import { DEFAULT_LIMITS } from '../domain/run-config.js';
+import type { Some } from '../domain/survey.js';
 import type { TaskRecord } from '../domain/tasks.js';
 import { usageAtStart } from '../domain/usage.js';
 import { wholeUsage } from '../store/attempts.js';
@@ -23,6 +24,16 @@ export async function viewOfApproval(data: RunStore, { id, call }: ApprovalReque
 
 export async function resultText(data: RunStore, lastText: Ref | undefined): Promise<string | null> {
   return lastText ? textOf(await getEntry(data, lastText)) : null;
+}
+
+async function warningsOf(data: RunStore): Promise<string[]> {
+  const { submodules, pointers } = (await data.find('origin'))?.survey?.gaps ?? {};
+  const warn = (lack: string, { first, total }: Some<string> = { first: [], total: 0 }): string[] =>
+    total > 0 ? [`${lack}: ${first.join(', ')}${total > first.length ? ` and ${total - first.length} more` : ''}`] : [];
+  return [
+    ...warn('Submodules were not checked out', submodules),
+    ...warn('Files in Git LFS were checked out as pointers', pointers),
+  ];
 }
 
 /** The run as of `batch`. */
@@ -47,6 +58,7 @@ export async function viewOfRun(
     verification:
       snapshot?.verification ?? (record.config.verify ? { status: 'pending', exitCode: null, attempts: 0 } : null),
     push: (record.config.mayPush && (await data.find('push'))) || null,
+    warnings: record.isCloned ? await warningsOf(data) : [],
     metadata: record.metadata,
     workflowId: record.workflowId,
     temporalUrl,

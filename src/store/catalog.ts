@@ -18,6 +18,8 @@ export interface RunRecord {
   model: string;
   metadata: Record<string, unknown>;
   workflowId: string;
+  /** Its workspace is a clone. */
+  isCloned?: true;
   /** Its creator entered it in the lists, which the first release does not. */
   isListed?: true;
 }

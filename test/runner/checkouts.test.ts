@@ -113,7 +113,13 @@ describe.skipIf(!hasPrograms('git-lfs'))('a file that Git LFS has fetched', () =
 
 describe('through the server', () => {
   const project = repository({ '.gitignore': '.meanwhile\n*.log\n' });
-  const app = useApp({ MEANWHILE_WORKSPACE_ROOTS: inject('scratch'), MEANWHILE_DATA_DIR: join(project, '.meanwhile') });
+  const app = useApp({
+    // As on a machine where Git LFS is not set up.
+    GIT_LFS_SKIP_SMUDGE: '1',
+    MEANWHILE_PASS_ENV: 'GIT_LFS_SKIP_SMUDGE',
+    MEANWHILE_WORKSPACE_ROOTS: inject('scratch'),
+    MEANWHILE_DATA_DIR: join(project, '.meanwhile'),
+  });
 
   test("a file of the server's own data stays out of the diff even where git tracks it", async () => {
     const id = git(project, ['rev-parse', 'HEAD:.gitignore']);
@@ -121,6 +127,33 @@ describe('through the server', () => {
     const run = await app.call([bash(add)], { workspace: { path: project } });
     expect(git(project, ['ls-files'])).toContain('.meanwhile/gitconfig');
     expect(namesIn(text(await app.client.diff(run.id)))).toEqual(['a.log']);
+  });
+
+  test('the user and the model are told of empty submodules and of pointers, and of nothing that is there', async () => {
+    const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${'0'.repeat(64)}\nsize 9\n`;
+    const origin = repository({ 'whole.bin': 'content', 'deep/model.bin': pointer, 'example.txt': pointer });
+    git(origin, ['-c', 'protocol.file.allow=always', 'submodule', 'add', repository({ a: 'a\n' }), 'vendor/lib']);
+    writeFileSync(join(origin, '.gitattributes'), '*.bin filter=lfs\n');
+    git(origin, ['add', '.gitattributes']);
+    git(origin, ['commit', '--message', 'More']);
+    const told = (run) => JSON.stringify(run.requests[0].body.system).match(/(Submodules|Git LFS).*?: \S+/g);
+    const [submodule, lfs] = [
+      'Submodules, not checked out: vendor/lib.',
+      'Git LFS files that hold only a pointer: deep/model.bin.',
+    ];
+
+    const run = await app.start(['Done.'], { workspace: { git: { url: origin } } });
+    const { warnings } = await run.completes();
+    expect(told(run)).toEqual([submodule, lfs]);
+    expect(warnings).toEqual([
+      'Submodules were not checked out: vendor/lib',
+      'Files in Git LFS were checked out as pointers: deep/model.bin',
+    ]);
+    expect((await app.cli(['attach', run.id], { all: true })).all).toContain(`warning: ${warnings[1]}`);
+
+    const inPlace = await app.start(['Done.'], { workspace: { path: origin } });
+    await inPlace.completes();
+    expect(told(inPlace)).toEqual([lfs]);
   });
 });
 

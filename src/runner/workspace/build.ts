@@ -103,7 +103,9 @@ export async function buildWorkspace(
     recording,
     source.path ? headOf(site).catch(() => undefined) : undefined,
     instructionsIn(place, '.'),
-    origin ? undefined : surveyWorkspace({ place, visible, gitReads, source, env: spec.env, secrets, mask }, tools),
+    origin
+      ? undefined
+      : surveyWorkspace({ folder, place, visible, gitReads, source, env: spec.env, secrets, mask }, tools),
   ]);
   await data.create('origin', {
     commit: commit ?? unpacked?.commit ?? inPlace?.commit,

@@ -52,3 +52,12 @@ export async function fetchedAmong(folder: GitFolder, changes: Change[]): Promis
   replaceFile(memo, JSON.stringify([...pointers]));
   return new Set(edits.filter(({ oldId, id }) => pointers.get(id) === oldId));
 }
+
+export function isPointer(path: string): boolean {
+  const file = openFile(path);
+  try {
+    return [...(file?.read(POINTER_START.length) ?? [])].join() === POINTER_START;
+  } finally {
+    file?.close();
+  }
+}

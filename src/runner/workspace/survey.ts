@@ -2,8 +2,11 @@ import type { WorkspaceSource } from '../../contract/requests.js';
 import type { Some, Survey } from '../../domain/survey.js';
 import type { Mask } from '../../support/mask.js';
 import type { Place } from '../files/confined-path.js';
+import type { RunFolder } from '../run-folder.js';
 import type { Sandbox } from '../sandbox/sandbox.js';
+import type { Site } from '../sandbox/site.js';
 import { entriesOf } from './entries.js';
+import { gapsIn } from './gaps.js';
 import type { Git } from './git.js';
 import { gitStateOf } from './git-state.js';
 import type { FindPrograms } from './programs.js';
@@ -18,7 +21,8 @@ export interface SurveyTools {
 }
 
 export interface SurveyRequest {
-  place: Place;
+  folder: RunFolder;
+  place: Place & Site;
   /** The workspace as commands see it. */
   visible: string;
   /** The workspace, and what its git needs outside it. */
@@ -38,12 +42,13 @@ async function topLevelOf(place: Place, mask: Mask): Promise<Some<string>> {
 }
 
 export async function surveyWorkspace(
-  { place, visible, gitReads, source, env, secrets = {}, mask }: SurveyRequest,
+  { folder, place, visible, gitReads, source, env, secrets = {}, mask }: SurveyRequest,
   { git, sandbox, findPrograms }: SurveyTools,
 ): Promise<Survey> {
   const { workspace } = place;
-  const [state, entries, programs, skills] = await Promise.all([
+  const [state, gaps, entries, programs, skills] = await Promise.all([
     source.git || source.path || source.upload ? gitStateOf(git, workspace, gitReads) : ('none' as const),
+    gapsIn({ git, folder, place }, mask),
     topLevelOf(place, mask),
     findPrograms(workspace, visible, secrets.PATH ?? env?.PATH),
     skillsIn(place, mask),
@@ -53,6 +58,7 @@ export async function surveyWorkspace(
     isUsersFolder: source.path !== undefined,
     isSandboxed: sandbox.isOn,
     git: typeof state === 'string' ? state : { ...state, branch: state.branch && mask(state.branch) },
+    gaps,
     entries,
     programs,
     secretNames: Object.keys(secrets).map(mask),
