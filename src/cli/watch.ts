@@ -1,10 +1,12 @@
 import type { MeanwhileClient } from '../client/client.js';
 import type { RunEvent } from '../contract/events.js';
 import type { Approval, Run } from '../contract/responses.js';
+import { applyRun } from './apply/apply.js';
 import { askAtTerminal, describeApproval } from './approval.js';
 import { Conversation, canConverse } from './conversation.js';
 import { EXIT } from './exit-codes.js';
 import { formatPush, printable } from './format.js';
+import { repositoryAt } from './git/repository.js';
 import { RunView } from './run-view.js';
 
 export interface WatchOptions {
@@ -33,8 +35,12 @@ class Watch {
 
   async untilLeft(headline: string): Promise<Run> {
     const screen = this.#view?.screen;
-    if (screen && !this.options.onlyShows && canConverse())
-      this.#conversation = new Conversation(this.client, this.id, screen);
+    if (screen && !this.options.onlyShows && canConverse()) {
+      // By its top, since the work may remove the folder that we are in.
+      const repository = await repositoryAt(process.cwd()).catch(() => undefined);
+      const apply = repository && (() => applyRun(this.client, this.id, repository.top));
+      this.#conversation = new Conversation(this.client, this.id, screen, apply);
+    }
     process.on('SIGINT', this.#interrupt);
     screen?.print(headline);
     screen?.resume();

@@ -3,6 +3,7 @@ import { repository } from '../support/git.js';
 import { bash, useApp } from '../support/harness.js';
 import { userIn } from '../support/laptop.js';
 import { scriptsIn } from '../support/recipes.js';
+import { inTerminal } from '../support/terminal.js';
 
 const app = useApp();
 const LINES = '1\n2\n3\n4\n5\n6\n7\n8\n9\n';
@@ -44,6 +45,23 @@ describe('meanwhile apply', () => {
     expect([me.status(), me.subjects(), words(me, 'b')]).toEqual([status, ['A change'], 'staged unstaged']);
     await applied(run);
     expect([me.subjects(), words(me, 'b')]).toEqual([['Edit a', 'A change'], 'staged left unstaged']);
+  });
+
+  test('is typed at a terminal, before and after a typed follow-up', async () => {
+    const me = user();
+    me.sh(set('a', 1, 'mine'));
+    const { model } = app.script([[bash('git mv sub new')], 'Moved.', [bash(set('a', 9, 'run'))], 'Edited.']);
+    const terminal = inTerminal(`run go --here --model ${model}`, app.env, { cwd: `${me.folder}/sub` });
+    await terminal.shows('/apply to bring the work here');
+    terminal.type('/apply\r');
+    await terminal.shows(/Applied[\s\S]*Enter to leave/);
+    terminal.type('more\r');
+    await terminal.shows(/Edited[\s\S]*Enter to leave/);
+    terminal.type('/apply\r');
+    await terminal.shows(/Edited[\s\S]*Applied[\s\S]*Enter to leave/);
+    terminal.type('\r');
+    expect((await terminal.exited).exitCode).toBe(0);
+    expect([me.status(), words(me, 'a')]).toEqual([[' M a', ' D sub/c', '?? new/c'], 'mine run']);
   });
 
   test('merges with commits and edits made meanwhile, again after each follow-up', async () => {
