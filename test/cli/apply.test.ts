@@ -27,15 +27,16 @@ describe('meanwhile apply', () => {
     me.sh(
       `${set('b', 1, 'staged')}; git add b; ${set('b', 9, 'unstaged')}; echo mine > mine; echo x > later; git add -N later`,
     );
+    me.sh('echo key > my.env');
     const status = me.status();
     const run = await me.runHere(
       `${set('a', 5, 'run')}; git mv sub/c sub/d; git commit -qm 'Edit a' -m 'Why.' a sub
-      ${set('b', 5, 'left')}; printf '\\0\\1' > $'odd\\n\\xff'; chmod +x mine`,
+      ${set('b', 5, 'left')}; printf '\\0\\1' > $'odd\\n\\xff'; chmod +x mine; rm .gitignore`,
       { below: 'sub' },
     );
     const printed = await applied(run);
     expect(me.sh('git log -1 --format=%B')).toBe('Edit a\n\nWhy.\n');
-    expect(me.status()).toEqual(['MM b', ' A later', '?? mine', '?? "odd\\n\\377"']);
+    expect(me.status()).toEqual([' D .gitignore', 'MM b', ' A later', '?? mine', '?? my.env', '?? "odd\\n\\377"']);
     expect([words(me, 'a'), words(me, 'b')]).toEqual(['run', 'staged left unstaged']);
     expect(me.sh('git show :b | head -5; test -x mine; ls sub')).toBe('staged\n2\n3\n4\n5\nd');
     expect(await applied(run)).toContain('Nothing to apply');
@@ -43,6 +44,7 @@ describe('meanwhile apply', () => {
     const [ref] = /refs\/\S+/.exec(printed);
     me.sh(`git gc -q --prune=now; REF=${ref}\n${scriptsIn('docs/laptop.md', '### Undoing')[0]}git add -N later`);
     expect([me.status(), me.subjects(), words(me, 'b')]).toEqual([status, ['A change'], 'staged unstaged']);
+    expect(me.read('my.env')).toBe('key\n');
     await applied(run);
     expect([me.subjects(), words(me, 'b')]).toEqual([['Edit a', 'A change'], 'staged left unstaged']);
   });

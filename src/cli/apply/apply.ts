@@ -93,7 +93,7 @@ export async function applyRun(client: MeanwhileClient, id: string, folder = pro
       return true;
     }
     await checkout.write(next, `meanwhile apply ${id}`, async () => {
-      console.log(`Your earlier state is saved as ${await records.saveBefore(local)}`);
+      console.log(`Your earlier state is saved as ${await records.saveBefore(local, next.tree)}`);
     });
     await records.add({ ...record, head: next.head });
     console.log(`Applied ${id}:\n${await describe(repository, local, next)}`);

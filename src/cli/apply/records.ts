@@ -51,10 +51,11 @@ export class Records {
     return undefined;
   }
 
-  /** As in a stash, its tree is the files, and its parents are HEAD and the index. Returns the ref. */
-  async saveBefore({ head, staged, tree }: Local): Promise<string> {
+  /** Its tree is the files. Its parents are HEAD, the index, and the files that an undo may remove. Returns the ref. */
+  async saveBefore({ head, staged, tree }: Local, nextTree: string): Promise<string> {
     const index = await this.repository.commit(staged, [head], 'The index');
-    return this.#keep('before', await this.repository.commit(tree, [head, index], `Before ${this.run.id} was applied`));
+    const parents = [head, index, await this.repository.commit(nextTree, [], 'The files afterwards')];
+    return this.#keep('before', await this.repository.commit(tree, parents, `Before ${this.run.id} was applied`));
   }
 
   async add(applied: Applied): Promise<void> {
