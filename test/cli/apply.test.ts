@@ -102,6 +102,16 @@ describe('meanwhile apply', () => {
     expect([words(me, 'a'), words(me, 'new')]).toEqual(['better', 'better']);
   });
 
+  test('leaves no earlier draft staged of what the run has committed, and keeps what was staged later', async () => {
+    const me = user();
+    me.sh(`echo one > new; ${set('a', 1, 'mine')}; git add -A; echo two >> new`);
+    const run = await me.runHere(`${set('a', 1, 'better')}; git add -A; git commit -qm Better`);
+    me.sh(`echo three >> new; ${set('a', 5, 'staged')}; git add a; ${set('a', 9, 'unstaged')}`);
+    await applied(run);
+    expect([me.status(), words(me, 'new')]).toEqual([['MM a', ' M new'], 'one two three']);
+    expect(me.sh("git show :a | grep '[a-z]'")).toBe('better\nstaged');
+  });
+
   test("follows an amended commit, and never drops one of the user's or one that is pushed", async () => {
     const me = user();
     const run = await me.runHere(`${set('a', 1, 'first')}; git commit -qam First`);

@@ -12,6 +12,18 @@ import { type Applied, nameOf, Records } from './records.js';
 import { Conflict, EMPTY_TREE, Trees } from './trees.js';
 import { download, type State, type Work, workOf } from './work.js';
 
+/**
+ * The files that the run was given, as a base for the index. Where an earlier draft of one is staged, that draft stands
+ * in its place: otherwise it would read as a staged removal of the later edits.
+ */
+async function baseForIndex(trees: Trees, local: Local, given: string): Promise<string> {
+  const edited = new Set(await trees.changedPaths(await trees.of(local.head), given));
+  // What was staged afterwards is in the files too, and so adds nothing to them.
+  const { tree } = await trees.tryMerge(given, local.tree, local.staged);
+  const drafts = (await trees.changedPaths(local.tree, tree)).filter((path) => edited.has(path));
+  return trees.taking(given, drafts, local.staged);
+}
+
 /** The user's commits, index and files, each merged with the run's. */
 async function merged(trees: Trees, local: Local, work: Work, last?: Applied): Promise<Local> {
   const given = (last?.now ?? work.start).tree;
@@ -22,9 +34,10 @@ async function merged(trees: Trees, local: Local, work: Work, last?: Applied): P
     fault: "The run's edits conflict with yours in",
   });
   const head = await addCommits(trees, local.head, work, last);
+  if (head === local.head) return { head, staged: local.staged, tree };
   const staged = await trees.merge({
     // The run may have committed what was staged, and changed it further.
-    bases: [await trees.of(local.head), given],
+    bases: [await trees.of(local.head), await baseForIndex(trees, local, given)],
     ours: local.staged,
     theirs: await trees.of(head),
     fault: "The run's commits conflict with what you have staged in",

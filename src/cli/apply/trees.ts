@@ -59,6 +59,10 @@ export class Trees {
     });
   }
 
+  async changedPaths(from: string, to: string): Promise<string[]> {
+    return (await this.changes(from, to)).map(({ path }) => path);
+  }
+
   /** Nothing where the patch does not fit the tree. */
   async patched(tree: string, patch: Uint8Array): Promise<string | undefined> {
     if (patch.length === 0) return tree;
@@ -70,27 +74,34 @@ export class Trees {
     return fits ? this.#scratch.text(['write-tree']) : undefined;
   }
 
-  async merge({ bases: [base = EMPTY_TREE, next, ...later], ...sides }: Merge): Promise<string> {
-    const { ours, theirs, fault } = sides;
-    if (base === ours || ours === theirs) return theirs;
-    if (base === theirs) return ours;
+  /** `tree`, with these paths as `other` has them. */
+  async taking(tree: string, paths: string[], other: string): Promise<string> {
+    const wanted = new Set(paths);
+    const changes = (await this.changes(tree, other)).filter(({ path }) => wanted.has(path));
+    await this.#scratch.bytes(['read-tree', tree]);
+    await applyChanges(this.#scratch, changes);
+    return this.#scratch.text(['write-tree']);
+  }
+
+  /** Where it has `conflicts`, the tree holds their markers. */
+  async tryMerge(base: string, ours: string, theirs: string): Promise<{ tree: string; conflicts?: string[] }> {
+    if (base === ours || ours === theirs) return { tree: theirs };
+    if (base === theirs) return { tree: ours };
     // git takes a base only as the parent of two commits.
     const parent = await this.repository.commit(base, [], 'base');
     const commits = await Promise.all([ours, theirs].map((tree) => this.repository.commit(tree, [parent], 'side')));
     const args = ['merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ...commits];
     const outcome = await this.repository.attempt(args);
     if (outcome.exitCode === 129) throw new UsageError('Merging the work with your own edits needs git 2.38 or later.');
-    const [merged = '', ...paths] = toPaths(outcome.stdout);
-    if (outcome.exitCode !== 1 || !merged) checked(args, outcome);
-    if (outcome.exitCode === 0) return merged;
-    if (!next) throw new Conflict(fault, paths);
+    const [tree = '', ...paths] = toPaths(outcome.stdout);
+    if (outcome.exitCode !== 1 || !tree) checked(args, outcome);
+    return { tree, conflicts: outcome.exitCode === 0 ? undefined : paths };
+  }
 
-    const conflicting = new Set(paths);
-    await this.#scratch.bytes(['read-tree', base]);
-    await applyChanges(
-      this.#scratch,
-      (await this.changes(base, next)).filter(({ path }) => conflicting.has(path)),
-    );
-    return this.merge({ ...sides, bases: [await this.#scratch.text(['write-tree']), ...later] });
+  async merge({ bases: [base = EMPTY_TREE, next, ...later], ...sides }: Merge): Promise<string> {
+    const { tree, conflicts } = await this.tryMerge(base, sides.ours, sides.theirs);
+    if (!conflicts) return tree;
+    if (!next) throw new Conflict(sides.fault, conflicts);
+    return this.merge({ ...sides, bases: [await this.taking(base, conflicts, next), ...later] });
   }
 }
