@@ -112,6 +112,17 @@ describe('meanwhile apply', () => {
     expect(me.sh("git show :a | grep '[a-z]'")).toBe('better\nstaged');
   });
 
+  test('brings again what was undone, though the file has been edited since', async () => {
+    const me = user();
+    const run = await me.runHere(set('a', 1, 'run'));
+    await applied(run);
+    me.sh(`git checkout -q a; ${set('a', 9, 'mine')}`);
+    await applied(run);
+    expect(words(me, 'a')).toBe('run mine');
+    me.sh(set('a', 1, 'reworded'));
+    expect(await applied(run)).toContain('Nothing to apply');
+  });
+
   test("follows an amended commit, and never drops one of the user's or one that is pushed", async () => {
     const me = user();
     const run = await me.runHere(`${set('a', 1, 'first')}; git commit -qam First`);

@@ -84,7 +84,7 @@ export async function applyRun(client: MeanwhileClient, id: string, folder = pro
     const work = await workOf(downloaded, trees, guesses);
     for (const { tree } of [work.start, ...records.brought]) await checkout.includeFilesOf(tree);
     const last = await records.standing(local, trees);
-    const record = { ...work, base: (last?.now ?? work.start).tree, before: local };
+    const record = { ...work, before: local };
 
     let next: Local;
     try {
@@ -93,7 +93,8 @@ export async function applyRun(client: MeanwhileClient, id: string, folder = pro
     } catch (error) {
       if (!(error instanceof Conflict)) throw error;
       const { branch, commit } = await offer(trees, run, { ...work.now, head: work.now.head ?? work.start.head });
-      if (records.all[0]?.offered !== commit) await records.add({ ...record, offered: commit });
+      if (records.all[0]?.offered !== commit)
+        await records.add({ ...record, after: { tree: local.tree }, offered: commit });
       console.error(`${error.message} ${nameSome(error.paths)}`.trim());
       console.log(
         `Nothing was changed. The work is on the branch ${branch}: commit yours, and \`git merge ${branch}\`.`,
@@ -108,7 +109,7 @@ export async function applyRun(client: MeanwhileClient, id: string, folder = pro
     await checkout.write(next, `meanwhile apply ${id}`, async () => {
       console.log(`Your earlier state is saved as ${await records.saveBefore(local, next.tree)}`);
     });
-    await records.add({ ...record, head: next.head });
+    await records.add({ ...record, after: next });
     console.log(`Applied ${id}:\n${await describe(repository, local, next)}`);
     return true;
   });

@@ -23,7 +23,8 @@ async function mayReplace(
   { start, now }: Work,
   last?: Applied,
 ): Promise<boolean> {
-  if (head !== last?.now.head || head !== last.head || !(await repository.isIn(start.head, now.head))) return false;
+  if (head !== last?.now.head || head !== last.after.head || !(await repository.isIn(start.head, now.head)))
+    return false;
   const dropped = await repository.text(['rev-list', head, `^${now.head}`]);
   return dropped === (await repository.text(['rev-list', head, `^${now.head}`, '--not', '--remotes']));
 }

@@ -6,12 +6,10 @@ import type { Trees } from './trees.js';
 import type { State, Work } from './work.js';
 
 export interface Applied extends Work {
-  /** The run's files that it was merged against. */
-  base: string;
   /** The user's side before it. */
   before: Pick<Local, 'head' | 'branch' | 'tree'>;
-  /** The user's HEAD after it. */
-  head?: string;
+  /** And after it. */
+  after: State;
   /** The commit that was offered, where it met a conflict. */
   offered?: string;
 }
@@ -59,10 +57,10 @@ export class Records {
   }
 
   async add(applied: Applied): Promise<void> {
-    const { start, now, base, before, head, offered } = applied;
+    const { start, now, before, after, offered } = applied;
     const held = (state: State): Promise<string> => this.repository.commit(state.tree, [state.head], 'Kept');
     // As parents, all that it names outlives `git gc`.
-    const parents = [...(await Promise.all([start, now, before, { tree: base }].map(held))), head, offered];
+    const parents = [...(await Promise.all([start, now, before, after].map(held))), offered];
     const json = JSON.stringify({ ...applied, createdAt: this.run.createdAt });
     await this.#keep('applied', await this.repository.commit(now.tree, parents, `Applied ${this.run.id}\n\n${json}`));
   }
@@ -73,15 +71,16 @@ export class Records {
     return ref;
   }
 
-  async #stands({ now, base, before, head, offered }: Applied, local: Local, trees: Trees): Promise<boolean> {
+  async #stands({ before, after, offered }: Applied, local: Local, trees: Trees): Promise<boolean> {
     const { repository } = this;
     if (offered) return repository.isIn(offered, local.head);
-    if (head !== before.head) {
-      if (await repository.isIn(head, local.head)) return true;
+    if (after.head !== before.head) {
+      if (await repository.isIn(after.head, local.head)) return true;
       // Its commits were reset away, or are on another branch. Otherwise they were amended or rebased.
       if (local.branch !== before.branch || (await repository.isIn(local.head, before.head))) return false;
     }
-    const brought = new Set((await trees.changes(base, now.tree)).map(({ path }) => path));
-    return (await trees.changes(before.tree, local.tree)).some(({ path }) => brought.has(path));
+    // It is undone where taking it back would change nothing.
+    const { tree, conflicts } = await trees.tryMerge(after.tree, local.tree, before.tree);
+    return !!conflicts || tree !== local.tree;
   }
 }
