@@ -152,6 +152,12 @@ describe('meanwhile apply', () => {
       'echo > my.env',
       'my.env',
     ],
+    [
+      'an ignored file that the run committed',
+      'echo run > my.env; git add -f my.env; git commit -qm Run',
+      'echo mine > my.env',
+      'my.env',
+    ],
     ['an ignored file in a folder that goes', 'rm -r sub; echo > sub', 'echo mine > sub/my.env', 'sub/my.env'],
     [
       'an edit that git is told to overlook',
@@ -206,6 +212,13 @@ describe('meanwhile apply', () => {
       'echo run > sub/c',
       'git status -s',
       ' M a\n M sub/c',
+    ],
+    [
+      'an ignored file that the run committed',
+      'true',
+      'echo run | tee sub/my.env gone; git add -f sub gone; git commit -qm Run; rm gone',
+      'git status -s; cat sub/my.env',
+      ' M a\n D gone\nrun',
     ],
     ['a file that only the user ignores', 'echo new > .git/info/exclude', 'echo run > new', 'cat new', 'run'],
   ])('works with %s', async (_, setup, command, check, expected) => {

@@ -1,5 +1,4 @@
 // Brings a run's work into the user's repository. All is merged among git's objects before anything is changed.
-import { join } from 'node:path';
 import type { MeanwhileClient } from '../../client/client.js';
 import type { Run } from '../../contract/responses.js';
 import { hasEnded } from '../../contract/status.js';
@@ -77,7 +76,7 @@ export async function applyRun(client: MeanwhileClient, id: string, folder = pro
   const downloaded = await download(client, id, repository);
 
   return withScratch(async (scratch) => {
-    const trees = new Trees(repository, join(scratch, 'trees'));
+    const trees = new Trees(repository, scratch);
     const [checkout, records] = await Promise.all([Checkout.read(trees, scratch), Records.read(repository, run)]);
     const local = checkout.state;
     const guesses = [records.all[0]?.start.tree ?? EMPTY_TREE, await trees.of(local.head), local.tree];
