@@ -175,15 +175,16 @@ describe('meanwhile apply', () => {
     expect({ exitCode, stderr }).toEqual({ exitCode: 1, stderr: expect.stringContaining(` ${named}`) });
     expect(state()).toBe(before);
     expect(stdout).toContain(`git merge meanwhile/${run.id}`);
+    expect(/First move.*: (.*)/.exec(stdout)?.[1]).toBe(named.endsWith('.env') ? named : undefined);
     expect(me.sh(`git show meanwhile/${run.id}:other`)).toBe('other');
   });
 
   test('goes on from an offered branch that the user has merged', async () => {
     const me = user();
     const run = await me.runHere(set('a', 1, 'run'));
-    me.sh(`${set('a', 1, 'mine')}; git commit -qam Mine`);
-    expect((await run.apply()).exitCode).toBe(1);
-    me.sh(`git merge meanwhile/${run.id} || true`);
+    me.sh(`${set('a', 1, 'mine')}; git commit -qam Mine; git branch meanwhile`);
+    expect(await run.apply()).toMatchObject({ exitCode: 1, stdout: expect.stringContaining(`meanwhile-${run.id}`) });
+    me.sh(`git merge meanwhile-${run.id} || true`);
     expect(await run.apply()).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('A merge is under way') });
     me.sh('git checkout --ours a; git commit -qam Merged');
     await run.followUp(set('a', 9, 'more'));

@@ -51,8 +51,11 @@ async function offer(trees: Trees, run: Run, { head, tree }: State): Promise<{ b
     head && tree === (await trees.of(head))
       ? head
       : await repository.commit(tree, [head], `What ${run.id} left uncommitted`, new Date(run.createdAt));
+  // git cannot have a branch below another.
+  const isTaken = await repository.succeeds(['show-ref', '--verify', 'refs/heads/meanwhile']);
+  const name = isTaken ? nameOf(run).replace('/', '-') : nameOf(run);
   for (let number = 1; ; number++) {
-    const branch = nameOf(run) + (number > 1 ? `-${number}` : '');
+    const branch = name + (number > 1 ? `-${number}` : '');
     const existing = await repository.ask(['rev-parse', '--verify', '--quiet', `refs/heads/${branch}`]);
     if (!existing) await repository.bytes(['update-ref', `refs/heads/${branch}`, commit, '']);
     if (!existing || existing === commit) return { branch, commit };
@@ -98,6 +101,8 @@ export async function applyRun(client: MeanwhileClient, id: string, folder = pro
       console.log(
         `Nothing was changed. The work is on the branch ${branch}: commit yours, and \`git merge ${branch}\`.`,
       );
+      const ignored = await checkout.inTheWayOf(work.now.tree);
+      if (ignored.length > 0) console.log(`First move these away, or git will overwrite them: ${nameSome(ignored)}`);
       return false;
     }
 

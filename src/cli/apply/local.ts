@@ -40,8 +40,8 @@ export class Checkout {
     this.state.tree = await this.files.text(['write-tree']);
   }
 
-  /** Throws a `Conflict` where writing `tree` would destroy what git has no copy of. */
-  async checkRoomFor(tree: string): Promise<void> {
+  /** The files that writing `tree` would destroy, and that git has no copy of. */
+  async inTheWayOf(tree: string): Promise<string[]> {
     const changes = await this.trees.changes(this.state.tree, tree);
     const ignoresCase = (await this.files.ask(['config', '--bool', 'core.ignoreCase'])) === 'true';
     const keyOf = (path: string): string => (ignoresCase ? path.toLowerCase() : path);
@@ -50,8 +50,13 @@ export class Checkout {
       .filter(({ status }) => status === 'A')
       .flatMap(({ path }) => this.#fileAbove(path) ?? this.#filesAt(path))
       .filter((path) => !removed.has(keyOf(path)));
-    if (inTheWay.length > 0)
-      throw new Conflict('The run would overwrite files that it was not given:', [...new Set(inTheWay)]);
+    return [...new Set(inTheWay)];
+  }
+
+  /** Throws a `Conflict` where `tree` cannot be written without loss. */
+  async checkRoomFor(tree: string): Promise<void> {
+    const inTheWay = await this.inTheWayOf(tree);
+    if (inTheWay.length > 0) throw new Conflict('The run would overwrite files that it was not given:', inTheWay);
     const { exitCode, stderr } = await this.#writer.attempt(['read-tree', '-n', '-m', '-u', this.state.tree, tree]);
     if (exitCode !== 0) throw new Conflict(`git cannot write the run's files. ${stderr}`);
   }
