@@ -123,6 +123,14 @@ describe('meanwhile apply', () => {
     expect(await applied(run)).toContain('Nothing to apply');
   });
 
+  test('names the uncommitted work that the run has dropped', async () => {
+    const me = user();
+    me.sh(`${set('a b', 1, 'mine')}; echo mine > new`);
+    const printed = await applied(await me.runHere('git stash push -qu a new'));
+    expect(printed).toMatch(/dropped.*: a, new$/);
+    expect(me.sh(`git show ${/refs\/\S+/.exec(printed)}:new`)).toBe('mine');
+  });
+
   test("follows an amended commit, and never drops one of the user's or one that is pushed", async () => {
     const me = user();
     const run = await me.runHere(`${set('a', 1, 'first')}; git commit -qam First`);

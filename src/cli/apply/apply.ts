@@ -69,6 +69,13 @@ async function describe(repository: Repository, before: Local, after: Local): Pr
   return printable([commits, files].filter(Boolean).join('\n'));
 }
 
+/** The files whose uncommitted changes are gone whole, as after a `git stash` or `git clean` in the run. */
+async function dropped(trees: Trees, before: Local, after: Local): Promise<string[]> {
+  const head = await trees.of(before.head);
+  const kept = new Set(await trees.changedPaths(head, after.tree));
+  return (await trees.changedPaths(head, before.tree)).filter((path) => !kept.has(path));
+}
+
 /** Prints what it did. Returns false where a conflict kept it from changing anything. */
 export async function applyRun(client: MeanwhileClient, id: string, folder = process.cwd()): Promise<boolean> {
   const repository = await requireRepository(folder, 'apply');
@@ -115,6 +122,9 @@ export async function applyRun(client: MeanwhileClient, id: string, folder = pro
     });
     await records.add({ ...record, after: next });
     console.log(`Applied ${id}:\n${await describe(repository, local, next)}`);
+    const lost = await dropped(trees, local, next);
+    if (lost.length > 0)
+      console.log(`The run dropped what was uncommitted in these; your earlier state has it: ${nameSome(lost)}`);
     return true;
   });
 }
