@@ -82,7 +82,8 @@ export const Task = z
   .object({
     id: z.string(),
     name: z.string().nullable(),
-    command: z.string(),
+    kind: z.string().describe('`command`, `timer`, `tool`, `question` or `mcp`. More may be added.'),
+    command: z.string().describe('What it does, in words where it is no command.'),
     status: TaskStatus,
     exitCode: z.int().nullable(),
     reason: z.string().nullable().describe('Why it was skipped, lost or stopped.'),

@@ -81,6 +81,7 @@ export async function viewOfTask(data: RunStore, task: TaskRecord): Promise<Task
   return {
     id: task.id ?? task.key,
     name: task.name ?? null,
+    kind: task.kind ?? 'command',
     command: await readTaskTitle(data, task.source),
     status: task.status,
     exitCode: task.exitCode ?? null,

@@ -5,7 +5,7 @@ import type { StartPlan } from '../domain/plans.js';
 import { isAllowed } from '../runner/scripts/allowed.js';
 import { traitsOf } from '../runner/scripts/traits.js';
 import { preview } from '../support/text.js';
-import { seconds, TIMEOUT_HINTS, taskName } from './fields.js';
+import { newTaskName, seconds, TIMEOUT_HINTS, taskName } from './fields.js';
 import { defineTool } from './tool.js';
 
 const input = z.strictObject({
@@ -15,8 +15,7 @@ const input = z.strictObject({
     .optional()
     .describe('true: get a task id at once. false: wait for the output, however long it takes.'),
   timeout_seconds: seconds.optional().describe('Kill it this long after it starts. Default 3600; none for a service.'),
-  name: taskName
-    .regex(/^(?!bg_\d+$)/, 'must not look like a task id')
+  name: newTaskName
     .optional()
     .describe('Works as its task id, also in later calls of this reply.'),
   after: z

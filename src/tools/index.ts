@@ -8,6 +8,7 @@ import { listFilesTool } from './list-files.js';
 import { pushBranchTool } from './push-branch.js';
 import { readFileTool } from './read-file.js';
 import { searchFilesTool } from './search-files.js';
+import { setTimerTool } from './set-timer.js';
 import type { Tool } from './tool.js';
 import { waitBackgroundTool } from './wait-background.js';
 import { writeFileTool } from './write-file.js';
@@ -25,6 +26,7 @@ export const TOOLS: Tool[] = [
   editFileTool,
   searchFilesTool,
   listFilesTool,
+  setTimerTool,
   pushBranchTool,
   fetchRemoteTool,
 ];

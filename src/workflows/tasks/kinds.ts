@@ -1,9 +1,11 @@
 import { commandKind } from './command.js';
 import type { TaskKind } from './kind.js';
+import { timerKind } from './timer.js';
 
 /** By the `kind` of a task's plan. A name is never taken away: histories hold it. */
 export const TASK_KINDS: Record<string, TaskKind> = {
   command: commandKind,
+  timer: timerKind,
 };
 
 export function kindOf({ kind = 'command' }: { kind?: string }): TaskKind {
