@@ -1,10 +1,11 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../contract/constants.js';
 import type { RunEvent } from '../contract/events.js';
-import type { CreateRun, Decision, ReplaceCredentials, SendMessage } from '../contract/requests.js';
+import type { CreateRun, Decision, ReplaceCredentials, SendMessage, TaskResult } from '../contract/requests.js';
 import type { Page, Run, RunStatus, Task, TaskStatus, TranscriptMessage } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import { MeanwhileError } from './error.js';
+import { serveTools, type ToolHandlers } from './serve-tools.js';
 
 const RECONNECT_MS = 500;
 /** Below the idle timeouts of common proxies. */
@@ -151,6 +152,22 @@ export class MeanwhileClient {
 
   killTask(id: string, taskId: string): Promise<Task> {
     return this.#post(runPath(id, 'tasks', taskId, 'kill'));
+  }
+
+  /** Answers one of the run's `pendingCalls`, across restarts of the server. */
+  async answer(id: string, taskId: string, result: TaskResult): Promise<void> {
+    // Written out first, as a value that JSON cannot hold throws what a fault of the network does.
+    const body = JSON.parse(JSON.stringify(result));
+    await this.#persist(() => this.#post(runPath(id, 'tasks', taskId, 'result'), body), undefined);
+  }
+
+  /**
+   * Answers the run's calls of these tools until it ends or `signal` aborts, and returns the ended run.
+   * It starts with the calls that are pending, so after a restart of your process a handler may run twice.
+   */
+  serveTools(id: string, handlers: ToolHandlers, { signal }: { signal?: AbortSignal } = {}): Promise<Run> {
+    const readRun = (): Promise<Run> => this.#persist(() => this.#get(runPath(id), {}, signal), signal);
+    return serveTools({ client: this, readRun, handlers, signal });
   }
 
   async decide(id: string, approvalId: string, decision: Decision): Promise<void> {

@@ -1,17 +1,20 @@
 export type { DurableEvent, LiveEvent, RunEvent } from '../contract/events.js';
 export type {
+  CallerTool,
   CreateRun,
   Decision,
   Image,
   Limits,
   ReplaceCredentials,
   SendMessage,
+  TaskResult,
   WorkspaceSource,
 } from '../contract/requests.js';
 export type {
   Approval,
   ErrorCode,
   Page,
+  PendingCall,
   Run,
   RunError,
   RunStatus,
@@ -24,3 +27,4 @@ export type {
 export { hasEnded, isLive } from '../contract/status.js';
 export { type ClientOptions, type EventOptions, type ListOptions, MeanwhileClient, type TaskOutput } from './client.js';
 export { MeanwhileError } from './error.js';
+export type { ToolHandler, ToolHandlers } from './serve-tools.js';

@@ -1,6 +1,7 @@
 // Imported by workflow code: no zod, no Node modules.
 
 export const DEFAULT_TIMEOUT_SECONDS = 3600;
+export const DEFAULT_ANSWER_SECONDS = 24 * 3600;
 export const MAX_TIMEOUT_SECONDS = 7 * 24 * 3600;
 export const NEXT_OFFSET_HEADER = 'X-Next-Offset';
 export const TASK_STATUS_HEADER = 'X-Task-Status';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Approval, RunError, RunStatus, Task, Usage, Verification } from './responses.js';
+import { Approval, PendingCall, RunError, RunStatus, Task, Usage, Verification } from './responses.js';
 
 const durable = z.object({ id: z.int().describe('Counts up from 1 in each run.'), at: z.iso.datetime() });
 const turn = z.int();
@@ -42,6 +42,7 @@ const DurableEvent = z.discriminatedUnion('type', [
     isError: z.boolean(),
   }),
   durable.extend({ type: z.enum(['task.queued', 'task.started', 'task.matched', 'task.ended']), task: Task }),
+  durable.extend({ type: z.literal('call.pending'), call: PendingCall }),
   durable.extend({ type: z.literal('approval.requested'), approval: Approval }),
   durable.extend({
     type: z.literal('approval.resolved'),

@@ -5,6 +5,11 @@ export const MAX_WORKSPACE_FILES = 10_000;
 export const MAX_UNREAD_MESSAGES = 100;
 export const MAX_SECRETS_BYTES = 64_000;
 const MAX_MESSAGE_IMAGES = 20;
+const MAX_TOOLS = 128;
+const MAX_SCHEMAS_BYTES = 200_000;
+const MAX_RESULT_BYTES = 1_000_000;
+/** Longer than a command may run: a person may be away for a week. */
+const MAX_ANSWER_SECONDS = 365 * 24 * 3600;
 
 const words = z.string().regex(/\S/, 'must not be blank');
 export const withoutNul = z.string().refine((text) => !text.includes('\0'), 'must not contain a NUL character');
@@ -146,6 +151,18 @@ const identityPart = z
   .regex(/^[^<>\p{Cc}]*$/u, 'must be one line without "<" or ">"')
   .regex(/[\p{L}\p{N}]/u, 'must have a letter or a digit');
 
+const JsonSchema = z.record(z.string(), z.unknown()).describe('A JSON Schema, read as draft 2020-12.');
+
+const CallerTool = z
+  .strictObject({
+    name: z.string().regex(/^[\w-]{1,64}$/, 'must be 1 to 64 of A-Z, a-z, 0-9, "_" and "-"'),
+    description: z.string(),
+    inputSchema: JsonSchema,
+    background: z.boolean().optional().describe('The model gets a task id at once, and works on.'),
+    timeoutSeconds: z.number().positive().max(MAX_ANSWER_SECONDS).optional().describe('Default: one day.'),
+  })
+  .meta({ id: 'CallerTool' });
+
 export const CreateRun = z
   .strictObject({
     prompt: words,
@@ -174,6 +191,12 @@ export const CreateRun = z
       .max(100)
       .optional()
       .describe('Commands that need no approval, word for word. A final " *" allows more words.'),
+    tools: z
+      .array(CallerTool)
+      .max(MAX_TOOLS)
+      .refine(...fitsIn(MAX_SCHEMAS_BYTES))
+      .optional()
+      .describe('Tools that the caller runs. Their calls appear in `pendingCalls`.'),
     webhook: Webhook.optional(),
     metadata: z
       .record(z.string(), z.unknown())
@@ -196,6 +219,17 @@ export const Decision = z
   .strictObject({ approve: z.boolean(), reason: z.string().max(4000).optional() })
   .meta({ id: 'Decision' });
 
+export const TaskResult = z
+  .strictObject({
+    output: z
+      .unknown()
+      .refine((value) => value !== undefined, { error: 'is required', abort: true })
+      .refine(...fitsIn(MAX_RESULT_BYTES))
+      .describe('Text, or any other JSON value, which the model reads as JSON.'),
+    isError: z.boolean().optional(),
+  })
+  .meta({ id: 'TaskResult' });
+
 export const ReplaceCredentials = z
   .strictObject({
     secrets: Secrets.optional().describe('Replaces or adds those that it names. The others stay.'),
@@ -208,5 +242,7 @@ export type Image = z.infer<typeof Image>;
 export type Limits = z.infer<typeof Limits>;
 export type CreateRun = z.infer<typeof CreateRun>;
 export type SendMessage = z.infer<typeof SendMessage>;
+export type CallerTool = z.infer<typeof CallerTool>;
+export type TaskResult = z.infer<typeof TaskResult>;
 export type Decision = z.infer<typeof Decision>;
 export type ReplaceCredentials = z.infer<typeof ReplaceCredentials>;

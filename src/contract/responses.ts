@@ -42,6 +42,10 @@ export const Usage = z
 
 export const Approval = z.object({ id: z.string(), tool: z.string(), input: z.unknown() }).meta({ id: 'Approval' });
 
+export const PendingCall = z
+  .object({ runId: z.string(), taskId: z.string(), tool: z.string(), input: z.unknown() })
+  .meta({ id: 'PendingCall' });
+
 export const Verification = z
   .object({
     status: z.enum(['pending', 'running', 'passed', 'failed']),
@@ -64,6 +68,7 @@ export const Run = z
     turns: z.int(),
     limits: Limits,
     pendingApprovals: z.array(Approval),
+    pendingCalls: z.array(PendingCall).describe('The calls that the caller is to answer, oldest first.'),
     verification: Verification.nullable(),
     push: Push.nullable().describe('What the run last put on its branch.'),
     warnings: z.array(z.string()).describe('What its clone lacks, in words for a person.'),
@@ -137,6 +142,7 @@ export type RunStatus = z.infer<typeof RunStatus>;
 export type RunError = z.infer<typeof RunError>;
 export type Usage = z.infer<typeof Usage>;
 export type Approval = z.infer<typeof Approval>;
+export type PendingCall = z.infer<typeof PendingCall>;
 export type Verification = z.infer<typeof Verification>;
 export type Push = z.infer<typeof Push>;
 export type Run = z.infer<typeof Run>;

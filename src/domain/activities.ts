@@ -73,7 +73,10 @@ export interface WorkerActivities {
   countAttempts: Activity<Required<Counted>, Spend>;
   closeTranscript: Activity<{ head?: Ref; input: TurnInput }, Ref>;
   readStoredOutput: Activity<{ ref: Ref } & OutputRequest, ToolResult>;
-  sendWebhook: Activity<{ batch: number }, void>;
+  /** Returns the ending that stands: this one, or the caller's answer. */
+  closeCall: Activity<{ key: string; ending: Ending }, Ending>;
+  /** With no `topic` it tells of the run's status. */
+  sendWebhook: Activity<{ batch: number; topic?: 'tool_call' }, void>;
 }
 
 export interface RunnerActivities {

@@ -63,6 +63,7 @@ export type JournalEvent =
   | { type: 'tool.call'; call: CallRef }
   | { type: 'tool.result'; call: CallRef; result: ToolResult }
   | { type: 'task.queued' | 'task.started' | 'task.matched' | 'task.ended'; task: TaskRecord }
+  | { type: 'call.pending'; taskId: string; call: CallRef }
   | ({ type: 'approval.requested' } & ApprovalRequest)
   | { type: 'approval.resolved'; id: string; outcome: 'approved' | 'denied' | 'withdrawn' }
   | { type: 'verification.updated'; verification: Verification };

@@ -40,6 +40,8 @@ export interface StartPlan extends TaskPlan {
   after?: string[];
   /** It waits neither for `setup` nor for the earlier tasks of its reply. */
   isIndependent?: boolean;
+  /** The later tasks of its reply do not queue behind it where it outlasts the foreground time. */
+  holdsNothingBack?: boolean;
 }
 
 export type ControlPlan =

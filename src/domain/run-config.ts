@@ -35,6 +35,8 @@ export interface RunConfig {
   verify?: { preview: string; maxAttempts: number };
   hasWebhook: boolean;
   mayPush?: boolean;
+  /** It has tools whose calls the caller answers. */
+  asksCaller?: boolean;
   /** Something other than a task lives on its runner, so it does not leave it while it waits. */
   keepsRunner?: boolean;
   hasPrice?: boolean;

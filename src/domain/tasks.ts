@@ -68,3 +68,11 @@ export interface OutputRequest {
 
 /** How much of its output an ending carries. */
 export const EXCERPT_BYTES = 30_000;
+
+export function outcomeOf({ status, exitCode, reason }: Pick<TaskRecord, 'status' | 'exitCode' | 'reason'>): string {
+  return `${status}${exitCode === undefined ? '' : `, exit code ${exitCode}`}${reason ? ` (${reason})` : ''}`;
+}
+
+export function isAnsweredByCaller({ kind }: TaskRecord): boolean {
+  return kind === 'tool' || kind === 'question';
+}

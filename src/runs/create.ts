@@ -17,6 +17,7 @@ import { checkFreeOfSecrets, checkVault, splitCredentials } from './credentials.
 import type { RunDependencies, RunPolicy } from './dependencies.js';
 import { RequestError } from './errors.js';
 import { checkImages, putImages } from './given-images.js';
+import { checkGivenTools } from './given-tools.js';
 import type { Outbox } from './outbox.js';
 import type { Renewals } from './renewals.js';
 
@@ -52,6 +53,7 @@ async function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): Pro
       verify: verify && { preview: shown(verify.command), maxAttempts: verify.maxAttempts ?? DEFAULT_VERIFY_ATTEMPTS },
       hasWebhook: request.webhook !== undefined,
       mayPush: request.workspace?.git?.push && true,
+      asksCaller: !!request.tools?.length || undefined,
       hasPrice: hasPrice(request.model ?? policy.defaultModel, policy.prices),
       tuning: policy.tuning,
     },
@@ -88,6 +90,7 @@ async function checkRequest(
     );
   }
   checkFreeOfSecrets(request, mask);
+  await checkGivenTools(request);
   await workspaces.check(request);
 }
 
@@ -142,6 +145,7 @@ export async function createRun(
         setup,
         verify,
         autoApprove: request.autoApprove,
+        tools: request.tools,
         network,
         webhookUrl: webhook?.url,
         pushBranch: workspace.git?.push?.branch,

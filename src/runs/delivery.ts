@@ -8,6 +8,7 @@ import { RunStore } from '../store/run-store.js';
 import { unlessDamaged } from '../store/store.js';
 import type { RunDependencies } from './dependencies.js';
 import { Executions } from './executions.js';
+import { openCalls, signalOf } from './pending-calls.js';
 
 /** The last message that needs no signal. */
 function lastDelivered(snapshot: Snapshot | undefined): number {
@@ -18,12 +19,20 @@ function lastDelivered(snapshot: Snapshot | undefined): number {
 export async function deliver(deps: RunDependencies, record: RunRecord): Promise<void> {
   const data = new RunStore(deps.store, record.config.run);
   const executions = new Executions(deps, record);
-  const snapshot = (await latestBatch(data))?.snapshot;
+  const batch = await latestBatch(data);
+  const snapshot = batch?.snapshot;
   const messages = announcementOf(await messagesAfter(data, lastDelivered(snapshot)), record.previews);
   if (messages) await executions.signalWithStart('userMessage', messages);
   const id = snapshot?.approval?.id;
   const decision = id && (await data.find(`decisions/${id}`));
   if (decision) await executions.signal('approval', { id, ...decision });
+}
+
+/** After a crash or an outage, when it is not known which of the caller's answers have been sent. */
+export async function deliverAnswers(deps: RunDependencies, record: RunRecord): Promise<void> {
+  const data = new RunStore(deps.store, record.config.run);
+  for (const { task, ending } of await openCalls(data, record, await latestBatch(data)))
+    if (ending) await new Executions(deps, record).signal('taskEnded', signalOf(data, task, ending));
 }
 
 /** Stops the run as of its last message, unless that was accepted after `asOf`. Returns whether it did. */

@@ -6,6 +6,7 @@ import { spokenText } from '../model/spoken-text.js';
 import type { RunStore } from '../store/run-store.js';
 import { getEntry, getToolUse, isImage, renderResult } from '../store/transcript.js';
 import { readCall } from '../tools/stored-calls.js';
+import { viewOfCall } from './pending-calls.js';
 import { resultText, viewOfApproval, viewOfTask } from './views.js';
 
 type Body<Event> = Event extends DurableEvent ? Omit<Event, 'id' | 'at'> : never;
@@ -56,6 +57,8 @@ export async function expandEvent(data: RunStore, event: JournalEvent): Promise<
     case 'task.matched':
     case 'task.ended':
       return { type: event.type, task: await viewOfTask(data, event.task) };
+    case 'call.pending':
+      return { type: event.type, call: await viewOfCall(data, event.taskId, event.call) };
     case 'approval.requested':
       return { type: event.type, approval: await viewOfApproval(data, event) };
     case 'approval.resolved':

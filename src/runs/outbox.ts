@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { Catalog, type RunRecord } from '../store/catalog.js';
 import { publishCredentials } from '../store/credential-versions.js';
 import { isDiskFull } from '../support/errors.js';
-import { deliver } from './delivery.js';
+import { deliver, deliverAnswers } from './delivery.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
 import { removeRemains } from './removal.js';
@@ -28,13 +28,17 @@ export class Outbox {
   }
 
   /** Marks the run, lets `write` store something for it, and delivers that. */
-  accept<T extends { record: RunRecord }>(id: string, write: () => Promise<T>): Promise<T> {
+  accept<T extends { record: RunRecord }>(
+    id: string,
+    write: () => Promise<T>,
+    send = ({ record }: T): Promise<void> => deliver(this.deps, record),
+  ): Promise<T> {
     const { store, feed, log } = this.deps;
     return this.#withMarker(id, async (key) => {
       await store.put(key, '');
       const written = await write();
       feed.changed(written.record.config.run);
-      await deliver(this.deps, written.record)
+      await send(written)
         .then(() => store.remove(key))
         .catch((err: unknown) => {
           this.#nextSweepAt = 0;
@@ -113,6 +117,7 @@ export class Outbox {
     if (record) {
       await publishCredentials(this.#catalog, record);
       await deliver(this.deps, record);
+      if (record.config.asksCaller) await deliverAnswers(this.deps, record);
     }
     delivered.add(id);
     return true;

@@ -5,10 +5,12 @@ import {
   MAX_UNREAD_MESSAGES,
   type ReplaceCredentials,
   type SendMessage,
+  type TaskResult,
 } from '../contract/requests.js';
 import type { Task } from '../contract/responses.js';
 import { hasEnded, isLive } from '../contract/status.js';
-import { Catalog } from '../store/catalog.js';
+import type { Ending } from '../domain/tasks.js';
+import { Catalog, type RunRecord } from '../store/catalog.js';
 import { latestBatch } from '../store/journal.js';
 import { outlineOf } from '../store/messages.js';
 import type { RunStore } from '../store/run-store.js';
@@ -24,9 +26,10 @@ import { Executions } from './executions.js';
 import { checkImages, putImages } from './given-images.js';
 import { checkHealth } from './health.js';
 import { Outbox } from './outbox.js';
+import { signalOf, storeResult } from './pending-calls.js';
 import { Renewals } from './renewals.js';
 import { RunFollower } from './run-follower.js';
-import { type OpenRun, RunReader } from './run-reader.js';
+import { findTask, type OpenRun, RunReader } from './run-reader.js';
 import { TerminatedRuns } from './terminated-runs.js';
 import { Uploads } from './uploads.js';
 
@@ -106,6 +109,22 @@ export class RunService {
     if (!standing) throw new RequestError('not_found', `The run has no pending approval ${clip(id, 64)}.`);
     if (standing.approve !== decision.approve)
       throw new RequestError('conflict', `${id} has already been ${standing.approve ? 'approved' : 'denied'}.`);
+  }
+
+  /** The first result stands. The same one again is accepted. */
+  async answer({ record, data }: OpenRun, idOrName: string, result: TaskResult): Promise<string> {
+    const [task, mask] = await Promise.all([findTask(data, idOrName), this.#maskOf(data)]);
+    const write = async (): Promise<{ record: RunRecord; ending: Ending }> => {
+      const ending = await storeResult(data, task, result, mask);
+      await this.#checkStillThere({ record, data });
+      return { record, ending };
+    };
+    if (!isLive(task)) await write();
+    else
+      await this.#outbox.accept(data.run.id, write, ({ ending }) =>
+        new Executions(this.deps, record).signal('taskEnded', signalOf(data, task, ending)),
+      );
+    return task.id ?? task.key;
   }
 
   async replaceCredentials(run: OpenRun, request: ReplaceCredentials): Promise<void> {

@@ -14,6 +14,7 @@ import type { RunStore } from '../store/run-store.js';
 import { type Entry, getEntry, textOf } from '../store/transcript.js';
 import { pushBranchTool } from '../tools/push-branch.js';
 import { readCall, readTaskTitle } from '../tools/stored-calls.js';
+import { pendingCalls } from './pending-calls.js';
 
 const iso = (time: number): string => new Date(time).toISOString();
 
@@ -55,6 +56,7 @@ export async function viewOfRun(
     turns: snapshot?.turn ?? 0,
     limits: snapshot?.limits ?? { ...DEFAULT_LIMITS, ...record.config.limits },
     pendingApprovals: snapshot?.approval ? [await viewOfApproval(data, snapshot.approval)] : [],
+    pendingCalls: await pendingCalls(data, record, batch),
     verification:
       snapshot?.verification ?? (record.config.verify ? { status: 'pending', exitCode: null, attempts: 0 } : null),
     push: (record.config.mayPush && (await data.find('push'))) || null,

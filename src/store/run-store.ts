@@ -5,11 +5,13 @@ import type { Push, Usage } from '../contract/responses.js';
 import { type Ref, type RunKey, slugOf } from '../domain/ids.js';
 import type { StoredImage } from '../domain/results.js';
 import type { Survey } from '../domain/survey.js';
+import type { Ending } from '../domain/tasks.js';
 import type { LiveState } from './feed.js';
 import { getJson, MissingEntryError, requireJson, type Store } from './store.js';
 
 /** The parts of the request that activities read. None of them enters Temporal's history. */
-export interface RunSpec extends Pick<CreateRun, 'system' | 'effort' | 'env' | 'setup' | 'verify' | 'autoApprove'> {
+export interface RunSpec
+  extends Pick<CreateRun, 'system' | 'effort' | 'env' | 'setup' | 'verify' | 'autoApprove' | 'tools'> {
   model: string;
   network: boolean;
   webhookUrl?: string;
@@ -93,6 +95,8 @@ interface Documents {
   [end: `attempt-ends/${number}`]: Attempt;
   'latest-batch': number;
   [message: `messages/${number}`]: StoredMessage;
+  /** By task: the caller's answer, or why it is too late for one. The first stands. */
+  [ending: `call-endings/${string}`]: Ending;
   [decision: `decisions/${string}`]: Decision;
 }
 

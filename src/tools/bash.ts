@@ -15,9 +15,7 @@ const input = z.strictObject({
     .optional()
     .describe('true: get a task id at once. false: wait for the output, however long it takes.'),
   timeout_seconds: seconds.optional().describe('Kill it this long after it starts. Default 3600; none for a service.'),
-  name: newTaskName
-    .optional()
-    .describe('Works as its task id, also in later calls of this reply.'),
+  name: newTaskName.optional().describe('Works as its task id, also in later calls of this reply.'),
   after: z
     .array(taskName)
     .max(64)

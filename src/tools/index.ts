@@ -1,5 +1,6 @@
 import type { RunSpec } from '../store/run-store.js';
 import { bashTool } from './bash.js';
+import { callerTool } from './caller-tool.js';
 import { checkBackgroundTool } from './check-background.js';
 import { editFileTool } from './edit-file.js';
 import { fetchRemoteTool } from './fetch-remote.js';
@@ -36,6 +37,11 @@ export function findTool(name: string): Tool | undefined {
 }
 
 /** The built-in tools, and those that are made from what the run was given. */
-export function toolsOf(_spec: RunSpec): Tool[] {
-  return TOOLS;
+export function toolsOf({ tools = [] }: RunSpec): Tool[] {
+  return [...TOOLS, ...tools.map(callerTool)];
+}
+
+/** Whether or not this run would be offered the tool, and whether or not this release has it. */
+export function isReservedName(name: string): boolean {
+  return findTool(name) !== undefined || /^(mcp__|(submit_result|start_agent|merge_agent)$)/.test(name);
 }

@@ -1,8 +1,9 @@
 import { isLive } from '../contract/status.js';
 import type { RunConfig } from '../domain/run-config.js';
+import { outcomeOf } from '../domain/tasks.js';
 import { escapeMarkdown } from '../support/text.js';
 import type { RunState } from './state.js';
-import { nameOf, outcomeOf, type TaskRow } from './tasks/row.js';
+import { nameOf, type TaskRow } from './tasks/row.js';
 
 const MAX_ROWS = 25;
 

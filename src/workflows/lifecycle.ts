@@ -13,6 +13,7 @@ import { leaveRunner } from './placement.js';
 import { RunContext } from './run-context.js';
 import { handleSignals, receiveMessages } from './signals.js';
 import { type RunState, stateFrom } from './state.js';
+import { announceCalls } from './tasks/caller.js';
 import { attachTask, needsRunner, reattachTasks } from './tasks/dispatch.js';
 import { RECENT_TASKS } from './tasks/forget.js';
 import { notifyWebhook } from './webhook.js';
@@ -52,6 +53,7 @@ export async function startExecution(
   cancelRequested.catch(() => run.cancel(run.snapshot.messagesReceived));
   run.detach(run.publishJournal());
   run.detach(enforceDeadline(run));
+  if (config.hasWebhook && config.asksCaller) run.detach(announceCalls(run));
   return run;
 }
 

@@ -1,10 +1,11 @@
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { Verification } from '../contract/responses.js';
 import { isLive } from '../contract/status.js';
+import { outcomeOf } from '../domain/tasks.js';
 import { pushAndComplete } from './last-push.js';
 import type { RunContext } from './run-context.js';
 import { killTask } from './tasks/dispatch.js';
-import { newTask, outcomeOf, recordOf } from './tasks/row.js';
+import { newTask, recordOf } from './tasks/row.js';
 
 function report(run: RunContext, verification: Verification): void {
   run.snapshot.verification = verification;

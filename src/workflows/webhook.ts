@@ -1,12 +1,15 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { scheduleActivity, startChild, workflowInfo } from '@temporalio/workflow';
+import type { InputOf } from '../domain/activities.js';
 import type { RunKey } from '../domain/ids.js';
 import { ACTIVITY_DEFAULTS } from './activity-caller.js';
 import type { RunContext } from './run-context.js';
 
+type Topic = InputOf<'sendWebhook'>['topic'];
+
 /** A workflow of its own, so that its retries neither hold the run open nor end with it. */
-export async function deliverWebhook(run: RunKey, batch: number): Promise<void> {
-  await scheduleActivity('sendWebhook', [{ run, batch }], {
+export async function deliverWebhook(run: RunKey, batch: number, topic?: Topic): Promise<void> {
+  await scheduleActivity('sendWebhook', [{ run, batch, topic }], {
     ...ACTIVITY_DEFAULTS,
     summary: 'POST webhook',
     scheduleToCloseTimeout: '24 hours',
@@ -15,12 +18,12 @@ export async function deliverWebhook(run: RunKey, batch: number): Promise<void> 
 }
 
 /** Tells the run's webhook of its state in `batch`, which must be in the store already. */
-export async function notifyWebhook({ config }: RunContext, batch: number): Promise<void> {
+export async function notifyWebhook({ config }: RunContext, batch: number, topic?: Topic): Promise<void> {
   if (!config.hasWebhook) return;
   try {
     await startChild(deliverWebhook, {
-      workflowId: `${workflowInfo().workflowId}/webhook-${config.run.incarnation}-${batch}`,
-      args: [config.run, batch],
+      workflowId: `${workflowInfo().workflowId}/webhook-${config.run.incarnation}-${batch}${topic ? `-${topic}` : ''}`,
+      args: topic ? [config.run, batch, topic] : [config.run, batch],
       parentClosePolicy: 'ABANDON',
       cancellationType: 'ABANDON',
     });

@@ -41,7 +41,7 @@ export function webhookActivities(
   vault: Vault,
 ): Handlers<'sendWebhook'> {
   return {
-    async sendWebhook(data, { batch: seq }) {
+    async sendWebhook(data, { batch: seq, topic }) {
       const record = await new Catalog(data.store).find(data.run.id);
       const spec = await data.find('spec');
       if (!record || !spec?.webhookUrl) return; // The run has been deleted.
@@ -49,8 +49,8 @@ export function webhookActivities(
 
       const batch = await readBatch(data, seq);
       const run = await viewOfRun(data, record, batch, temporalUrl(record.workflowId));
-      const body = JSON.stringify({ type: `run.${run.status}`, timestamp: run.updatedAt, data: run });
-      const id = `msg_${data.run.incarnation}_${seq}`;
+      const body = JSON.stringify({ type: `run.${topic ?? run.status}`, timestamp: run.updatedAt, data: run });
+      const id = `msg_${data.run.incarnation}_${seq}${topic ? `_${topic}` : ''}`;
       const now = new Date();
       const headers = {
         'content-type': 'application/json',

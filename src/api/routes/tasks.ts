@@ -1,9 +1,10 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
 import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../../contract/constants.js';
-import { pageSchema, Task, TaskStatus } from '../../contract/responses.js';
+import { TaskResult } from '../../contract/requests.js';
+import { Accepted, pageSchema, Task, TaskStatus } from '../../contract/responses.js';
 import type { RunService } from '../../runs/run-service.js';
-import { byteOffset, errorResponses, json, runParams, waitSeconds } from './describe.js';
+import { body, byteOffset, errorResponses, json, runParams, waitSeconds } from './describe.js';
 
 const taskParams = runParams.extend({ taskId: z.string().describe('An id, or a name, which means its latest task.') });
 
@@ -47,6 +48,18 @@ const kill = createRoute({
   responses: { 202: json(Task, 'It is stopping, or had ended.'), ...errorResponses },
 });
 
+const result = createRoute({
+  method: 'post',
+  path: '/v1/runs/{id}/tasks/{taskId}/result',
+  operationId: 'answerCall',
+  summary: "Answer one of the run's pendingCalls",
+  request: { params: taskParams, body: body(TaskResult) },
+  responses: {
+    202: json(Accepted, 'The model will get it once. Another result, or one for a task that has ended, is a 409.'),
+    ...errorResponses,
+  },
+});
+
 export function addTaskRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(list, async (c) => {
     const run = await runs.read.open(c.req.param('id'));
@@ -63,6 +76,11 @@ export function addTaskRoutes(app: OpenAPIHono, runs: RunService): void {
       c.req.raw.signal,
     );
     return c.text(text, 200, { [NEXT_OFFSET_HEADER]: String(nextOffset), [TASK_STATUS_HEADER]: status });
+  });
+
+  app.openapi(result, async (c) => {
+    const { id, taskId } = c.req.valid('param');
+    return c.json({ id: await runs.answer(await runs.read.open(id), taskId, c.req.valid('json')) }, 202);
   });
 
   app.openapi(kill, async (c) => {

@@ -2,10 +2,11 @@ import { isLive } from '../../contract/status.js';
 import type { CallRef } from '../../domain/ids.js';
 import type { StartPlan } from '../../domain/plans.js';
 import { failure, success, type ToolResult } from '../../domain/results.js';
+import { outcomeOf } from '../../domain/tasks.js';
 import type { RunContext } from '../run-context.js';
 import { needsRunner } from '../tasks/dispatch.js';
 import { kindOf, TASK_KINDS } from '../tasks/kinds.js';
-import { nameOf, newTask, outcomeOf, outputOf, type TaskRow } from '../tasks/row.js';
+import { nameOf, newTask, outputOf, type TaskRow } from '../tasks/row.js';
 import { endlessHolders } from '../tasks/scheduler.js';
 import { MAX_LIVE_TASKS } from '../tasks/table.js';
 import { withTasks } from './find-tasks.js';
@@ -50,7 +51,8 @@ export async function startTask(
       if (!isLive(task)) return resultOfTask(task);
       run.tasks.moveToBackground(task);
     }
-    if (mode !== 'background' && !task.mayNeverEnd) order.moved = isIndependent ? [...order.moved, task] : [task];
+    if (mode !== 'background' && !task.mayNeverEnd && !plan.holdsNothingBack)
+      order.moved = isIndependent ? [...order.moved, task] : [task];
     const announced = announcement(task, plan);
     if (!task.outlasted || run.isDisturbed || run.runner.isOfFirstRelease) return success(announced);
     const tail = await kindOf(task).readOutput?.(run, task, { offset: -TAIL_BYTES });

@@ -1,3 +1,4 @@
+import { callerKind } from './caller.js';
 import { commandKind } from './command.js';
 import type { TaskKind } from './kind.js';
 import { timerKind } from './timer.js';
@@ -6,6 +7,7 @@ import { timerKind } from './timer.js';
 export const TASK_KINDS: Record<string, TaskKind> = {
   command: commandKind,
   timer: timerKind,
+  tool: callerKind,
 };
 
 export function kindOf({ kind = 'command' }: { kind?: string }): TaskKind {

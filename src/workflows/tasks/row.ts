@@ -1,7 +1,7 @@
 import { isLive } from '../../contract/status.js';
 import type { TaskPlan } from '../../domain/plans.js';
 import type { StoredPart } from '../../domain/results.js';
-import type { Ending, TaskRecord, TaskSource } from '../../domain/tasks.js';
+import { type Ending, outcomeOf, type TaskRecord, type TaskSource } from '../../domain/tasks.js';
 
 /** A row of the task table. A task gets an `id` when it leaves the foreground. */
 export interface TaskRow
@@ -24,6 +24,8 @@ export interface TaskRow
   killRequested?: boolean;
   /** The model has been told that it holds the run open. */
   isKnownToHold?: boolean;
+  /** How far the caller has been told that it is to answer. */
+  askedCaller?: 'byEvent' | 'byWebhook';
   edited?: string[];
   /** A command that may edit has run beside or after it, and the runner has not yet been asked what that changed. */
   mayBeStale?: boolean;
@@ -92,10 +94,6 @@ export function nameOf(task: TaskRecord): string {
 
 export function labelOf(task: TaskRecord): string {
   return task.id ? `${task.id} ${task.preview}` : task.preview;
-}
-
-export function outcomeOf({ status, exitCode, reason }: TaskRecord): string {
-  return `${status}${exitCode === undefined ? '' : `, exit code ${exitCode}`}${reason ? ` (${reason})` : ''}`;
 }
 
 export function taskLine(task: TaskRecord): string {

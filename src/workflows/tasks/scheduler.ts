@@ -1,6 +1,7 @@
 // Decides which tasks may start. Pure functions of the task table.
 import { isLive } from '../../contract/status.js';
-import { nameOf, outcomeOf, type TaskRow } from './row.js';
+import { outcomeOf } from '../../domain/tasks.js';
+import { nameOf, type TaskRow } from './row.js';
 
 const holdsPlace = (task: TaskRow): boolean => isLive(task) && task.dispatched === true;
 const isQueued = (task: TaskRow): boolean => isLive(task) && !task.dispatched;

@@ -1,0 +1,48 @@
+// A call that the run's caller answers through the API. The answer arrives as a `taskEnded` signal.
+import { condition } from '@temporalio/workflow';
+import { isLive } from '../../contract/status.js';
+import type { CallRef } from '../../domain/ids.js';
+import type { Ending } from '../../domain/tasks.js';
+import type { RunContext } from '../run-context.js';
+import { notifyWebhook } from '../webhook.js';
+import type { TaskKind } from './kind.js';
+import type { TaskRow } from './row.js';
+import { readStoredOutput } from './stored-output.js';
+import { untilDeadline } from './timer.js';
+
+/** The store decides between this ending and an answer, so an answer that was accepted is never dropped. */
+async function close(run: RunContext, task: TaskRow, status: Ending['status'], reason?: string): Promise<void> {
+  if (!isLive(task)) return;
+  const { key, id, startedAt } = task;
+  const input = { key, ending: { status, reason, startedAt, endedAt: Date.now() } };
+  run.tasks.end(key, await run.activities.callWithoutJournal('closeCall', input, { summary: `close ${id}` }));
+}
+
+export const callerKind: TaskKind = {
+  needsRunner: false,
+
+  async attach(run, task) {
+    if (!task.askedCaller) {
+      run.tasks.giveId(task);
+      task.askedCaller = 'byEvent';
+      run.record({ type: 'call.pending', taskId: task.id as string, call: task.source as CallRef });
+    }
+    await untilDeadline(task);
+    await close(run, task, 'timeout', `no answer came within ${task.timeoutSeconds} s`);
+  },
+
+  stop: (run, task) => close(run, task, 'killed', task.reason),
+  readOutput: readStoredOutput,
+};
+
+/** One webhook for the calls that become pending together. Never returns. */
+export async function announceCalls(run: RunContext): Promise<never> {
+  const unannounced = (): TaskRow[] => run.tasks.all.filter(({ askedCaller }) => askedCaller === 'byEvent');
+  for (;;) {
+    await condition(() => unannounced().length > 0);
+    const [calls, batch] = [unannounced(), run.journal.seal()];
+    await run.flush();
+    await notifyWebhook(run, batch, 'tool_call');
+    for (const task of calls) task.askedCaller = 'byWebhook';
+  }
+}
