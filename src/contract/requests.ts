@@ -197,6 +197,7 @@ export const CreateRun = z
       .refine(...fitsIn(MAX_SCHEMAS_BYTES))
       .optional()
       .describe('Tools that the caller runs. Their calls appear in `pendingCalls`.'),
+    questions: z.boolean().optional().describe('Offers `ask_user`, whose calls appear in `pendingCalls`.'),
     webhook: Webhook.optional(),
     metadata: z
       .record(z.string(), z.unknown())

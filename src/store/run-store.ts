@@ -11,7 +11,7 @@ import { getJson, MissingEntryError, requireJson, type Store } from './store.js'
 
 /** The parts of the request that activities read. None of them enters Temporal's history. */
 export interface RunSpec
-  extends Pick<CreateRun, 'system' | 'effort' | 'env' | 'setup' | 'verify' | 'autoApprove' | 'tools'> {
+  extends Pick<CreateRun, 'system' | 'effort' | 'env' | 'setup' | 'verify' | 'autoApprove' | 'tools' | 'questions'> {
   model: string;
   network: boolean;
   webhookUrl?: string;

@@ -1,4 +1,5 @@
 import type { RunSpec } from '../store/run-store.js';
+import { askUserTool } from './ask-user.js';
 import { bashTool } from './bash.js';
 import { callerTool } from './caller-tool.js';
 import { checkBackgroundTool } from './check-background.js';
@@ -30,6 +31,7 @@ export const TOOLS: Tool[] = [
   setTimerTool,
   pushBranchTool,
   fetchRemoteTool,
+  askUserTool,
 ];
 
 export function findTool(name: string): Tool | undefined {

@@ -8,6 +8,7 @@ export const TASK_KINDS: Record<string, TaskKind> = {
   command: commandKind,
   timer: timerKind,
   tool: callerKind,
+  question: callerKind,
 };
 
 export function kindOf({ kind = 'command' }: { kind?: string }): TaskKind {
