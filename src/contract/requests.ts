@@ -198,6 +198,9 @@ export const CreateRun = z
       .optional()
       .describe('Tools that the caller runs. Their calls appear in `pendingCalls`.'),
     questions: z.boolean().optional().describe('Offers `ask_user`, whose calls appear in `pendingCalls`.'),
+    outputSchema: JsonSchema.refine(...fitsIn(MAX_SCHEMAS_BYTES))
+      .optional()
+      .describe("A JSON Schema for the run's `output`, which the model must then submit."),
     webhook: Webhook.optional(),
     metadata: z
       .record(z.string(), z.unknown())

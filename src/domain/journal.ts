@@ -28,6 +28,8 @@ export interface Snapshot {
   head?: Ref;
   /** The last reply that had text. */
   lastText?: Ref;
+  /** The call that gave the run's output. */
+  output?: CallRef;
   turn: number;
   taskCount: number;
   usage: Usage;

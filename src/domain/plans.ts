@@ -50,6 +50,11 @@ export type ControlPlan =
   | { shape: 'kill'; task: string }
   | { shape: 'input'; task: string; close?: boolean };
 
+/** The call's `result` is the run's output. */
+export interface SubmitPlan {
+  shape: 'submit';
+}
+
 /** The call is not run. `name` is the one that it meant to give a task. */
 export interface RejectPlan {
   shape: 'reject';
@@ -57,7 +62,7 @@ export interface RejectPlan {
   name?: string;
 }
 
-export type Plan = CallPlan | StartPlan | ControlPlan | RejectPlan;
+export type Plan = CallPlan | StartPlan | ControlPlan | SubmitPlan | RejectPlan;
 
 export type PlannedCall = Plan & {
   tool: string;

@@ -37,6 +37,7 @@ export interface RunConfig {
   mayPush?: boolean;
   /** It has tools whose calls the caller answers. */
   asksCaller?: boolean;
+  needsOutput?: boolean;
   /** Something other than a task lives on its runner, so it does not leave it while it waits. */
   keepsRunner?: boolean;
   hasPrice?: boolean;

@@ -38,7 +38,7 @@ export function checkVault(vault: Vault): void {
 
 /** These are stored as they are, and masking would change what they do. */
 export function checkFreeOfSecrets(
-  fields: Pick<CreateRun, 'setup' | 'verify' | 'env' | 'metadata' | 'autoApprove' | 'tools'>,
+  fields: Pick<CreateRun, 'setup' | 'verify' | 'env' | 'metadata' | 'autoApprove' | 'tools' | 'outputSchema'>,
   mask: Mask,
 ): void {
   const { setup = '', verify, env = {}, metadata = {}, autoApprove = [] } = fields;
@@ -49,6 +49,7 @@ export function checkFreeOfSecrets(
     metadata: JSON.stringify(metadata),
     autoApprove: autoApprove.join('\n'),
     tools: JSON.stringify(fields.tools) ?? '',
+    outputSchema: JSON.stringify(fields.outputSchema) ?? '',
   })) {
     if (mask(text) !== text)
       throw new RequestError('invalid_request', `${field}: contains the value of a secret; refer to it by its name`);

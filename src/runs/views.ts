@@ -51,6 +51,7 @@ export async function viewOfRun(
     summary: record.summary,
     model: record.model,
     result: await resultText(data, snapshot?.lastText),
+    output: snapshot?.output ? ((await readCall(data, snapshot.output)).input as { result: unknown }).result : null,
     error: snapshot?.error ?? null,
     usage: snapshot ? await wholeUsage(data, snapshot) : usageAtStart(record.config),
     turns: snapshot?.turn ?? 0,
@@ -76,7 +77,11 @@ export async function withPendingInput(data: RunStore, batch: Batch | undefined)
   const { approval } = batch.snapshot;
   const isContinued = hasEnded(batch.snapshot) && !(await isSettled(data, batch));
   if (!isContinued && !(approval && (await data.find(`decisions/${approval.id}`)))) return batch;
-  return { ...batch, snapshot: { ...batch.snapshot, status: 'running', error: undefined, approval: undefined } };
+  const output = isContinued ? undefined : batch.snapshot.output;
+  return {
+    ...batch,
+    snapshot: { ...batch.snapshot, status: 'running', error: undefined, approval: undefined, output },
+  };
 }
 
 export async function viewOfTask(data: RunStore, task: TaskRecord): Promise<Task> {

@@ -11,7 +11,10 @@ import { getJson, MissingEntryError, requireJson, type Store } from './store.js'
 
 /** The parts of the request that activities read. None of them enters Temporal's history. */
 export interface RunSpec
-  extends Pick<CreateRun, 'system' | 'effort' | 'env' | 'setup' | 'verify' | 'autoApprove' | 'tools' | 'questions'> {
+  extends Pick<
+    CreateRun,
+    'system' | 'effort' | 'env' | 'setup' | 'verify' | 'autoApprove' | 'tools' | 'questions' | 'outputSchema'
+  > {
   model: string;
   network: boolean;
   webhookUrl?: string;

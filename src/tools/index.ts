@@ -11,6 +11,7 @@ import { pushBranchTool } from './push-branch.js';
 import { readFileTool } from './read-file.js';
 import { searchFilesTool } from './search-files.js';
 import { setTimerTool } from './set-timer.js';
+import { submitResultTool } from './submit-result.js';
 import type { Tool } from './tool.js';
 import { waitBackgroundTool } from './wait-background.js';
 import { writeFileTool } from './write-file.js';
@@ -39,8 +40,8 @@ export function findTool(name: string): Tool | undefined {
 }
 
 /** The built-in tools, and those that are made from what the run was given. */
-export function toolsOf({ tools = [] }: RunSpec): Tool[] {
-  return [...TOOLS, ...tools.map(callerTool)];
+export function toolsOf({ tools = [], outputSchema }: RunSpec): Tool[] {
+  return [...TOOLS, ...tools.map(callerTool), ...(outputSchema ? [submitResultTool(outputSchema)] : [])];
 }
 
 /** Whether or not this run would be offered the tool, and whether or not this release has it. */

@@ -1,5 +1,5 @@
 import type { ZodType } from 'zod';
-import type { CallPlan, ControlPlan, Effect, StartPlan } from '../domain/plans.js';
+import type { CallPlan, ControlPlan, Effect, StartPlan, SubmitPlan } from '../domain/plans.js';
 import type { Change } from '../runner/files/change.js';
 import type { Finder } from '../runner/files/finder.js';
 import type { Location } from '../runner/files/locate.js';
@@ -69,16 +69,16 @@ interface RunnerTool<Input> extends Described<Input> {
   taskTitle?: never;
 }
 
-/** Starts a task, or acts on those that are there. */
-interface TaskTool<Input> extends Described<Input> {
-  plan(input: Input): (StartPlan & { kind: string }) | ControlPlan;
+/** The workflow carries it out: it starts a task, acts on those that are there, or gives the run's output. */
+interface WorkflowTool<Input> extends Described<Input> {
+  plan(input: Input): (StartPlan & { kind: string }) | ControlPlan | SubmitPlan;
   execute?: never;
   /** The task's `command` in notifications and in the API. Default: the call itself. */
   taskTitle?(input: Input): string;
 }
 
 /** `plan` runs on the worker, as the reply arrives. */
-export type Tool<Input = unknown> = RunnerTool<Input> | TaskTool<Input>;
+export type Tool<Input = unknown> = RunnerTool<Input> | WorkflowTool<Input>;
 
 /** Infers the input's type from its schema. */
 export function defineTool<Input>(tool: Tool<Input>): Tool<Input> {

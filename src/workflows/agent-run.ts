@@ -6,6 +6,7 @@ import { wakesModel } from './inbox.js';
 import { begin, finish, hasWork, type Restart, type RunOutcome, reportOutcome, startExecution } from './lifecycle.js';
 import { timeWake } from './metrics.js';
 import { takeModelTurn } from './model-turn.js';
+import { askForOutput, lacksOutput } from './output.js';
 import { placeOnRunner } from './placement.js';
 import type { RunContext } from './run-context.js';
 import type { RunState } from './state.js';
@@ -24,6 +25,7 @@ async function converse(run: RunContext): Promise<void> {
     else if (historyIsLong(run)) await continueInNewExecution(run);
     else if (needsModel(run)) await runCalls(run, await takeModelTurn(run));
     else if (run.tasks.all.some(holdsRunOpen)) await sleepUntilSignalled(run);
+    else if (lacksOutput(run)) askForOutput(run);
     else await verifyAndComplete(run);
   }
 }

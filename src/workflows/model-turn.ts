@@ -78,6 +78,8 @@ async function askModel(run: RunContext): Promise<ModelReply | undefined> {
   snapshot.head = reply.head;
   snapshot.messagesInTranscript = input.messages?.at(-1) ?? snapshot.messagesInTranscript;
   snapshot.contextFull = reply.contextFull;
+  // What was submitted before a message does not answer it.
+  if (input.messages) snapshot.output = undefined;
   if (reply.preview) snapshot.lastText = reply.head;
   state.allowance.turnsUsed++;
   run.record({ type: 'model.reply', turn, reply: reply.head });

@@ -11,6 +11,7 @@ export interface TurnState {
   justCompacted?: boolean;
   unusableReplies?: number;
   outage?: Outage;
+  askedForOutput?: boolean;
 }
 
 /** What the last model calls of an active period mean for the next. Each way in which a call can end is one transition. */
@@ -55,6 +56,17 @@ export class Turns {
     const { since = Date.now(), attempts = 0, paidAttempts = 0 } = this.#state.outage ?? {};
     this.#state.outage = { since, attempts: attempts + 1, paidAttempts: paidAttempts + paid };
     return this.#state.outage;
+  }
+
+  /** False where the model has been asked already, and has given none since. */
+  askForOutput(): boolean {
+    const isFirst = !this.#state.askedForOutput;
+    this.#state.askedForOutput = true;
+    return isFirst;
+  }
+
+  noteOutput(): void {
+    this.#state.askedForOutput = undefined;
   }
 
   #change(fields: TurnState): void {

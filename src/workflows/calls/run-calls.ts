@@ -2,6 +2,7 @@ import type { ModelReply } from '../../domain/activities.js';
 import type { CallRef } from '../../domain/ids.js';
 import type { PlannedCall } from '../../domain/plans.js';
 import { failure, type ToolResult } from '../../domain/results.js';
+import { submitOutput } from '../output.js';
 import type { RunContext } from '../run-context.js';
 import { askApproval } from './approval.js';
 import { controlTask } from './control-task.js';
@@ -60,6 +61,8 @@ async function runCall(
       return executeOnRunner(run, plan, call, along);
     case 'start':
       return [await startTask(run, plan, call, order)];
+    case 'submit':
+      return [submitOutput(run, call)];
     case 'reject':
       return [failure(plan.error)];
     default:
