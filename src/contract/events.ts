@@ -32,6 +32,9 @@ const DurableEvent = z.discriminatedUnion('type', [
   durable.extend({ type: z.literal('model.interrupted'), turn, usage: spent }),
   durable.extend({ type: z.literal('context.compacted'), usage: spent }),
   durable.extend({ type: z.literal('runner.lost') }),
+  durable
+    .extend({ type: z.literal('runner.left') })
+    .describe('The workspace is saved, and the run waits with no runner.'),
   durable.extend({ type: z.literal('tool.call'), toolUseId: z.string(), tool: z.string(), input: z.unknown() }),
   durable.extend({
     type: z.literal('tool.result'),

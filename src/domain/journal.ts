@@ -46,6 +46,8 @@ export interface Snapshot {
   messagesInTranscript: number;
   messagesSettled: number;
   setupStarted?: boolean;
+  /** The last epoch whose runner the run gave up for a long wait. */
+  leftEpoch?: number;
   approval?: ApprovalRequest;
   verification?: Verification;
   /** What the model had not been told when the run ended. */
@@ -61,7 +63,7 @@ export type JournalEvent =
   | { type: 'model.reply'; turn: number; reply: Ref }
   | { type: 'model.retry'; turn: number; attempt: number; reason: string; delaySeconds: number; usage?: Usage }
   | { type: 'context.compacted'; usage?: Usage }
-  | { type: 'runner.lost' }
+  | { type: 'runner.lost' | 'runner.left' }
   | { type: 'tool.call'; call: CallRef }
   | { type: 'tool.result'; call: CallRef; result: ToolResult }
   | { type: 'task.queued' | 'task.started' | 'task.matched' | 'task.ended'; task: TaskRecord }

@@ -50,6 +50,8 @@ export interface Tuning {
   readySeconds: number;
   outageSeconds: number;
   maxHistoryEvents?: number;
+  /** How long a run keeps a runner of a pool that it does not use. Default: until it ends. */
+  leaveRunnerSeconds?: number;
   /** Default: the shortest. */
   heartbeatTimeoutSeconds?: number;
 }

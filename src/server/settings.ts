@@ -83,6 +83,7 @@ export const Variables = z.object({
   MEANWHILE_PASS_ENV: listOf(','),
   MEANWHILE_FOREGROUND_SECONDS: seconds.max(3600).default(10),
   MEANWHILE_READY_SECONDS: seconds.default(120),
+  MEANWHILE_LEAVE_RUNNER_SECONDS: seconds.default(120),
   MEANWHILE_RUNNER_MAX_TASKS: count.default(1024),
   MEANWHILE_RUNNER_MAX_RUNS: count.default(256),
   MEANWHILE_LEASE_SECONDS: seconds.min(1).default(60),

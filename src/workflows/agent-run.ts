@@ -4,6 +4,7 @@ import { runCalls } from './calls/run-calls.js';
 import { failureOf } from './failures.js';
 import { wakesModel } from './inbox.js';
 import { begin, finish, hasWork, type Restart, type RunOutcome, reportOutcome, startExecution } from './lifecycle.js';
+import { waitLong } from './long-wait.js';
 import { timeWake } from './metrics.js';
 import { takeModelTurn } from './model-turn.js';
 import { askForOutput, lacksOutput } from './output.js';
@@ -39,7 +40,7 @@ function needsModel({ state, period, tasks }: RunContext): boolean {
 async function sleepUntilSignalled(run: RunContext): Promise<void> {
   if (tellWhatHoldsRunOpen(run)) return;
   run.setStatus('waiting');
-  await run.until(() => needsModel(run) || run.isDisturbed || historyIsLong(run) || run.tasks.cannotProgress);
+  await waitLong(run, () => needsModel(run) || run.isDisturbed || historyIsLong(run) || run.tasks.cannotProgress);
   run.tasks.skipStuck();
   if (needsModel(run)) timeWake(run.state.inbox);
 }

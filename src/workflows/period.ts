@@ -15,6 +15,8 @@ export interface PeriodState extends TurnState {
   hasBegun?: boolean;
   placement?: Placement;
   lostEpoch?: number;
+  /** Of its own accord, for a long wait. */
+  away?: 'leaving' | 'left';
   usedShell?: boolean;
   hasLeftovers?: boolean;
   refusedPushes?: number;
@@ -100,7 +102,27 @@ export class ActivePeriod {
   /** False where the news of that runner's loss has overtaken its answer. */
   gainRunner(placement: Placement): boolean {
     if (placement.epoch && placement.epoch <= this.lostEpoch) return false;
-    this.#state.placement = placement;
+    Object.assign(this.#state, { placement, away: undefined });
+    return true;
+  }
+
+  /** Whether a task may start on the runner. */
+  get isOnRunner(): boolean {
+    return this.placement !== undefined && !this.#state.away;
+  }
+
+  get hasLeftRunner(): boolean {
+    return this.#state.away === 'left';
+  }
+
+  beginLeaving(): void {
+    this.#state.away = 'leaving';
+  }
+
+  /** False where the runner was lost meanwhile. */
+  finishLeaving(): boolean {
+    if (!this.loseRunner(this.placement?.epoch)) return false;
+    this.#state.away = 'left';
     return true;
   }
 
@@ -108,7 +130,7 @@ export class ActivePeriod {
   loseRunner(epoch: number | undefined): boolean {
     this.#state.lostEpoch = Math.max(this.lostEpoch, epoch ?? 0);
     if (!this.placement || this.placement.epoch !== epoch) return false;
-    this.#state.placement = undefined;
+    Object.assign(this.#state, { placement: undefined, away: undefined });
     return true;
   }
 

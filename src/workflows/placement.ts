@@ -23,6 +23,7 @@ export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!r
   if (note) run.state.inbox.notes.push(note);
   if (config.setup && (note || !snapshot.setupStarted || placement.epoch) && !period.stop && period.placement)
     startSetup(run, config.setup);
+  run.tasks.schedule();
 }
 
 async function endLeftovers(run: RunContext): Promise<void> {
@@ -37,6 +38,8 @@ function startSetup(run: RunContext, { preview, onlyInstalls }: NonNullable<RunC
     onlyInstalls,
     timeoutSeconds: DEFAULT_TIMEOUT_SECONDS,
   });
+  // Those that were queued when the run left its last runner.
+  for (const queued of run.tasks.live) if (needsRunner(queued) && !queued.dispatched) queued.waitingFor.push(task.key);
   run.tasks.add(task, [], { withId: true });
   run.tasks.schedule();
   run.snapshot.setupStarted = true;
@@ -49,7 +52,7 @@ export async function leaveRunner(run: RunContext): Promise<void> {
   // Only where an execution was terminated: its commands may still be running somewhere.
   try {
     const mayHaveCommands = run.period.hasLeftovers || run.tasks.live.some(needsRunner);
-    if (!run.period.placement && mayHaveCommands) await placeOnRunner(run, () => false);
+    if (!run.period.placement && !run.period.hasLeftRunner && mayHaveCommands) await placeOnRunner(run, () => false);
   } finally {
     await stopAllTasks(run);
   }

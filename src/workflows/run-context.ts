@@ -56,7 +56,7 @@ export class RunContext {
 
   /** Whether whatever the loop waits for should be given up. */
   get isDisturbed(): boolean {
-    return this.isStoppedOrInterrupted || !this.period.placement;
+    return this.isStoppedOrInterrupted || !(this.period.placement || this.period.hasLeftRunner);
   }
 
   record(event: JournalEvent): void {

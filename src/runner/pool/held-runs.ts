@@ -78,7 +78,7 @@ export class HeldRuns {
       }
     });
 
-  /** Stops the commands of runs that were taken away, and hands back those that have ended. One listing covers all. */
+  /** Stops the commands of runs that were taken away, and hands back those that have ended or left. One listing covers all. */
   async reconcile(): Promise<void> {
     const before = [...this.#held].filter(([slug]) => !this.#arriving.has(slug));
     const standing = new Set(
@@ -109,6 +109,7 @@ export class HeldRuns {
       if (held.workflowId && (await this.reporter.isOpen(held.workflowId))) return false;
     }
     held.lastSeen = await latestBatch(this.#dataOf(run), held.lastSeen);
+    if ((held.lastSeen?.snapshot.leftEpoch ?? 0) >= held.assignment.epoch) return true;
     return isSettled(this.#dataOf(run), held.lastSeen);
   }
 

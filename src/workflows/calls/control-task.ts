@@ -4,6 +4,7 @@ import type { CallRef } from '../../domain/ids.js';
 import type { ControlPlan } from '../../domain/plans.js';
 import { CUT_SHORT, failure, success, type ToolResult } from '../../domain/results.js';
 import { withdrawNotices } from '../inbox.js';
+import { waitLong } from '../long-wait.js';
 import type { RunContext } from '../run-context.js';
 import { killTask } from '../tasks/dispatch.js';
 import { findEditsUnder, staleAmong } from '../tasks/find-edits.js';
@@ -66,7 +67,7 @@ async function wait(run: RunContext, plan: Control<'wait'>): Promise<ToolResult>
     run.tasks.skipStuck();
     if (!isOver()) run.setStatus('waiting');
     const isStuck = (): boolean => run.tasks.cannotProgress && run.tasks.all.some(holdsRunOpen);
-    const inTime = await run.until(() => isOver() || isStuck(), seconds);
+    const inTime = await waitLong(run, () => isOver() || isStuck(), seconds);
     run.tasks.skipStuck();
     run.setStatus('running');
 

@@ -45,7 +45,7 @@ export class TaskTable {
   }
 
   canRun(task: TaskRow): boolean {
-    return this.period.placement !== undefined || !this.effects.needsRunner(task);
+    return this.period.isOnRunner || !this.effects.needsRunner(task);
   }
 
   byKey(key: string): TaskRow | undefined {
@@ -136,9 +136,13 @@ export class TaskTable {
     }
   }
 
+  forgetLeftProcesses(): void {
+    for (const task of this.all) task.leftProcesses = undefined;
+  }
+
   /** What had started has an unknown outcome. What had not was planned for a workspace that is gone. */
   loseRunner(): void {
-    for (const task of this.all) task.leftProcesses = undefined;
+    this.forgetLeftProcesses();
     for (const { key, dispatched, startedAt } of this.live.filter(this.effects.needsRunner)) {
       const reason = dispatched
         ? 'its runner was lost, so its outcome is unknown; it will not be run again'
