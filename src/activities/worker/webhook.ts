@@ -6,7 +6,7 @@ import { viewOfRun } from '../../runs/views.js';
 import { Catalog } from '../../store/catalog.js';
 import { readBatch } from '../../store/journal.js';
 import type { Vault } from '../../store/vault.js';
-import { publicAddressesOnly } from '../../support/addresses.js';
+import { lookUpPublic, namesPrivateAddress } from '../../support/addresses.js';
 import { messageOf } from '../../support/errors.js';
 import type { Handlers } from '../harness.js';
 
@@ -20,10 +20,11 @@ export interface WebhookOptions {
 /** Redirects are not followed: one could lead to a private address. */
 function post(url: URL, headers: Record<string, string>, body: string, allowPrivate: boolean): Promise<number> {
   const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), Context.current().cancellationSignal]);
-  const agent = allowPrivate ? undefined : publicAddressesOnly(url);
+  const lookup = allowPrivate ? undefined : lookUpPublic;
   return new Promise((resolve, reject) => {
+    if (!allowPrivate && namesPrivateAddress(url)) throw new Error(`${url.hostname} is a private address`);
     const request = url.protocol === 'https:' ? httpsRequest : httpRequest;
-    request(url, { method: 'POST', headers, agent, signal }, (response) => {
+    request(url, { method: 'POST', headers, lookup, agent: false, signal }, (response) => {
       resolve(response.statusCode ?? 0);
       response.destroy();
     })
