@@ -1,6 +1,6 @@
 import type { TaskStatus } from '../contract/responses.js';
 import type { CallRef, Ref } from './ids.js';
-import type { StoredInstructions } from './results.js';
+import type { StoredImage, StoredInstructions } from './results.js';
 
 export type TaskSource = CallRef | 'setup' | 'verify';
 
@@ -26,6 +26,7 @@ export interface TaskRecord {
   output?: Ref;
   /** Of a task with no log, where `output` is not all of it. */
   wholeOutput?: Ref;
+  images?: StoredImage[];
   /** It has ended, and something that it started is still running. */
   leftProcesses?: boolean;
 }
@@ -38,6 +39,7 @@ export interface Ending {
   endedAt: number;
   output?: Ref;
   wholeOutput?: Ref;
+  images?: StoredImage[];
   lastOutput?: string;
   outputBytes?: number;
   /** `output` lacks the middle. */

@@ -4,6 +4,7 @@ import type { ContentBlockParam, ImageBlockParam, TextBlockParam } from '@anthro
 import { LRUCache } from 'lru-cache';
 import { element } from '../domain/elements.js';
 import type { StoredImage } from '../domain/results.js';
+import type { Notification } from '../domain/tasks.js';
 import type { RunStore, StoredMessage } from '../store/run-store.js';
 import { captionOf, type Entry, imageBlock, imagesOf, isImage } from '../store/transcript.js';
 import { clip } from '../support/text.js';
@@ -108,6 +109,12 @@ export async function askWithImages(
     }
   }
   return attempt();
+}
+
+export function imagesOfTasks(notifications: Notification[]): ContentBlockParam[] {
+  return notifications.flatMap(({ task: { id, images = [] } }) =>
+    images.flatMap((image) => [note(`This image is from ${id}. ${captionOf(image)}`.trim()), imageBlock(image)]),
+  );
 }
 
 /** They go ahead of all the messages' texts, so a note says whose they are where there are several. */

@@ -5,7 +5,7 @@ import type { ToolResult } from '../domain/results.js';
 import type { RunStore } from '../store/run-store.js';
 import { type Entry, resultContent, toolUsesOf } from '../store/transcript.js';
 import { renderInstructions, unseenInstructions } from './folder-instructions.js';
-import { imagesOfMessages } from './images.js';
+import { imagesOfMessages, imagesOfTasks } from './images.js';
 import { renderNotifications } from './notifications.js';
 import { MAX_CALLS_IN_REPLY } from './plan-calls.js';
 
@@ -42,7 +42,8 @@ export async function buildUserEntry(data: RunStore, earlier: Entry[], input: Tu
     ...(input.notes ?? []).map((note) => element('agent_note', note)),
   ];
   const messages = await Promise.all((input.messages ?? []).map((seq) => data.read(`messages/${seq}`)));
-  content.push(...texts.map(textBlock), ...imagesOfMessages(messages), ...messages.map(({ text }) => textBlock(text)));
+  content.push(...texts.map(textBlock), ...imagesOfTasks(input.notifications ?? []));
+  content.push(...imagesOfMessages(messages), ...messages.map(({ text }) => textBlock(text)));
   const shown = instructions.length > 0 ? instructions.map(({ path }) => path) : undefined;
   return content.length > 0 ? { role: 'user', content, messages: input.messages, instructions: shown } : undefined;
 }

@@ -43,6 +43,7 @@ export const HAS_SHAPE: Record<keyof Signals, Check> = {
     reason: optional(text),
     output: optional(text),
     wholeOutput: optional(text),
+    images: (value) => value === undefined,
     instructions: optional(listOf(isObject)),
   }),
   taskMatched: fields({ ...ofTask, output: text }),

@@ -90,7 +90,7 @@ function resultOfTask(task: TaskRow): ToolResult {
   ];
   const result =
     task.status === 'completed'
-      ? success(...(task.output ? parts : ['(no output)']))
+      ? success(...(outputOf(task).length > 0 ? parts : ['(no output)']))
       : failure(...parts, `[${outcomeOf(task)}]`);
   return { ...result, instructions: task.instructions };
 }

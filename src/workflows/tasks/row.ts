@@ -60,7 +60,7 @@ export function newTask(key: string, source: TaskSource, plan: TaskPlan): TaskRo
 
 export function recordOf(task: TaskRow): TaskRecord {
   const { key, id, kind, name, source, preview, after, lock, service } = task;
-  const { status, exitCode, reason, startedAt, endedAt, output, wholeOutput, leftProcesses } = task;
+  const { status, exitCode, reason, startedAt, endedAt, output, wholeOutput, images, leftProcesses } = task;
   return {
     key,
     id,
@@ -78,6 +78,7 @@ export function recordOf(task: TaskRow): TaskRecord {
     endedAt,
     output,
     wholeOutput,
+    images,
     leftProcesses,
   };
 }
@@ -101,6 +102,6 @@ export function taskLine(task: TaskRecord): string {
   return `${nameOf(task)}: ${outcomeOf(task)}${traits}: ${task.preview}`;
 }
 
-export function outputOf({ output }: TaskRow): StoredPart[] {
-  return output ? [{ ref: output }] : [];
+export function outputOf({ output, images = [] }: TaskRow): StoredPart[] {
+  return [...(output ? [{ ref: output }] : []), ...images];
 }

@@ -180,15 +180,15 @@ export class TaskTable {
   }
 
   #finish(task: TaskRow, ending: Ending): void {
-    const { status, exitCode, reason, startedAt, endedAt, output, outputBytes, isCut, leftProcesses, instructions } =
-      ending;
+    const { status, exitCode, reason, startedAt, endedAt, leftProcesses } = ending;
+    const { output, wholeOutput, images, outputBytes, isCut, instructions } = ending;
     const quiet = status === 'completed' && dependantsOf(this.all, task).length > 0;
     const cause = reason ?? (status === 'killed' ? task.reason : undefined);
     // The model needs an id to read the rest, or to kill what is left.
     if ((isCut || leftProcesses) && this.period.placement?.revision) this.giveId(task);
     if (task.dispatched) noteOverlaps(this.state, task, this.effects.needsRunner);
     Object.assign(task, { status, exitCode, reason: cause, startedAt, endedAt, waitingFor: [] });
-    Object.assign(task, { output, wholeOutput: ending.wholeOutput, outputBytes, isCut, leftProcesses, instructions });
+    Object.assign(task, { output, wholeOutput, images, outputBytes, isCut, leftProcesses, instructions });
     this.#record('task.ended', task);
     const { edited, showsAllOutput } = task;
     if (!task.awaited)
