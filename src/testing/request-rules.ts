@@ -1,14 +1,12 @@
 // What the Messages API refuses, so that a test against the scripted server means something.
 import { createHash } from 'node:crypto';
-import type { MessageCreateParams, MessageParam } from '@anthropic-ai/sdk/resources/messages';
+import type { MessageCreateParams, MessageParam, Tool, ToolUnion } from '@anthropic-ai/sdk/resources/messages';
 import { blocksOf } from './model-request.js';
 
 const FIELDS =
   'model max_tokens messages system tools tool_choice stream cache_control output_config thinking metadata stop_sequences'.split(
     ' ',
   );
-const SCHEMA_KEYWORDS =
-  /^(type|properties|required|additionalProperties|items|description|enum|const|anyOf|default|format|pattern|(exclusiveM|m)(in|ax)imum|(min|max)(Length|Items))$/;
 
 /** Signs a thinking block together with all that came before its message. */
 export function signThinking(body: MessageCreateParams, messageCount: number, thinking: string): string {
@@ -16,11 +14,20 @@ export function signThinking(body: MessageCreateParams, messageCount: number, th
   return createHash('sha256').update(JSON.stringify(prefix)).digest('base64');
 }
 
-function* schemaFaults(schema: Record<string, unknown>, path: string): Generator<string> {
-  for (const keyword of Object.keys(schema))
-    if (!SCHEMA_KEYWORDS.test(keyword)) yield `${path}: unknown keyword ${keyword}`;
-  for (const [name, property] of Object.entries(schema.properties ?? {}))
-    yield* schemaFaults(property, `${path}.${name}`);
+/** By the two marks that are met most. */
+function isOfOlderDraft({ items, required, properties }: Record<string, unknown>): boolean {
+  const inner = [items, ...Object.values(properties ?? {})].filter((each) => typeof each === 'object' && each !== null);
+  return Array.isArray(items) || typeof required === 'boolean' || inner.some(isOfOlderDraft);
+}
+
+function* toolFaults({ name, input_schema: schema }: Tool, all: ToolUnion[]): Generator<string> {
+  if (!/^[\w-]{1,64}$/.test(name)) yield 'name: must match ^[a-zA-Z0-9_-]{1,64}$';
+  if (all.filter((tool) => 'name' in tool && tool.name === name).length > 1) yield 'tool names must be unique';
+  if (schema.type !== 'object') yield "input_schema.type: must be 'object'";
+  if (schema.anyOf || schema.oneOf || schema.allOf) yield 'input_schema: no oneOf, allOf or anyOf at the top level';
+  if (Object.keys(schema.properties ?? {}).some((key) => !/^[\w.-]{1,64}$/.test(key)))
+    yield 'input_schema.properties: keys must match ^[a-zA-Z0-9_.-]{1,64}$';
+  if (isOfOlderDraft(schema)) yield 'input_schema: must match JSON Schema draft 2020-12';
 }
 
 function* messageFaults(body: MessageCreateParams, message: MessageParam, index: number): Generator<string> {
@@ -57,7 +64,8 @@ export function* requestFaults(body: MessageCreateParams, raw: string): Generato
   if (body.tool_choice?.type === 'any' || body.tool_choice?.type === 'tool')
     yield 'tool_choice: a tool cannot be forced';
   for (const tool of body.tools ?? [])
-    if ('input_schema' in tool) yield* schemaFaults(tool.input_schema, `tools.${tool.name}`);
+    if ('input_schema' in tool)
+      for (const fault of toolFaults(tool, body.tools ?? [])) yield `tools.${tool.name}: ${fault}`;
   for (const [index, message] of body.messages.entries()) {
     for (const fault of messageFaults(body, message, index)) yield `messages.${index}: ${fault}`;
   }
