@@ -7,11 +7,12 @@ const SLOW = [
   'test/infra/{compose,helm}.test.ts',
   'test/runner/{bundles,checkouts,push,lost-sandbox,pool,saves,stopping,store-outage}.test.ts',
   'test/runs/control.test.ts',
-  'test/runs/bot-recipe.test.ts',
+  'test/runs/{bot-recipe,ci-bot}.test.ts',
+  'test/tools/mcp-{crashes,others}.test.ts',
   'test/server/crashes.test.ts',
   'test/store/{damage,full-disk}.test.ts',
   'test/tools/adding.test.ts',
-  'test/workflows/{long-runs,operators,orderings.property}.test.ts',
+  'test/workflows/{leaving,long-runs,operators,orderings.property}.test.ts',
 ];
 
 export const common = {

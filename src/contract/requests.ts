@@ -6,6 +6,7 @@ export const MAX_UNREAD_MESSAGES = 100;
 export const MAX_SECRETS_BYTES = 64_000;
 const MAX_MESSAGE_IMAGES = 20;
 const MAX_TOOLS = 128;
+const MAX_MCP_SERVERS = 20;
 const MAX_SCHEMAS_BYTES = 200_000;
 const MAX_RESULT_BYTES = 1_000_000;
 /** Longer than a command may run: a person may be away for a week. */
@@ -163,6 +164,47 @@ const CallerTool = z
   })
   .meta({ id: 'CallerTool' });
 
+const Headers = z.record(
+  z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'must be the name of a header'),
+  z.string().regex(/^[\t\x20-\x7e]*$/, 'must be printable ASCII'),
+);
+
+const McpServer = z
+  .strictObject({
+    type: z
+      .enum(['stdio', 'http', 'streamable-http'], 'must be stdio or http; the older sse is not supported')
+      .optional(),
+    command: shellCommand.optional().describe('A program that speaks MCP on stdio. It runs where commands do.'),
+    args: z.array(withoutNul).optional(),
+    env: Environment.optional().describe('Stored encrypted.'),
+    url: z
+      .url({ protocol: /^https?$/, error: 'must be an http or https URL', abort: true })
+      .refine((url) => !new URL(url).username && !new URL(url).password, 'must have no user or password; use headers')
+      .optional()
+      .describe('A server that speaks Streamable HTTP.'),
+    headers: Headers.optional().describe('Stored encrypted. No command can read them.'),
+  })
+  .refine(
+    ({ type, command, args, env, url, headers }) =>
+      url ? !(command || args || env || type === 'stdio') : command && !headers && (type ?? 'stdio') === 'stdio',
+    'must have either command, with args and env, or url, with headers',
+  )
+  .meta({ id: 'McpServer' });
+
+/** With "__" in a name, one server's tools could pass for another's in `autoApprove`. */
+const McpServers = z
+  .record(
+    z
+      .string()
+      .regex(
+        /^(?!.*__)[A-Za-z0-9](?:[\w-]{0,30}[A-Za-z0-9])?$/,
+        'must be 1 to 32 of A-Z, a-z and 0-9, with single "_" or "-" between',
+      ),
+    McpServer,
+  )
+  .refine((servers) => Object.keys(servers).length <= MAX_MCP_SERVERS, `must hold at most ${MAX_MCP_SERVERS} servers`)
+  .refine(...fitsIn(100_000));
+
 export const CreateRun = z
   .strictObject({
     prompt: words,
@@ -190,13 +232,16 @@ export const CreateRun = z
       .array(shellCommand.max(1000))
       .max(100)
       .optional()
-      .describe('Commands that need no approval, word for word. A final " *" allows more words.'),
+      .describe(
+        'Commands that need no approval, word for word. A final " *" allows more words. Also MCP tools, as "mcp__docs__*".',
+      ),
     tools: z
       .array(CallerTool)
       .max(MAX_TOOLS)
       .refine(...fitsIn(MAX_SCHEMAS_BYTES))
       .optional()
       .describe('Tools that the caller runs. Their calls appear in `pendingCalls`.'),
+    mcpServers: McpServers.optional().describe('As in `.mcp.json`. Their tools are named `mcp__NAME__TOOL`.'),
     questions: z.boolean().optional().describe('Offers `ask_user`, whose calls appear in `pendingCalls`.'),
     outputSchema: JsonSchema.refine(...fitsIn(MAX_SCHEMAS_BYTES))
       .optional()

@@ -21,6 +21,7 @@ export const RunError = z
       'verification_failed',
       'push_failed',
       'output_missing',
+      'mcp_failed',
       'max_turns',
       'max_tokens',
       'max_cost_usd',
@@ -73,7 +74,9 @@ export const Run = z
     pendingCalls: z.array(PendingCall).describe('The calls that the caller is to answer, oldest first.'),
     verification: Verification.nullable(),
     push: Push.nullable().describe('What the run last put on its branch.'),
-    warnings: z.array(z.string()).describe('What its clone lacks, in words for a person.'),
+    warnings: z
+      .array(z.string())
+      .describe('What its clone lacks, and which MCP tools were left out, in words for a person.'),
     metadata: z.record(z.string(), z.unknown()),
     workflowId: z.string(),
     temporalUrl: z.string().nullable(),

@@ -102,6 +102,12 @@ export interface RunnerActivities {
   /** Whether the workspace has work that the run has not pushed. */
   findUnpushed: Activity<object, boolean>;
   pushWork: Activity<object, { refusal?: { cause: string; mendedBy: 'model' | 'caller' } }>;
+  /** Starts the run's MCP servers, and stores their tools for its prefix. */
+  listMcpTools: Activity<object, void>;
+  /** Makes the call once, however often it is asked to. */
+  callMcpTool: Activity<{ key: string; call: CallRef; timeoutSeconds: number }, Ending>;
+  stopMcpCall: Activity<{ key: string }, Ending>;
+  stopMcpServers: Activity<{ keys: string[] }, void>;
   /** Runs any tool's `execute`. Histories hold the name. `along` are the tools of the next calls: reads, run beside it. */
   useFile: Activity<
     { tool: string; call: CallRef; key: string; along?: string[] },

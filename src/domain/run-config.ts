@@ -38,8 +38,8 @@ export interface RunConfig {
   /** It has tools whose calls the caller answers. */
   asksCaller?: boolean;
   needsOutput?: boolean;
-  /** Something other than a task lives on its runner, so it does not leave it while it waits. */
-  keepsRunner?: boolean;
+  /** It has MCP servers. While one that is a program lives on its runner, the run does not leave that. */
+  mcp?: { hasPrograms: boolean };
   hasPrice?: boolean;
   tuning: Tuning;
 }

@@ -1,12 +1,14 @@
 // Validates a reply's tool calls, and reduces them to the small plans that the workflow decides on.
 import type { ToolUseBlockParam } from '@anthropic-ai/sdk/resources/messages';
 import type { ModelReply } from '../domain/activities.js';
+import { MCP_PREFIX } from '../domain/mcp.js';
 import type { PlannedCall } from '../domain/plans.js';
 import type { Prefix, RunSpec } from '../store/run-store.js';
 import { type Entry, textOf, toolUsesOf } from '../store/transcript.js';
 import { messageOf } from '../support/errors.js';
 import { clip } from '../support/text.js';
 import { toolsOf } from '../tools/index.js';
+import { mcpTool } from '../tools/mcp/tool.js';
 import { readInput } from '../tools/read-input.js';
 import type { Tool } from '../tools/tool.js';
 import { INVALID_JSON } from './reply.js';
@@ -60,7 +62,11 @@ function whyNotWhole({ stopReason, content }: Entry, use: ToolUseBlockParam): st
 /** A run can call only the tools of its own prefix, whatever has been added since. */
 export async function planCalls(reply: Entry, prefix: Prefix, spec: RunSpec): Promise<PlannedCall[]> {
   const known = toolsOf(spec);
-  const offered = prefix.tools.flatMap(({ name }) => known.findLast((tool) => tool.name === name) ?? []);
+  const offered = prefix.tools.flatMap(({ name, description = '', input_schema: inputSchema }) =>
+    name.startsWith(MCP_PREFIX)
+      ? mcpTool({ name, description, inputSchema })
+      : (known.findLast((tool) => tool.name === name) ?? []),
+  );
   const plans: PlannedCall[] = [];
   // One at a time, so that slow checks do not keep other runs' waiting.
   for (const use of toolUsesOf(reply).slice(0, MAX_CALLS_IN_REPLY)) {

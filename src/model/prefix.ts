@@ -1,19 +1,24 @@
 import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/messages';
 import { z } from 'zod';
+import type { McpListing } from '../domain/mcp.js';
 import { Catalog } from '../store/catalog.js';
 import type { Prefix, RunSpec, RunStore } from '../store/run-store.js';
 import { toolsOf } from '../tools/index.js';
+import { mcpTool } from '../tools/mcp/tool.js';
 import type { Tool } from '../tools/tool.js';
 import { opening, skillList } from './opening.js';
 import { BASE_PROMPT } from './system-prompt.js';
 
-async function systemPrompt(data: RunStore, spec: RunSpec): Promise<string> {
+async function systemPrompt(data: RunStore, spec: RunSpec, mcp?: McpListing): Promise<string> {
   const [origin = {}, record] = await Promise.all([data.find('origin'), new Catalog(data.store).find(data.run.id)]);
   const { survey, instructions, instructionsPath = 'AGENTS.md' } = origin;
   return [
     BASE_PROMPT,
     record && opening({ now: new Date(), spec, config: record.config, survey }),
     survey && skillList(survey.skills),
+    ...Object.entries(mcp?.instructions ?? {}).map(
+      ([name, text]) => `# What the MCP server ${name} says of its tools\n${text}`,
+    ),
     instructions?.trim() && `# The project's instructions, from its ${instructionsPath}\n${instructions}`,
     spec.system?.trim() && `# Instructions for this run\n${spec.system}`,
   ]
@@ -32,8 +37,8 @@ function schemaOf({ input, shownSchema }: Tool): ToolDefinition.InputSchema {
   return schema as ToolDefinition.InputSchema;
 }
 
-function toolDefinitions(spec: RunSpec): ToolDefinition[] {
-  return toolsOf(spec)
+function toolDefinitions(spec: RunSpec, mcp?: McpListing): ToolDefinition[] {
+  return [...toolsOf(spec), ...(mcp?.tools.map(mcpTool) ?? [])]
     .filter((tool) => tool.isOffered?.(spec) ?? true)
     .map((tool) => ({ name: tool.name, description: tool.description, input_schema: schemaOf(tool) }));
 }
@@ -43,7 +48,8 @@ export async function loadPrefix(data: RunStore, spec: RunSpec, isFirstTurn: boo
   const stored = await data.find('prefix');
   if (stored) return stored;
   if (isFirstTurn) {
-    await data.create('prefix', { system: await systemPrompt(data, spec), tools: toolDefinitions(spec) });
+    const mcp = spec.mcpServers && (await data.read('mcp-tools'));
+    await data.create('prefix', { system: await systemPrompt(data, spec, mcp), tools: toolDefinitions(spec, mcp) });
   }
   return data.read('prefix');
 }

@@ -54,6 +54,7 @@ async function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): Pro
       hasWebhook: request.webhook !== undefined,
       mayPush: request.workspace?.git?.push && true,
       asksCaller: !!request.tools?.length || request.questions || undefined,
+      mcp: request.mcpServers && { hasPrograms: Object.values(request.mcpServers).some(({ command }) => command) },
       needsOutput: request.outputSchema && true,
       hasPrice: hasPrice(request.model ?? policy.defaultModel, policy.prices),
       tuning: policy.tuning,
@@ -91,7 +92,7 @@ async function checkRequest(
     );
   }
   checkFreeOfSecrets(request, mask);
-  await checkGivenTools(request);
+  await checkGivenTools(request, policy);
   await workspaces.check(request);
 }
 
@@ -149,6 +150,7 @@ export async function createRun(
         tools: request.tools,
         questions: request.questions,
         outputSchema: request.outputSchema,
+        mcpServers: request.mcpServers,
         network,
         webhookUrl: webhook?.url,
         pushBranch: workspace.git?.push?.branch,

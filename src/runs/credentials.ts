@@ -6,14 +6,25 @@ import { RequestError } from './errors.js';
 
 export const TOKEN_USERNAME = 'x-access-token';
 
+function splitServers(given: CreateRun['mcpServers'] = {}): Pick<CreateRun, 'mcpServers'> & Pick<Credentials, 'mcp'> {
+  const split: ReturnType<typeof splitServers> = {};
+  for (const [name, { env, headers = env ?? {}, ...server }] of Object.entries(given)) {
+    split.mcpServers = { ...split.mcpServers, [name]: server };
+    if (Object.keys(headers).length > 0) split.mcp = { ...split.mcp, [name]: headers };
+  }
+  return split;
+}
+
 /** The request with no credential in it, for storing and comparing, and what was taken out. */
 export function splitCredentials(request: CreateRun): { plain: CreateRun; credentials?: Credentials } {
   const { secrets, webhook, workspace, ...rest } = request;
+  const { mcpServers, mcp } = splitServers(request.mcpServers);
   const credentials: Credentials = {
     secrets: secrets && Object.keys(secrets).length > 0 ? secrets : undefined,
     webhookSecret: webhook?.secret,
+    mcp,
   };
-  const plain: CreateRun = { ...rest, workspace, webhook: webhook && { url: webhook.url, secret: '' } };
+  const plain: CreateRun = { ...rest, mcpServers, workspace, webhook: webhook && { url: webhook.url, secret: '' } };
   if (workspace?.git) {
     const { token, ...git } = workspace.git;
     plain.workspace = { git };
@@ -32,13 +43,16 @@ export function checkVault(vault: Vault): void {
   if (vault.hasKey) return;
   throw new RequestError(
     'invalid_request',
-    'secrets, workspace.git.token and webhook.secret need the operator to set MEANWHILE_SECRET_KEY',
+    "secrets, workspace.git.token, webhook.secret and an MCP server's env or headers need the operator to set MEANWHILE_SECRET_KEY",
   );
 }
 
 /** These are stored as they are, and masking would change what they do. */
 export function checkFreeOfSecrets(
-  fields: Pick<CreateRun, 'setup' | 'verify' | 'env' | 'metadata' | 'autoApprove' | 'tools' | 'outputSchema'>,
+  fields: Pick<
+    CreateRun,
+    'setup' | 'verify' | 'env' | 'metadata' | 'autoApprove' | 'tools' | 'outputSchema' | 'mcpServers'
+  >,
   mask: Mask,
 ): void {
   const { setup = '', verify, env = {}, metadata = {}, autoApprove = [] } = fields;
@@ -49,6 +63,7 @@ export function checkFreeOfSecrets(
     metadata: JSON.stringify(metadata),
     autoApprove: autoApprove.join('\n'),
     tools: JSON.stringify(fields.tools) ?? '',
+    mcpServers: JSON.stringify(fields.mcpServers) ?? '',
     outputSchema: JSON.stringify(fields.outputSchema) ?? '',
   })) {
     if (mask(text) !== text)

@@ -17,6 +17,7 @@ export interface RunPolicy {
   tuning: Tuning;
   maxActiveRuns?: number;
   allowsPrivateWebhooks: boolean;
+  allowsPrivateMcp: boolean;
 }
 
 export interface RunDependencies extends Services {

@@ -28,7 +28,7 @@ function afterPut(held: HeldCredentials, { secrets = {}, gitToken }: ReplaceCred
   };
 }
 
-function afterCreate(held: HeldCredentials, { secrets = {}, git, webhookSecret }: Credentials): HeldCredentials {
+function afterCreate(held: HeldCredentials, { secrets = {}, git, webhookSecret, mcp }: Credentials): HeldCredentials {
   const free = Object.entries(secrets).filter(([name]) => !held.pinned?.secrets.includes(name));
   // A URL with only a user name must not take away a token.
   const keepsGit = !git || held.pinned?.git || (!git.password && held.git?.password);
@@ -37,6 +37,7 @@ function afterCreate(held: HeldCredentials, { secrets = {}, git, webhookSecret }
     secrets: free.length > 0 ? { ...held.secrets, ...Object.fromEntries(free) } : held.secrets,
     git: keepsGit ? held.git : git,
     webhookSecret: webhookSecret ?? held.webhookSecret,
+    mcp: mcp ? { ...held.mcp, ...mcp } : held.mcp,
     masked: union(held.masked, Object.values(secrets)),
   };
 }

@@ -27,7 +27,7 @@ export async function resultText(data: RunStore, lastText: Ref | undefined): Pro
   return lastText ? textOf(await getEntry(data, lastText)) : null;
 }
 
-async function warningsOf(data: RunStore): Promise<string[]> {
+async function warningsOfClone(data: RunStore): Promise<string[]> {
   const { submodules, pointers } = (await data.find('origin'))?.survey?.gaps ?? {};
   const warn = (lack: string, { first, total }: Some<string> = { first: [], total: 0 }): string[] =>
     total > 0 ? [`${lack}: ${first.join(', ')}${total > first.length ? ` and ${total - first.length} more` : ''}`] : [];
@@ -61,7 +61,10 @@ export async function viewOfRun(
     verification:
       snapshot?.verification ?? (record.config.verify ? { status: 'pending', exitCode: null, attempts: 0 } : null),
     push: (record.config.mayPush && (await data.find('push'))) || null,
-    warnings: record.isCloned ? await warningsOf(data) : [],
+    warnings: [
+      ...(record.isCloned ? await warningsOfClone(data) : []),
+      ...((record.config.mcp && (await data.find('mcp-tools'))?.warnings) ?? []),
+    ],
     metadata: record.metadata,
     workflowId: record.workflowId,
     temporalUrl,

@@ -9,6 +9,7 @@ import type { LogPublisher } from '../runner/commands/log-publisher.js';
 import { Outputs } from '../runner/commands/outputs.js';
 import { Reporter } from '../runner/commands/reporter.js';
 import { CommandWatcher, type Shell } from '../runner/commands/watcher.js';
+import { HeldServers } from '../runner/mcp/held-servers.js';
 import { RunnerHome } from '../runner/run-folder.js';
 import type { Sandbox } from '../runner/sandbox/sandbox.js';
 import { gitWith } from '../runner/workspace/git.js';
@@ -36,6 +37,7 @@ export class Runner {
   readonly reporter: Reporter;
   readonly #shutdown = new AbortController();
   readonly #shell: Shell;
+  readonly #mcp: HeldServers;
 
   constructor(
     private readonly host: Host,
@@ -63,15 +65,21 @@ export class Runner {
       outputs: this.outputs,
       prepare: commandLauncher({ perl, sandbox, vault, baseEnv: env, readCommand }),
     };
+    const allowsPrivate = settings.MEANWHILE_MCP_ALLOW_PRIVATE;
+    this.#mcp = new HeldServers(home, { perl, sandbox, vault, baseEnv: env, allowsPrivate });
     this.watcher = new CommandWatcher(this.#shell, this.reporter, settings.MEANWHILE_RUNNER_MAX_TASKS, host);
   }
 
   /** Returns its activities. */
   start(holder: RunHolder): Record<string, Handler> {
     keepDoing(this.host, { name: 'the sweep of commands', everyMs: SWEEP_MS, run: () => this.watcher.sweep() });
-    this.host.lifetime.defer(this.stop);
+    keepDoing(this.host, { name: 'the sweep of MCP servers', everyMs: SWEEP_MS, run: () => this.#mcp.sweep() });
+    this.host.lifetime.defer(this.stop, () => this.#mcp.endAll());
     const { workspaces, watcher } = this;
-    return runnerActivities({ shell: this.#shell, watcher, workspaces, shutdown: this.#shutdown.signal }, holder);
+    return runnerActivities(
+      { shell: this.#shell, watcher, workspaces, mcp: this.#mcp, shutdown: this.#shutdown.signal },
+      holder,
+    );
   }
 
   /** Stops no command. */

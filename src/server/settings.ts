@@ -89,6 +89,7 @@ export const Variables = z.object({
   MEANWHILE_LEASE_SECONDS: seconds.min(1).default(60),
   MEANWHILE_RETENTION_DAYS: z.coerce.number().nonnegative().default(30),
   MEANWHILE_WEBHOOK_ALLOW_PRIVATE: z.stringbool().default(false),
+  MEANWHILE_MCP_ALLOW_PRIVATE: z.stringbool().default(false),
 
   MEANWHILE_SANDBOX: z.enum(['auto', 'bubblewrap', 'none']).default('auto'),
   MEANWHILE_SANDBOX_MOUNTS: listOf(delimiter).pipe(z.array(z.string().startsWith('/', 'must be an absolute path'))),

@@ -3,6 +3,7 @@ import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/message
 import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
 import type { Push, Usage } from '../contract/responses.js';
 import { type Ref, type RunKey, slugOf } from '../domain/ids.js';
+import type { McpListing } from '../domain/mcp.js';
 import type { StoredImage } from '../domain/results.js';
 import type { Survey } from '../domain/survey.js';
 import type { Ending } from '../domain/tasks.js';
@@ -13,7 +14,16 @@ import { getJson, MissingEntryError, requireJson, type Store } from './store.js'
 export interface RunSpec
   extends Pick<
     CreateRun,
-    'system' | 'effort' | 'env' | 'setup' | 'verify' | 'autoApprove' | 'tools' | 'questions' | 'outputSchema'
+    | 'system'
+    | 'effort'
+    | 'env'
+    | 'setup'
+    | 'verify'
+    | 'autoApprove'
+    | 'tools'
+    | 'questions'
+    | 'outputSchema'
+    | 'mcpServers'
   > {
   model: string;
   network: boolean;
@@ -88,6 +98,7 @@ interface Documents {
   [owner: `owners/${number}`]: string;
   [save: `saves/${number}`]: Save;
   prefix: Prefix;
+  'mcp-tools': McpListing;
   /** All of the run's credentials, encrypted, after each change. */
   [version: `credentials/${number}`]: string;
   /** By turn: the user message of a model call, to show until the workflow has accepted the reply. */

@@ -6,6 +6,8 @@ export interface Credentials {
   secrets?: Record<string, string>;
   git?: { username: string; password: string };
   webhookSecret?: string;
+  /** By MCP server: its `env` or its `headers`. */
+  mcp?: Record<string, Record<string, string>>;
 }
 
 export interface HeldCredentials extends Credentials {

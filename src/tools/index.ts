@@ -1,3 +1,4 @@
+import { MCP_PREFIX } from '../domain/mcp.js';
 import type { RunSpec } from '../store/run-store.js';
 import { askUserTool } from './ask-user.js';
 import { bashTool } from './bash.js';
@@ -39,12 +40,16 @@ export function findTool(name: string): Tool | undefined {
   return TOOLS.find((tool) => tool.name === name);
 }
 
-/** The built-in tools, and those that are made from what the run was given. */
+/** The built-in tools, and those that are made from what the run was given. Its MCP servers may add more. */
 export function toolsOf({ tools = [], outputSchema }: RunSpec): Tool[] {
   return [...TOOLS, ...tools.map(callerTool), ...(outputSchema ? [submitResultTool(outputSchema)] : [])];
 }
 
 /** Whether or not this run would be offered the tool, and whether or not this release has it. */
 export function isReservedName(name: string): boolean {
-  return findTool(name) !== undefined || /^(mcp__|(submit_result|start_agent|merge_agent)$)/.test(name);
+  return (
+    findTool(name) !== undefined ||
+    name.startsWith(MCP_PREFIX) ||
+    /^(submit_result|start_agent|merge_agent)$/.test(name)
+  );
 }

@@ -44,7 +44,7 @@ async function waitLeavingAfter(
 
 /** Like `run.until`. The run has a runner again when it returns, unless it has been stopped or the runner lost. */
 export function waitLong(run: RunContext, isOver: () => boolean, seconds?: number): Promise<boolean> {
-  const { tuning, keepsRunner } = run.config;
-  if (!tuning.leaveRunnerSeconds || keepsRunner) return run.until(isOver, seconds);
+  const { tuning, mcp } = run.config;
+  if (!tuning.leaveRunnerSeconds || mcp?.hasPrograms) return run.until(isOver, seconds);
   return waitLeavingAfter(run, tuning.leaveRunnerSeconds, isOver, seconds);
 }

@@ -4,6 +4,7 @@ import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
 import type { RunKey } from '../domain/ids.js';
 import { RUNNER_REVISION, type RunConfig } from '../domain/run-config.js';
 import { ACTIVITY_DEFAULTS } from './activity-caller.js';
+import { listMcpTools } from './mcp-tools.js';
 import { countLostCall } from './model-turn.js';
 import type { RunContext } from './run-context.js';
 import { needsRunner, reattachTasks, stopAllTasks } from './tasks/dispatch.js';
@@ -24,6 +25,7 @@ export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!r
   if (config.setup && (note || !snapshot.setupStarted || placement.epoch) && !period.stop && period.placement)
     startSetup(run, config.setup);
   run.tasks.schedule();
+  if (config.mcp && snapshot.turn === 0 && !period.stop) await listMcpTools(run);
 }
 
 async function endLeftovers(run: RunContext): Promise<void> {

@@ -3,6 +3,7 @@
 import type { CommandInput, Envelope, InputOf, RunnerActivities } from '../../domain/activities.js';
 import type { RunKey } from '../../domain/ids.js';
 import type { CommandWatcher, Shell } from '../../runner/commands/watcher.js';
+import type { HeldServers } from '../../runner/mcp/held-servers.js';
 import type { RunFolder } from '../../runner/run-folder.js';
 import { checkSandbox, SandboxMissing } from '../../runner/sandbox/missing.js';
 import type { Admit, Workspaces } from '../../runner/workspace/workspaces.js';
@@ -12,6 +13,7 @@ import { finalFailure, type Handler, type Handlers } from '../harness.js';
 import { commandActivities } from './commands.js';
 import { editActivities } from './edits.js';
 import { lastPushActivities } from './last-push.js';
+import { mcpActivities } from './mcp.js';
 import { toolActivities } from './tools.js';
 import { workspaceActivities } from './workspace.js';
 
@@ -19,6 +21,7 @@ export interface RunnerParts {
   shell: Shell;
   watcher: CommandWatcher;
   workspaces: Workspaces;
+  mcp: HeldServers;
   shutdown: AbortSignal;
 }
 
@@ -51,7 +54,10 @@ function mayChangeWorkspace(name: Name, input: object): boolean {
 /** What is already running keeps its sandbox, and a run can always be stopped and saved. */
 function needsSandbox(name: Name, input: object, folder: RunFolder): boolean {
   if (name === 'runCommand' || name === 'startCommand') return !folder.task((input as CommandInput).key).isClaimed;
-  return ['useFile', 'findUnpushed', 'pushWork'].includes(name) || (name === 'prepareWorkspace' && !folder.prepared);
+  return (
+    ['useFile', 'findUnpushed', 'pushWork', 'listMcpTools', 'callMcpTool'].includes(name) ||
+    (name === 'prepareWorkspace' && !folder.prepared)
+  );
 }
 
 function failForSandbox(error: unknown): never {
@@ -61,7 +67,7 @@ function failForSandbox(error: unknown): never {
 }
 
 export function runnerActivities(
-  { shell, watcher, workspaces, shutdown }: RunnerParts,
+  { shell, watcher, workspaces, mcp, shutdown }: RunnerParts,
   holder: RunHolder,
 ): Record<string, Handler> {
   // An attempt that Temporal gave up on may still be running when its retry arrives.
@@ -71,6 +77,7 @@ export function runnerActivities(
     ...toolActivities(workspaces, attempts),
     ...lastPushActivities(workspaces, attempts),
     ...editActivities(workspaces),
+    ...mcpActivities(mcp, shutdown),
     ...workspaceActivities(workspaces, holder.admit),
   };
   const guarded =

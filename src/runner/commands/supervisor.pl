@@ -11,6 +11,7 @@
 #   log.N    bytes N * SEGMENT onward of the output; the first segment and the last two are kept
 #   matched  a link to the offset at which the notify_on text had appeared
 #   stdin/   chunks to feed to the command, in the order of their names
+#   in, out  named pipes, for a program that the runner talks to; only its stderr is logged then
 #   lingering  a link to the command lines of what the command left behind, while any of that is running
 #   dropped  is there if some output could not be written
 #   exit     a link to "STATUS CODE". Links are made whole or not at all.
@@ -50,6 +51,7 @@ sub ring_runner { utime undef, undef, 'command' }
 my $identity = join ':', $$, (stat_of($$))[19], slurp('/proc/sys/kernel/random/boot_id') =~ s/\s+//r;
 my ($output, $output_end, $input, $input_end);
 my $is_ours = chdir($folder) && pipe($output, $output_end) && pipe($input_end, $input) && symlink($identity, 'claim');
+POSIX::mkfifo($_, 0600) for $is_ours && $option{pipes} ? qw(in out) : ();
 syswrite STDOUT, "$option{id} $!\n";
 POSIX::_exit(0) unless $is_ours;
 open STDIN, '<', '/dev/null';
@@ -65,6 +67,7 @@ if (defined $shell && $shell == 0) {
   open STDIN, '<&', $input_end if $option{stdin};
   open STDOUT, '>&', $output_end;
   open STDERR, '>&', $output_end;
+  open(STDIN, '<', 'in') && open(STDOUT, '>', 'out') or print(STDERR "cannot open its pipes: $!\n"), exit 126 if $option{pipes};
   close $_ for $output, $output_end, $input, $input_end;
   $^F = 3;
   open my $command, '<', 'command';

@@ -19,6 +19,8 @@ export interface Job {
   timeoutSeconds?: number | null;
   notifyOn?: string;
   stdin?: boolean;
+  /** Its stdin and stdout are the named pipes `in` and `out` in its folder, and only its stderr is logged. */
+  hasPipes?: boolean;
   /** Longest first. */
   secrets?: string[];
 }
@@ -74,6 +76,7 @@ export async function supervise(perl: string, task: TaskFolder, job: Job): Promi
     timeout: job.timeoutSeconds,
     notify: job.notifyOn,
     stdin: job.stdin || undefined,
+    pipes: job.hasPipes || undefined,
   };
   const request = Object.entries(fields)
     .flatMap(([name, values]) => [values ?? []].flat().map((value) => `${name}=${value}`))

@@ -60,6 +60,13 @@ export function isValidEntry(text: string): boolean {
   return TOOL_NAMES.test(text) || readEntry(text) !== undefined;
 }
 
+/** A lone `*` is about commands, and allows no server's tool. */
+export function isToolAllowed(name: string, autoApprove: string[]): boolean {
+  return autoApprove.some(
+    (entry) => TOOL_NAMES.test(entry) && (entry.endsWith('*') ? name.startsWith(entry.slice(0, -1)) : name === entry),
+  );
+}
+
 export function isAllowed(script: string, autoApprove: string[]): boolean {
   const entries = autoApprove.flatMap((text) => readEntry(text) ?? []);
   const isListed = (command: string[]): boolean =>

@@ -1,6 +1,7 @@
 import { callerKind } from './caller.js';
 import { commandKind } from './command.js';
 import type { TaskKind } from './kind.js';
+import { mcpKind } from './mcp.js';
 import { timerKind } from './timer.js';
 
 /** By the `kind` of a task's plan. A name is never taken away: histories hold it. */
@@ -9,6 +10,7 @@ export const TASK_KINDS: Record<string, TaskKind> = {
   timer: timerKind,
   tool: callerKind,
   question: callerKind,
+  mcp: mcpKind,
 };
 
 export function kindOf({ kind = 'command' }: { kind?: string }): TaskKind {
