@@ -2,14 +2,17 @@
 import { randomUUID } from 'node:crypto';
 import { styleText } from 'node:util';
 import type { MeanwhileClient } from '../client/client.js';
+import type { PendingCall } from '../contract/responses.js';
 import { messageOf } from '../support/errors.js';
 import { isInBackground } from '../support/processes.js';
 import { preview } from '../support/text.js';
 import { printable } from './format.js';
 import { MessageLine } from './message-line.js';
+import { answerTo } from './questions.js';
 import type { Screen } from './screen.js';
 
 const APPLY = '/apply';
+const SAY = '/say ';
 
 export function canConverse(): boolean {
   const { stdin, stdout, env } = process;
@@ -21,7 +24,7 @@ export class Conversation {
   readonly #line = new MessageLine({
     onEnter: (text) => this.#enter(text),
     onEnd: () => this.leave(),
-    onChange: () => this.screen.redrawSoon(),
+    onChange: () => this.#refresh(),
     whileSuspended: (suspend) => {
       this.screen.pause();
       suspend();
@@ -30,6 +33,10 @@ export class Conversation {
   });
   /** By id: messages that the run has not taken yet. */
   readonly #unread = new Map<string, string>();
+  /** Oldest first. */
+  #questions: PendingCall[] = [];
+  /** What the line answers. It changes only while the line is empty, so what is half typed keeps its meaning. */
+  #answering: PendingCall | undefined;
   #sending = Promise.resolve();
   #hasSent = false;
   #hasLeft = false;
@@ -53,6 +60,16 @@ export class Conversation {
 
   noteRead(messageId: string): void {
     this.#unread.delete(messageId);
+  }
+
+  addQuestion(question: PendingCall): void {
+    this.#questions.push(question);
+    this.#refresh();
+  }
+
+  dropQuestion(taskId: string): void {
+    this.#questions = this.#questions.filter((question) => question.taskId !== taskId);
+    this.#refresh();
   }
 
   /** Hands the keyboard to `work`, once the person has paused. No key that came before reaches it. */
@@ -102,11 +119,28 @@ export class Conversation {
       if (!this.apply) this.#warn('There is no git repository here to apply the work to.');
       else if (this.#choose) this.#choose('apply');
       else this.#warn('The work can be applied once the run has ended.');
-    } else if (text.trim()) {
-      this.#send(text);
+    } else if (this.#answering && text.trim() && !text.startsWith(SAY)) this.#answer(this.#answering, text);
+    else if (text.trim()) {
+      this.#send(text.startsWith(SAY) ? text.slice(SAY.length) : text);
       this.#choose?.('talk');
       this.#choose = undefined;
     } else if (this.#choose) this.leave();
+  }
+
+  #refresh(): void {
+    if (this.#line.isEmpty) this.#answering = this.#questions[0];
+    this.screen.redrawSoon();
+  }
+
+  #answer(question: PendingCall, text: string): void {
+    this.dropQuestion(question.taskId);
+    this.#sending = this.#sending.then(() =>
+      this.client.answer(this.runId, question.taskId, { output: answerTo(question, text) }).catch((error: unknown) => {
+        this.#answering = undefined;
+        this.#line.insert(text);
+        this.#warn(`Not taken as an answer: ${messageOf(error)} Enter sends it as a message.`);
+      }),
+    );
   }
 
   #send(text: string): void {
@@ -134,6 +168,12 @@ export class Conversation {
       styleText('dim', `  waiting to be read: ${preview(text, 56)}`),
     );
     const atEnd = `Type to go on${this.apply ? `, ${APPLY} to bring the work here` : ''}, or Enter to leave`;
-    return [...unread, this.#line.draw(this.isAtEnd ? atEnd : 'Type to send a message')];
+    const { taskId } = this.#answering ?? {};
+    if (!taskId) return [...unread, this.#line.draw(this.isAtEnd ? atEnd : 'Type to send a message')];
+    return [
+      ...unread,
+      styleText('yellow', `  answering ${taskId}`),
+      this.#line.draw(`Your answer, or ${SAY}and a message`),
+    ];
   }
 }

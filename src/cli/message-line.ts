@@ -34,6 +34,10 @@ export class MessageLine {
     return this.#isOpen;
   }
 
+  get isEmpty(): boolean {
+    return !this.#editor.line;
+  }
+
   open(): void {
     if (this.#isOpen) return;
     this.#isOpen = true;

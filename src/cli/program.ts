@@ -101,7 +101,10 @@ function addRunCommands(program: Command): void {
         .argParser(each)
         .implies({ approvals: 'commands' }),
     )
-    .option('--webhook <url>', 'gets a POST when the run ends or needs approval')
+    .option('--questions', 'let the model ask you, and work on meanwhile')
+    .option('--mcp-config <file>', 'use the MCP servers of this file, such as .mcp.json')
+    .option('--output-schema <file>', "a JSON Schema for the run's output")
+    .option('--webhook <url>', 'gets a POST when the run ends, or needs an approval or an answer')
     .option('--webhook-secret-env <NAME>', 'the variable of yours that holds its signing secret', valueOfVariable)
     .option('--detach', "print the run's id, and do not watch it")
     .addOption(json)
@@ -125,6 +128,10 @@ function addRunCommands(program: Command): void {
   client('approve <run-id> [approval-id]', 'allow the call that a run waits on')
     .option('--deny [reason]', 'refuse it; the model is told the reason')
     .action(async (id, approvalId, options) => (await runs()).approveCommand(id, approvalId, options));
+  client('answer <run-id> <text...>', 'answer the question or call that a run waits on ("-" reads stdin)')
+    .usage('[options] <run-id> [task-id] <text...>')
+    .option('--error', 'the model gets it as a failure')
+    .action(async (id, words, options) => (await runs()).answerCommand(id, words, options));
   client('cancel <run-id>', 'stop a run and its processes').action(async (id, options) =>
     (await runs()).cancelCommand(id, options),
   );

@@ -5,6 +5,7 @@ import type { Task } from '../contract/responses.js';
 import { isLive } from '../contract/status.js';
 import { preview } from '../support/text.js';
 import { formatOutcome, formatSeconds, formatUsage, printable, taskLabel } from './format.js';
+import { describePendingCall } from './questions.js';
 import { Screen } from './screen.js';
 
 type Style = Parameters<typeof styleText>[0];
@@ -14,7 +15,8 @@ const LIVE_TASKS_SHOWN = 10;
 
 function describeCall(tool: string, input: unknown): string {
   const { command, path, task_id, task_ids } = (input ?? {}) as Record<string, unknown>;
-  return `${tool} ${preview(String(command ?? path ?? task_id ?? task_ids ?? ''))}`.trimEnd();
+  const subject = [command ?? path ?? task_id ?? task_ids].flat().filter((each) => typeof each === 'string');
+  return `${tool} ${preview(subject.join())}`.trimEnd();
 }
 
 export class RunView {
@@ -58,6 +60,8 @@ export class RunView {
       this.#line(`! ${event.reason} Trying again in ${event.delaySeconds} s.`, 'yellow');
     else if (event.type === 'model.interrupted') this.#line('! interrupted', 'yellow');
     else if (event.type === 'runner.lost') this.#line('! the runner was lost; moving to another', 'yellow');
+    else if (event.type === 'runner.left') this.#line('(the workspace is saved; the run waits with no runner)', 'dim');
+    else if (event.type === 'call.pending') this.#line(describePendingCall(event.call), 'yellow');
     else if (event.type === 'run.stalled') this.#line(`! ${event.reason}`, 'yellow');
     else if (event.type === 'context.compacted') this.#line('(the conversation so far was summarised)', 'dim');
     else if (event.type === 'approval.resolved') this.#line(`  ${event.approvalId} ${event.outcome}`, 'dim');

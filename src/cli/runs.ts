@@ -15,6 +15,8 @@ import { EXIT } from './exit-codes.js';
 import { columns, formatOutcome, formatPush, formatRuns, formatUsage, printable, taskLabel } from './format.js';
 import { createRunHere, pointToHere } from './here.js';
 import { readImages } from './images.js';
+import { readMcpConfig, readOutputSchema } from './json-files.js';
+import { answerTo, describePendingCall } from './questions.js';
 import { watchRun } from './watch.js';
 
 type RunOptions = ConnectOptions &
@@ -33,6 +35,10 @@ type RunOptions = ConnectOptions &
     secret?: Record<string, string>;
     image?: string[];
     allow?: string[];
+    questions?: boolean;
+    /** These two name files. */
+    mcpConfig?: string;
+    outputSchema?: string;
     detach?: boolean;
   };
 
@@ -78,6 +84,9 @@ export async function runCommand(prompt: string, options: RunOptions): Promise<v
     workspace: workspaceOf(options),
     webhook: webhookOf(options),
     images: options.image && (await readImages(options.image)),
+    questions: options.questions,
+    mcpServers: options.mcpConfig === undefined ? undefined : await readMcpConfig(options.mcpConfig),
+    outputSchema: options.outputSchema === undefined ? undefined : await readOutputSchema(options.outputSchema),
     prompt: await textOrStdin(prompt),
     verify: verify ? { command: verify } : undefined,
   };
@@ -118,12 +127,14 @@ export async function showCommand(id: string, options: ConnectOptions): Promise<
     approval: run.pendingApprovals
       .map((each) => `${each.id} ${each.tool} ${preview(JSON.stringify(each.input))}`)
       .join(', '),
+    output: run.output !== null && JSON.stringify(run.output),
     usage: formatUsage(run.usage),
     temporal: run.temporalUrl,
   });
   const sections = [
     columns(fields.flatMap(([name, value]) => (value ? [[name, value]] : []))),
     columns(tasks.map((task) => [taskLabel(task), formatOutcome(task), preview(task.command, 80)])),
+    run.pendingCalls?.map(describePendingCall).join('\n'),
     run.result,
   ];
   console.log(printable(sections.filter(Boolean).join('\n\n')));
@@ -157,6 +168,26 @@ export async function approveCommand(
   await client.decide(id, approvalId, { approve, reason: options.deny === true ? undefined : options.deny });
   if (pending) console.log(describeApproval(pending));
   console.log(`${approvalId}: ${approve ? 'approved' : 'denied'}`);
+}
+
+export async function answerCommand(
+  id: string,
+  words: string[],
+  options: ConnectOptions & { error?: boolean },
+): Promise<void> {
+  const client = connect(options);
+  const { status, pendingCalls = [] } = await client.getRun(id);
+  const named = /^bg_\d+$/.test(words[0] ?? '') ? words.shift() : undefined;
+  if (words.length === 0) throw new UsageError(`Give the answer after ${named}.`);
+  if (!named && pendingCalls.length > 1)
+    throw new UsageError(`Say which task you answer:\n${pendingCalls.map(describePendingCall).join('\n')}`);
+  const call = pendingCalls.find(({ taskId }) => taskId === (named ?? taskId));
+  const taskId = named ?? call?.taskId;
+  if (!taskId) throw new UsageError(`${id} waits for no answer: it is ${status}.`);
+  const output = answerTo(call, await textOrStdin(words.join(' ')));
+  await client.answer(id, taskId, { output, isError: options.error });
+  if (call) console.log(describePendingCall(call));
+  console.log(printable(`${taskId}: answered: ${preview(output)}`));
 }
 
 export async function deleteCommand(id: string, options: ConnectOptions): Promise<void> {

@@ -1,12 +1,13 @@
 import type { MeanwhileClient } from '../client/client.js';
 import type { RunEvent } from '../contract/events.js';
-import type { Approval, Run } from '../contract/responses.js';
+import type { Approval, PendingCall, Run } from '../contract/responses.js';
 import { applyRun } from './apply/apply.js';
 import { askAtTerminal, describeApproval } from './approval.js';
 import { Conversation, canConverse } from './conversation.js';
 import { EXIT } from './exit-codes.js';
 import { formatPush, printable } from './format.js';
 import { repositoryAt } from './git/repository.js';
+import { isQuestion } from './questions.js';
 import { RunView } from './run-view.js';
 
 export interface WatchOptions {
@@ -64,6 +65,8 @@ class Watch {
     if (!this.#view) console.log(JSON.stringify({ type: 'run', ...run }));
     else if (run.push && this.#lastEventId > shownBefore)
       this.#view.screen.print(printable(`pushed: ${formatPush(run.push)}`));
+    if (run.output !== null && run.output !== undefined && this.#lastEventId > shownBefore)
+      this.#view?.screen.print(printable(`output: ${JSON.stringify(run.output)}`));
     // A server of the first release sends none.
     for (const warning of shownBefore === 0 ? (run.warnings ?? []) : [])
       this.#view?.screen.print(printable(`warning: ${warning}`));
@@ -79,7 +82,16 @@ class Watch {
     }
     if (this.#view) this.#view.show(event);
     else console.log(JSON.stringify(event));
+    if (event.type === 'task.ended') this.#conversation?.dropQuestion(event.task.id);
+    if (event.type === 'call.pending' && isQuestion(event.call)) await this.#offer(event.call);
     if (event.type === 'approval.requested' && !this.#isCancelling) await this.#ask(event.approval);
+  }
+
+  async #offer(question: PendingCall): Promise<void> {
+    const { pendingCalls } = await this.client.getRun(this.id);
+    if (!pendingCalls.some(({ taskId }) => taskId === question.taskId)) return;
+    if (this.#conversation) this.#conversation.addQuestion(question);
+    else console.error(`To answer: meanwhile answer ${this.id} ${question.taskId} TEXT`);
   }
 
   async #ask(approval: Approval): Promise<void> {

@@ -1,0 +1,29 @@
+// The calls that wait for an answer, as a person reads and answers them.
+import type { PendingCall } from '../contract/responses.js';
+import { preview } from '../support/text.js';
+import { printable } from './format.js';
+
+interface Question {
+  question: string;
+  options?: string[];
+}
+
+export function isQuestion({ tool }: PendingCall): boolean {
+  return tool === 'ask_user';
+}
+
+export function describePendingCall(call: PendingCall): string {
+  if (!isQuestion(call))
+    return printable(`${call.taskId} waits for ${call.tool} ${preview(JSON.stringify(call.input))}`);
+  const { question, options = [] } = call.input as Question;
+  return printable(
+    [`${call.taskId} asks: ${question}`, ...options.map((each, index) => `  ${index + 1}. ${each}`)].join('\n'),
+  );
+}
+
+/** The number of an option stands for it, unless it is an option itself. */
+export function answerTo(call: PendingCall | undefined, typed: string): string {
+  const { options = [] } = call && isQuestion(call) ? (call.input as Question) : {};
+  const isNumber = /^\d+$/.test(typed.trim()) && !options.includes(typed.trim());
+  return (isNumber && options[Number(typed) - 1]) || typed;
+}
