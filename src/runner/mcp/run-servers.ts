@@ -76,7 +76,7 @@ export class RunServers {
     return this.#settle(key);
   }
 
-  /** Calls that are under way have an unknown outcome. */
+  /** A call that is still under way is left as a crash would leave it. */
   async end(): Promise<void> {
     this.#hasEnded = true;
     await Promise.all([...this.#servers.values()].map((server) => server.end()));
@@ -115,7 +115,7 @@ export class RunServers {
     const aborted = new Promise<never>((_, reject) => signal.addEventListener('abort', reject));
     aborted.catch(() => {});
     let cause = 'The runner restarted during the call.';
-    for (let send = 1; send <= (tool.mayRepeat ? MAX_SENDS : 1) && !this.#hasEnded; send++) {
+    for (let send = 1; send <= (tool.mayRepeat ? MAX_SENDS : 1); send++) {
       const sent = this.#pathOf(key, `sent-${send}`);
       if (existsSync(sent)) continue;
       try {
@@ -124,6 +124,7 @@ export class RunServers {
         return { status: result.isError ? 'failed' : 'completed', startedAt, result, remarks: [server.takeNews()] };
       } catch (error) {
         if (signal.aborted) return { status: timeout.aborted ? 'timeout' : 'killed', startedAt };
+        if (this.#hasEnded) throw new Error('The runner is stopping. Its next process takes the call up.');
         if (!(error instanceof BrokenError)) return { status: 'failed', startedAt, remarks: [messageOf(error)] };
         cause = `The MCP server ${tool.server} broke off: ${error.message}`;
       }
