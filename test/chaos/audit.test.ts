@@ -46,6 +46,7 @@ afterAll(() => lifetime.stop());
 const LEASE_MS = LEASE_SECONDS * 1000;
 const blocksOf = ({ transcript }) => transcript.flatMap(({ content }) => content);
 const notificationOf = (seen) => blocksOf(seen).find(({ text }) => text?.includes('<command>echo '));
+const answerOf = (seen) => blocksOf(seen).find(({ text }) => text?.includes('-answer</summary>'));
 const reword = (block, from, to) => Object.assign(block, { text: block.text.replace(from, to) });
 const markLost = (seen) => reword(notificationOf(seen), /<status>\w+/, '<status>lost');
 
@@ -73,7 +74,10 @@ const FALSEHOODS = [
   ['endings doubled', 'two notifications', (seen) => seen.transcript.push({ content: [notificationOf(seen)] })],
   ['endings wrong', 'another output', (seen) => reword(notificationOf(seen), /-output/g, '')],
   ['endings wrong', 'another exit code', (seen) => reword(notificationOf(seen), /<exit_code>\d+/, '<exit_code>99')],
-  ['endings wrong', 'a command that never ran', ({ ledger }) => ledger.pop()],
+  ['endings wrong', 'a command that never ran', ({ ledger }) => ledger.shift()],
+  ['endings wrong', 'another answer', (seen) => reword(answerOf(seen), /-answer/, '')],
+  ['endings doubled', 'an answer told twice', (seen) => seen.transcript.push({ content: [answerOf(seen)] })],
+  ['endings lost', 'an answer not told', (seen) => reword(answerOf(seen), /.*/s, '')],
   ['healthy runners given up', 'a move with no cause', addMove],
   ['edits lost or doubled', 'one lost', (seen) => Object.assign(seen, { edits: seen.edits.replace('2 ', '') })],
   ['edits lost or doubled', 'one doubled', (seen) => Object.assign(seen, { edits: `0 ${seen.edits}` })],

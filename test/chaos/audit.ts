@@ -1,11 +1,12 @@
 // Holds what happened against what the model and the caller were told. Nothing here reads the world itself.
+import { auditOtherTask, otherTaskOf } from './other-tasks.js';
 import { allCommandsOf, MESSAGE, TURNS } from './workload.js';
 
 const MOVED = /You will be notified|Its notification follows/;
 
-/** How each command's ending reached the model: as its tool result, or as a notification. */
+/** How each task's ending reached the model: as its tool result, or as a notification. */
 function deliveriesOf({ token }, blocks) {
-  const use = blocks.find((block) => block.input?.command?.startsWith(`echo ${token} `));
+  const use = blocks.find(({ input }) => JSON.stringify(input)?.includes(token));
   const result = blocks.find((block) => use && block.tool_use_id === use.id)?.content;
   const outcome = /\[(\w+)[^\]]*\]$/.exec(result?.replace(/\n\[(It left|kill_background).*/g, '') ?? '')?.[1];
   const status = result === 'Not run: the runner was lost.' ? 'skipped' : (outcome ?? 'completed');
@@ -14,7 +15,7 @@ function deliveriesOf({ token }, blocks) {
       ? []
       : [{ text: result, status, exitCode: /exit code (\d+)/.exec(result)?.[1] ?? 0 }];
   const notified = blocks
-    .filter(({ text }) => text?.includes(`<command>echo ${token} `))
+    .filter(({ text }) => text?.startsWith('<task_notification>') && text.includes(token))
     .map(({ text }) => ({
       text: /<summary>(.*?)<\/summary>/s.exec(text)[1],
       status: /<status>(\w+)/.exec(text)[1],
@@ -55,6 +56,21 @@ function auditCommands(run, { status, ledger, blocks, stored, runners }, timelin
   }
 }
 
+function auditOtherTasks(run, { status, ledger, blocks, stored }, timeline, tally) {
+  const wasCutOff = movesOf(stored).length > 0 || timeline.killedRunnerSince(run.createdAt);
+  for (let turn = 0; turn < TURNS; turn++) {
+    const task = otherTaskOf(run, turn);
+    const starts = ledger.filter((line) => line.token === task.token).length;
+    const [delivery, ...again] = deliveriesOf(task, blocks);
+    if (starts > 1 && task.call.name !== 'mcp__s__look') tally.fail('commands run twice', task.token);
+    if (again.length > 0) tally.fail('endings doubled', task.token);
+    if (status !== 'completed') continue;
+    tally.add(task.kind);
+    if (delivery) auditOtherTask(task, { delivery, starts, wasCutOff }, tally);
+    else tally.fail('endings lost', task.token);
+  }
+}
+
 /** A move restores the last save, which may lack the edits of the turns before it. */
 function auditEdits({ edits, stored }, tally) {
   const lastMove = stored.findLastIndex(({ type }) => type === 'runner.lost');
@@ -68,10 +84,12 @@ export function auditRun(run, seen, timeline, tally) {
   const { status, transcript, heard, stored, runners } = seen;
   const blocks = transcript.flatMap(({ content }) => content);
   auditCommands(run, { ...seen, blocks }, timeline, tally);
+  auditOtherTasks(run, { ...seen, blocks }, timeline, tally);
   for (const move of movesOf(stored)) {
     if (runners.some((name) => timeline.wasAway(name, run.createdAt, move))) tally.add('moves to another runner');
     else tally.fail('healthy runners given up', new Date(move).toISOString());
   }
+  tally.add('waits with no runner', stored.filter(({ type }) => type === 'runner.left').length);
   if (JSON.stringify(heard) !== JSON.stringify(stored) || stored.some((event, index) => event.id !== index + 1))
     tally.fail('event streams wrong', `${heard.length} heard, ${stored.length} stored`);
   if (status !== 'completed') return;

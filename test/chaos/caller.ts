@@ -5,10 +5,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MeanwhileError } from '../../src/client/index.js';
 import { RunStatus } from '../../src/contract/responses.js';
 import { auditCancel, auditCreates, auditDeleted, auditListing, auditRun } from './audit.js';
+import { draw } from './draw.js';
+import { answerTo, delayOf, offersOf } from './other-tasks.js';
 import { Tally } from './tally.js';
 import { tracesOf } from './traces.js';
 import { auditUsage } from './usage-audit.js';
-import { draw, FILES, MESSAGE, readLedger } from './workload.js';
+import { FILES, MESSAGE, readLedger } from './workload.js';
 
 const RETRY_MS = 200;
 /** After a run's end, for a worker that was held up to note its call. */
@@ -17,6 +19,7 @@ const isGone = (error) => error.status === 404;
 
 export class Caller {
   #deletes = [];
+  #serving = new AbortController();
 
   /** `run` is what is known of it, and `signal` aborts when it has had long enough. */
   constructor({ stack, timeline, tally, root }, run, signal) {
@@ -25,6 +28,7 @@ export class Caller {
     // A workspace can fall back to its last save. On one machine it cannot, and the sandbox shows nothing else.
     this.ledgerFile = stack.isPool ? join(root, 'ledgers', run.name) : undefined;
     if (this.ledgerFile) writeFileSync(this.ledgerFile, '');
+    run.ledgerPath = this.ledgerFile ?? 'ledger';
   }
 
   /** `reuseId` is called as soon as the run has been deleted. */
@@ -32,6 +36,7 @@ export class Caller {
     const { run } = this;
     try {
       await this.#start();
+      this.#serve().catch((error) => this.tally.fail('wrong error answers', `to serveTools: ${error.message}`));
       if (!run.isDeletedLive) await this.#seeToItsEnd();
       if (!run.isDeletedLive && !run.isDeletedEnded) return;
       await this.#delete();
@@ -69,8 +74,21 @@ export class Caller {
 
   #create() {
     const { id, name, mark } = this.run;
-    const env = { CHAOS_RUN: mark, CHAOS_LEDGER: this.ledgerFile ?? 'ledger' };
-    return this.#ask(() => this.client.createRun({ id, prompt: name, env, workspace: { files: FILES } }));
+    const env = { CHAOS_RUN: mark, CHAOS_LEDGER: this.run.ledgerPath };
+    const { files, ...offers } = offersOf(name);
+    const workspace = { files: { ...FILES, ...files } };
+    return this.#ask(() => this.client.createRun({ id, prompt: name, env, workspace, ...offers }));
+  }
+
+  /** With the client's own helper, until the run ends or is about to be deleted. */
+  async #serve() {
+    const answer = ({ token, question = token }) => sleep(delayOf(question), answerTo(question));
+    const signal = AbortSignal.any([this.signal, this.#serving.signal]);
+    await this.#ask(() =>
+      this.client
+        .serveTools(this.run.id, { lookup: answer, ask_user: answer }, { signal })
+        .catch((error) => signal.aborted || Promise.reject(error)),
+    );
   }
 
   async #start() {
@@ -169,6 +187,7 @@ export class Caller {
   async #delete() {
     const { run, client, timeline } = this;
     if (!run.seen) await sleep(run.pauseMs);
+    this.#serving.abort();
     await this.#ask(() => {
       const sentAt = Date.now();
       const deletes = Array.from({ length: 1 + Math.floor(draw(run.name, 'deletes') * 4) }, () =>

@@ -1,9 +1,9 @@
 // Deals seeded faults. Signals go only to processes of the stack, by identities that no later process shares.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { identityOf, signalProcess } from '../../src/support/processes.js';
+import { draw, pick } from './draw.js';
 import { LEASE_SECONDS } from './timeline.js';
 import { supervisorsOf } from './traces.js';
-import { draw, pick } from './workload.js';
 
 /** How many of each are in the deck, and the mean pause after one: what takes longer to recover from gets more. */
 const DECK = [

@@ -39,6 +39,13 @@ export class Timeline {
     return this.faults.some(({ kind, command }) => kind === 'kill' && command?.startsWith(`echo ${token} `));
   }
 
+  /** Whether a process that runs commands was killed, or was still down, after `from`. */
+  killedRunnerSince(from) {
+    return this.faults.some(
+      ({ kind, role, to = from }) => kind === 'kill' && /^(runner|server)/.test(role) && to >= from,
+    );
+  }
+
   diedBeforeNoting(worker, at) {
     const faults = this.#holdingUp(worker);
     // The request of a worker that is dead may still be on its way.

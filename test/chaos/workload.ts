@@ -1,7 +1,9 @@
 // What each chaos run does. A fault may repeat a model call, so a reply depends only on the run's name and the request.
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bash, say, thinking, toolCall } from '../../src/testing/replies.js';
+import { draw, pick } from './draw.js';
+import { otherTaskOf } from './other-tasks.js';
 import { usageOfCall } from './usage-audit.js';
 
 export const TURNS = 5;
@@ -10,13 +12,6 @@ export const MESSAGE = 'A word from the user.';
 const LONGEST_REPLY_MS = 1000;
 /** About as long as a run takes. */
 const LONGEST_PAUSE_MS = 20_000;
-
-/** A number from 0 up to 1 that depends only on its arguments. */
-export function draw(...key) {
-  return createHash('sha256').update(key.join('/')).digest().readUInt32BE() / 2 ** 32;
-}
-
-export const pick = (list, ...key) => list[Math.floor(draw(...key) * list.length)];
 
 /** `pauseMs` passes before the caller steers or deletes it. Its processes inherit `mark`. */
 export function planRun(id, name, fate) {
@@ -59,10 +54,12 @@ export function readLedger(text) {
   }));
 }
 
-function contentOf({ name, isEndless }, { turn, results, notifications }) {
+function contentOf(run, { turn, results, notifications }) {
+  const { name, isEndless } = run;
   if (turn < TURNS) {
     const edit = toolCall('edit_file', { path: 'edits', old_text: 'END', new_text: `${turn} END` });
-    return [thinking(`Turn ${turn}.`), say('Next.'), edit, ...commandsOf(name, turn).map(({ call }) => call)];
+    const calls = [...commandsOf(name, turn), otherTaskOf(run, turn)].map(({ call }) => call);
+    return [thinking(`Turn ${turn}.`), say('Next.'), edit, ...calls];
   }
   // An endless run waits only behind a sleep that it has just started, so nothing but the caller can end it.
   const isHeldOpen = turn > TURNS && results.length > 0 && !results[0].isError && notifications.length === 0;
