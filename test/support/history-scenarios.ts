@@ -1,9 +1,15 @@
 // The runs whose histories are in test/histories. `npm run record` records those that are missing.
+import { readFileSync } from 'node:fs';
 import { bash, say, toolCall } from '../../src/testing/replies.js';
 
 const task = (command, options) => bash(command, { run_in_background: true, ...options });
 const after = (ms, reply) => () => new Promise((resolve) => setTimeout(resolve, ms, reply));
 const write = toolCall('write_file', { path: 'a.txt', content: 'a' });
+const timer = (seconds) => toolCall('set_timer', { seconds });
+const tool = (name) => ({ name, description: 'Of the caller.', inputSchema: { type: 'object' } });
+const ask = toolCall('ask_user', { question: 'Which?' });
+const act = (input) => toolCall('mcp__s__act', input);
+const answer = (client, id) => client.answer(id, 'bg_0001', { output: 'This.' });
 const forever = () => new Promise(() => {});
 
 /** Past its `steps` the model only ends its turn. `act` is what a person does meanwhile. */
@@ -91,5 +97,34 @@ export const SCENARIOS = {
     steps: [[{ type: 'tool_use', name: 'bash', partialJson: '{' }], [], { content: [], stopReason: 'max_tokens' }],
   },
   compaction: { steps: [{ content: [bash('true')], usage: { input_tokens: 190_000 } }, [say('A summary.')]] },
+  timer: { steps: [[timer(1), timer(600)], 'Waiting.', [toolCall('kill_background', { task_id: 'bg_0002' })]] },
+  'caller-tool': {
+    steps: [[toolCall('lookup'), toolCall('hurry')]],
+    request: { tools: [tool('lookup'), { ...tool('hurry'), timeoutSeconds: 0.5 }] },
+    hasWebhook: true,
+    act: answer,
+  },
+  question: {
+    steps: [[ask, ask]],
+    request: { questions: true },
+    act: (client, id) => answer(client, id).then(() => client.killTask(id, 'bg_0002')),
+  },
+  mcp: {
+    steps: [[act({}), act({ ms: 2000 }), act({ ms: 60_000 }), toolCall('kill_background', { task_id: 'bg_0002' })]],
+    request: {
+      setup: 'true',
+      workspace: { files: { 'server.mjs': readFileSync(new URL('./mcp-server.mjs', import.meta.url), 'utf8') } },
+      mcpServers: { s: { command: 'node', args: ['server.mjs'] } },
+    },
+  },
+  output: {
+    steps: ['Done.', [toolCall('submit_result', { result: 1 })]],
+    request: { outputSchema: { type: 'integer' } },
+  },
+  'left-runner': {
+    steps: [[write, timer(3), task('cat a.txt', { after: ['bg_0002'] })]],
+    request: { setup: 'true' },
+    hasPool: true,
+  },
   'continue-as-new': { steps: [[task('sleep 3')], ...Array.from({ length: 12 }, () => [bash('true')])] },
 };

@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { listen } from '../../src/server/listen.js';
 import { SCENARIOS } from './history-scenarios.js';
+import { startS3 } from './s3.js';
 import { startStack } from './stack.js';
 
 /** Long enough for a run to have come to rest. Any timing makes a valid history. */
@@ -32,11 +33,15 @@ const settings = {
   MEANWHILE_MAX_HISTORY_EVENTS: '130',
   MEANWHILE_WEBHOOK_ALLOW_PRIVATE: 'true',
 };
-const stack = await startStack(script, settings);
+const single = await startStack(script, settings);
+// On an S3 store, `serve` is a runner of a pool.
+const s3 = await startS3();
+const pooled = await startStack(script, { ...settings, ...s3.env, MEANWHILE_LEAVE_RUNNER_SECONDS: '0.5' });
 try {
-  for (const [id, { request, act, hasWebhook, hasRemote }] of Object.entries(SCENARIOS)) {
+  for (const [id, { request, act, hasWebhook, hasRemote, hasPool }] of Object.entries(SCENARIOS)) {
     const path = `test/histories/${id}.json`;
     if (existsSync(path)) continue;
+    const stack = hasPool ? pooled : single;
     await stack.client.createRun({
       id,
       model: id,
@@ -56,5 +61,6 @@ try {
 } finally {
   receiver.close();
   rmSync(remote, { recursive: true });
-  await stack.close();
+  await Promise.all([single.close(), pooled.close()]);
+  await s3.close();
 }
