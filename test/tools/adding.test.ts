@@ -1,12 +1,11 @@
 // Builds a copy of the project with the tool and the kind of task that docs/extending.md adds.
 import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { Client, Connection } from '@temporalio/client';
 import { execa } from 'execa';
-import { afterAll, beforeAll, expect, inject, onTestFinished, test } from 'vitest';
-import { App, bash, gate, scratchFolder, toolCall } from '../support/harness.js';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { App, bash, scratchFolder, toolCall } from '../support/harness.js';
 
-const app = new App({ MEANWHILE_MAX_HISTORY_EVENTS: '60' });
+const app = new App();
 const root = scratchFolder();
 const sleep = (seconds, name) => toolCall('sleep', { seconds, name });
 
@@ -67,30 +66,4 @@ test('a new kind of task is waited for, notifies and is killed like any other', 
   await run.completes();
   expect(await run.statuses()).toEqual(['completed', 'completed', 'killed']);
   expect(run.notifications.map(({ command }) => command)).toEqual(['sleep 0.2 s', 'echo awake']);
-});
-
-test('a new kind of task is taken up again after continue-as-new, and takes no place under the limit', async () => {
-  const steps = [[sleep(8, 'nap'), bash('true', { run_in_background: true })], ...Array(6).fill([bash('true')])];
-  const run = await app.start(({ turn }) => steps[turn] ?? 'Waiting.', { limits: { maxParallelTasks: 1 } });
-  await run.completes();
-  const [nap, command] = await run.tasks();
-  expect([nap.status, command.startedAt < nap.endedAt]).toEqual(['completed', true]);
-  expect((await app.client.histories(run.id)).length).toBeGreaterThan(1);
-});
-
-test('a task that needs no runner outlives the loss of one and continue-as-new, and ends with the run', async () => {
-  const slow = gate();
-  const steps = [[sleep(3600), bash(slow.wait, { run_in_background: true })], ...Array(6).fill([bash('true')])];
-  const run = await app.start(({ turn }) => steps[turn] ?? 'Waiting.');
-  await run.reaches('waiting');
-  const connection = await Connection.connect({ address: inject('temporalAddress') });
-  onTestFinished(() => connection.close());
-  const { incarnation } = JSON.parse(readFileSync(join(app.dataDir, 'store/runs', run.id), 'utf8')).config.run;
-  await new Client({ connection }).workflow
-    .getHandle((await run.get()).workflowId)
-    .signal('runnerLost', { incarnation });
-  await run.tasksAre('running', 'lost');
-  expect((await app.client.histories(run.id)).length).toBeGreaterThan(1);
-  await app.client.cancel(run.id);
-  await run.tasksAre('killed', 'lost');
 });

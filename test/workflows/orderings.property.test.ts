@@ -7,12 +7,12 @@ import { folderStore } from '../../src/store/folder-store.js';
 import { Placements } from '../../src/store/placements.js';
 import { scratchFolder, useApp } from '../support/harness.js';
 import { Pool } from '../support/pool.js';
-import { Play } from './orderings.js';
+import { OTHER_KINDS, Play } from './orderings.js';
 
 const CASES = 40;
 const AT_ONCE = 8;
 // So low that a run continues as new every few steps.
-const SETTINGS = { MEANWHILE_MAX_HISTORY_EVENTS: '50' };
+const SETTINGS = { MEANWHILE_MAX_HISTORY_EVENTS: '50', MEANWHILE_FOREGROUND_SECONDS: '1' };
 
 const app = useApp(SETTINGS);
 let pool;
@@ -50,7 +50,16 @@ const plans = fc.boolean().chain((isPooled) => {
     'interrupt',
     isPooled ? 'loseRunner' : 'end',
   );
-  const calls = upTo(3, 'start', 'start', 'startAfter', 'check', 'kill', 'quick');
+  const calls = upTo(
+    3,
+    ...Array(4).fill('start'),
+    'startAfter',
+    'startAfter',
+    'check',
+    'kill',
+    'quick',
+    ...OTHER_KINDS,
+  );
   const perhaps = (fields, maxLength) =>
     fc.option(fc.array(fc.record({ meanwhile, ...fields }), { minLength: 1, maxLength }), { freq: 2, nil: undefined });
   return fc.record({
@@ -75,6 +84,15 @@ function expectEachEndingOnce({ blocks, tasks }) {
     const first = blocks.findIndex((block) => notifies(task)(block) || reads(block));
     expect(first, `the ending of ${task.id} was lost`).toBeGreaterThan(0);
     expect(blocks.slice(first + 1).filter(notifies(task)), `the ending of ${task.id} was sent again`).toEqual([]);
+  }
+}
+
+function expectOtherEndingsOnce({ answered, mcpCalls }, { blocks, tasks }) {
+  expect(mcpCalls.filter(({ notes }) => notes().filter((note) => note !== 'cancelled').length > 1)).toEqual([]);
+  for (const task of tasks.filter(({ kind }) => kind !== 'command')) {
+    expect(blocks.filter(notifies(task)), `the ending of ${task.id}`).toHaveLength(1);
+    if (task.kind === 'tool' || task.kind === 'question')
+      expect(task.status, `the answer to ${task.id}`).toBe(answered.has(task.id) ? 'completed' : 'killed');
   }
 }
 
@@ -118,6 +136,7 @@ async function check(plan) {
   expect(play.gates.filter((each) => each.arrivals().length > 1)).toEqual([]);
   expect(blocks.map(({ text }) => text).filter((text) => text?.startsWith('message '))).toEqual(play.sent);
   expectEachEndingOnce(seen);
+  expectOtherEndingsOnce(play, seen);
   if (plan.answers) expectApprovalsHeeded(play, seen);
   if (plan.checks) expectLastStateVerified(seen);
   // Fewer, where the next runner was taken before the run knew of it.
@@ -125,8 +144,8 @@ async function check(plan) {
   expect(moves).toBeLessThanOrEqual(play.losses);
   expect(moves > 0).toBe(play.losses > 0);
   if (moves === 0) expect(seen.tasks.filter(({ status }) => status === 'lost')).toEqual([]);
-  return seen.events.map(
-    ({ outcome, task, verification }) => outcome ?? task?.status ?? `check ${verification?.status}`,
+  return seen.events.flatMap(({ outcome, task, verification }) =>
+    task ? [task.status, `${task.kind} ${task.status}`] : (outcome ?? `check ${verification?.status}`),
   );
 }
 
@@ -146,5 +165,6 @@ test('in any order of replies, endings, kills, messages, approvals, checks, lost
   }
   await Promise.all(Array.from({ length: AT_ONCE }, lane));
   const wanted = ['approved', 'denied', 'withdrawn', 'killed', 'skipped', 'lost', 'check failed', 'check pending'];
+  wanted.push(...OTHER_KINDS.map((kind) => `${kind} completed`));
   expect(wanted.filter((each) => !met.includes(each))).toEqual([]);
 });

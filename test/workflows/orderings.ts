@@ -5,14 +5,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { hasEnded, isLive } from '../../src/contract/status.js';
 import { bash, gate, scratchFolder, thinking, toolCall } from '../support/harness.js';
+import { heldCall, plainServer } from '../support/mcp.js';
 
 const LOOK_MS = 50;
+export const OTHER_KINDS = ['timer', 'tool', 'question', 'mcp'];
+const LOOKUP = { name: 'lookup', description: 'Answers.', inputSchema: { type: 'object' }, background: true };
 
 export class Play {
   id = `order-${crypto.randomUUID()}`;
   /** One for each command that the model asked for, by the name of its task. */
   gates = [];
   sent = [];
+  mcpCalls = [];
+  /** The ids of the tasks whose answer got its 202. */
+  answered = new Set();
   /** By the id of each approval: whether it was given. */
   decisions = new Map();
   losses = 0;
@@ -47,14 +53,34 @@ export class Play {
 
   async #disturbTask(what, task) {
     if (what === 'userKills') return this.client.killTask(this.id, task.id);
-    this.gates[Number(task.name)].open();
+    if (task.kind === 'timer') return undefined;
+    if (task.kind === 'command') this.gates[Number(task.name)].open();
+    else if (task.kind === 'mcp') writeFileSync(JSON.parse(task.command.replace(/^\S+/, '')).until, '');
+    else await this.#answer(task.id);
     const stillLive = async () => isLive((await this.client.tasks(this.id)).find((each) => each.id === task.id));
     if (what === 'endAndWait' && task.status === 'running') await expect.poll(stillLive).toBe(false);
+  }
+
+  async #answer(taskId) {
+    await this.client.answer(this.id, taskId, { output: `for ${taskId}` }).then(
+      () => this.answered.add(taskId),
+      // It was killed meanwhile.
+      (error) => error.status === 409 || Promise.reject(error),
+    );
+  }
+
+  #toOtherCall(what, index) {
+    if (what === 'timer') return toolCall('set_timer', { seconds: 0.05 * (index + 1) });
+    if (what === 'tool') return toolCall('lookup');
+    if (what === 'question') return toolCall('ask_user', { question: 'Which?' });
+    this.mcpCalls.push(heldCall());
+    return toolCall('mcp__s__act', this.mcpCalls.at(-1).input);
   }
 
   #toCall([what, index]) {
     const { gates } = this;
     const earlier = String(index % Math.max(1, gates.length));
+    if (OTHER_KINDS.includes(what)) return this.#toOtherCall(what, index);
     if (what === 'quick') return bash('true');
     if (what === 'check' || what === 'kill') return toolCall(`${what}_background`, { task_id: earlier });
     gates.push(gate());
@@ -68,6 +94,8 @@ export class Play {
     await this.#happen(move?.meanwhile);
     if (move) return [thinking('Hm.'), ...move.calls.map((call) => this.#toCall(call)), toolCall('check_background')];
     for (const each of this.gates) each.open();
+    for (const { input } of this.mcpCalls) writeFileSync(input.until, '');
+    for (const { taskId } of (await this.client.getRun(this.id)).pendingCalls) await this.#answer(taskId);
     return 'Waiting.';
   };
 
@@ -102,7 +130,10 @@ export class Play {
   async toItsEnd() {
     const { answers, checks } = this.plan;
     const request = { approvals: answers ? 'commands' : 'none', verify: checks && this.#verify };
-    const run = await this.app.start(this.#script, { id: this.id, limits: { maxParallelTasks: 3 }, ...request });
+    const hasMcp = this.plan.moves.some(({ calls }) => calls.some(([what]) => what === 'mcp'));
+    const offers = { questions: true, tools: [LOOKUP], mcpServers: hasMcp ? { s: plainServer() } : undefined };
+    const limits = { maxParallelTasks: 3 };
+    const run = await this.app.start(this.#script, { id: this.id, limits, ...offers, ...request });
     while (answers || checks) {
       const now = await run.get();
       if (hasEnded(now)) break;
