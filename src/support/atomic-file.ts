@@ -1,19 +1,31 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { errorCode } from './errors.js';
 
 // These are synchronous on purpose: the files are small and on every step's path, where each trip
 // through the thread pool costs more than the system call does.
 
+/** `publish` takes the staged file away. */
 function stage(path: string, data: string | Uint8Array, publish: (staged: string) => void): void {
   const staged = join(dirname(path), `.staged-${randomUUID()}`);
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  if (!existsSync(dirname(path))) mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   try {
     writeFileSync(staged, data, { mode: 0o600 });
     publish(staged);
-  } finally {
+  } catch (error) {
     rmSync(staged, { force: true });
+    throw error;
   }
 }
 
@@ -26,7 +38,10 @@ export function replaceFile(path: string, data: string | Uint8Array): void {
 export function createFile(path: string, data: string | Uint8Array): boolean {
   if (existsSync(path)) return false;
   try {
-    stage(path, data, (staged) => linkSync(staged, path));
+    stage(path, data, (staged) => {
+      linkSync(staged, path);
+      unlinkSync(staged);
+    });
     return true;
   } catch (error) {
     if (errorCode(error) === 'EEXIST') return false;
