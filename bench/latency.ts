@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bash } from '../src/testing/replies.js';
-import { complete, median, range, report, scripted, spread, steps, timed, times, withProduct } from './rig.js';
+import { complete, median, range, report, scripted, sized, spread, steps, timed, times, withProduct } from './rig.js';
 import { compareSteps } from './steps.js';
 
-const WAKES = 30;
-const STARTS = 30;
+const WAKES = sized(30, 2);
+const STARTS = sized(30, 2);
 
 async function wakes(stack) {
   const delays = [];

@@ -17,12 +17,13 @@ import { startS3 } from '../test/support/s3.js';
 import { cleanEnv, TOKEN } from '../test/support/server-process.js';
 import { startStack } from '../test/support/stack.js';
 import { storeUnlistedRuns } from '../test/support/stored-runs.js';
-import { complete, median, range, report, route, steps, timed, times, withProduct } from './rig.js';
+import { complete, counted, median, range, report, route, sized, steps, timed, times, withProduct } from './rig.js';
 
-const FEW = 1000;
-/** Fewer on S3, where each run takes a dozen requests to put in place. `BENCH_RUNS` sets both. */
-const [MANY, MANY_ON_S3] = [100_000, 10_000].map((size) => Number(process.env.BENCH_RUNS ?? size));
-const ROUNDS = 30;
+const FEW = sized(1000, 500);
+const MANY = sized(100_000, 1000);
+/** Each run takes a dozen requests to put in place. */
+const MANY_ON_S3 = sized(10_000, 600);
+const ROUNDS = sized(20, 1);
 const QUERIES = [
   {},
   { status: 'running' },
@@ -33,7 +34,6 @@ const QUERIES = [
 const nameOf = ({ status, metadata }) =>
   `A page of 50 ${status ? `${status} ` : ''}runs${metadata ? ', by metadata,' : ''}`;
 const milliseconds = (value) => `${value.toFixed(1)} ms`;
-const count = (value) => value.toLocaleString('en');
 
 /** The slowest answer to a request that needs nothing, sent again and again during `work`. No block was longer. */
 async function longestWait(stack, work) {
@@ -80,7 +80,7 @@ export async function lists() {
     wait = await longestWait(many, () => indexed(many));
   });
   report(
-    `Building the index of ${count(MANY)} runs`,
+    `Building the index of ${counted(MANY)} runs`,
     `${(took / 1000).toFixed(1)} s`,
     `longest wait ${milliseconds(wait)}`,
   );
@@ -90,7 +90,11 @@ export async function lists() {
     for (const _ of range(2 * ROUNDS))
       rounds.push([await timed(() => page(few, query)), await timed(() => page(many, query))]);
     const [small, large] = range(2).map((size) => median(rounds.slice(ROUNDS).map((round) => round[size])));
-    report(`${nameOf(query)} among ${count(MANY)}`, milliseconds(large), times(large / small, `${count(FEW)} runs`));
+    report(
+      `${nameOf(query)} among ${counted(MANY)}`,
+      milliseconds(large),
+      times(large / small, `${counted(FEW)} runs`),
+    );
   }
   const largest = () => Promise.all(range(10).map(() => page(many, { limit: 1000 })));
   report('The longest wait beside ten pages of 1,000 runs', milliseconds(await longestWait(many, largest)));
@@ -115,17 +119,13 @@ async function costsOnS3(s3, proxy, size) {
   const reader = new RunReader({ store: await openStoreAt(proxy.url, s3, size), log, temporalUrl: () => null });
   const costs = [];
   for (const { status, metadata = {} } of QUERIES) {
-    const rounds = [];
-    for (const _ of range(5)) {
-      proxy.requests.length = 0;
-      rounds.push(
-        await timed(async () =>
-          expectRuns(await reader.list({ status, metadata: Object.entries(metadata), limit: 50 }, signal)),
-        ),
-      );
-    }
+    const read = () => reader.list({ status, metadata: Object.entries(metadata), limit: 50 }, signal);
+    // The first reads what a process reads once.
+    await read();
+    proxy.requests.length = 0;
+    expectRuns(await read());
     const bytes = proxy.requests.reduce((sum, { answerBytes }) => sum + answerBytes, 0);
-    costs.push({ requests: proxy.requests.length, bytes, took: median(rounds) });
+    costs.push({ requests: proxy.requests.length, bytes });
   }
   return costs;
 }
@@ -136,13 +136,12 @@ export async function listsOnS3() {
   const proxy = await startHttpProxy(s3.env.AWS_ENDPOINT_URL);
   try {
     const [few, many] = [await costsOnS3(s3, proxy, FEW), await costsOnS3(s3, proxy, MANY_ON_S3)];
-    const cost = ({ requests, bytes, took }) =>
-      `${requests} requests, ${(bytes / 1024).toFixed(0)} KB, ${milliseconds(took)}`;
+    const cost = ({ requests, bytes }) => `${requests} requests, ${(bytes / 1024).toFixed(0)} KB`;
     for (const [index, query] of QUERIES.entries())
       report(
-        `${nameOf(query)} among ${count(MANY_ON_S3)}, on S3`,
+        `${nameOf(query)} among ${counted(MANY_ON_S3)}, on S3`,
         cost(many[index]),
-        `${cost(few[index])} at ${count(FEW)}`,
+        `${cost(few[index])} at ${counted(FEW)}`,
       );
   } finally {
     await proxy.close();

@@ -2,10 +2,12 @@ import { historyFromJSON } from '@temporalio/common/proto-utils';
 import proto from '@temporalio/proto';
 import { bash } from '../src/testing/replies.js';
 import { startBaseline } from './baselines/start.js';
-import { median, report, scripted, steps, timed, withProduct } from './rig.js';
+import { counted, median, report, scripted, sized, steps, withProduct } from './rig.js';
 
 const PRINT_4_KB = `printf '%4096s' "$RANDOM" | tr ' ' x`;
-const WARM_UP_STEPS = 150;
+const WARM_UP_STEPS = sized(150, 1);
+const [EARLY, LATE] = sized([100, 1000], [40, 50]);
+const TASKS = sized(300, 9);
 /** The 40 steps that end with that one. */
 const around = (values, step) => median(values.slice(step - 40, step));
 
@@ -23,14 +25,14 @@ function bytesOfSteps(histories) {
 /** From a reply being ready to the next request arriving: the scripted model's own work is left out. */
 function growthOf({ calls }) {
   const own = calls.slice(1).map(({ receivedAt }, index) => receivedAt - calls[index].answeredAt);
-  const [early, late] = [around(own, 100), around(own, 1000)];
+  const [early, late] = [around(own, EARLY), around(own, LATE)];
   return `${early.toFixed(1)} → ${late.toFixed(1)} ms (${late < early ? '' : '+'}${(late - early).toFixed(1)})`;
 }
 
 export function growth() {
   return withProduct('none', async (stack) => {
     await using baseline = await startBaseline('plain', stack);
-    const [plain, own] = [steps(1000, PRINT_4_KB), steps(1000, PRINT_4_KB)];
+    const [plain, own] = [steps(LATE, PRINT_4_KB), steps(LATE, PRINT_4_KB)];
     await baseline.run(steps(WARM_UP_STEPS));
     await baseline.run(plain);
     await stack.run(steps(WARM_UP_STEPS));
@@ -38,9 +40,10 @@ export function growth() {
     const sizes = bytesOfSteps(await stack.client.histories(id));
     report(
       'History for a step with a 4 KB result',
-      `${around(sizes, 100)} bytes at step 100, ${around(sizes, 1000)} at step 1,000`,
+      `${counted(around(sizes, EARLY))} bytes at step ${EARLY}`,
+      `${counted(around(sizes, LATE))} at step ${counted(LATE)}`,
     );
-    report('Time for a step, from step 100 to step 1,000', growthOf(own), `A: ${growthOf(plain)}`);
+    report(`Time for a step, from step ${EARLY} to step ${counted(LATE)}`, growthOf(own), `A: ${growthOf(plain)}`);
   });
 }
 
@@ -49,21 +52,20 @@ export function endurance() {
     const endings = [];
     const job = scripted((step, { notifications }) => {
       endings.push(...notifications.map(({ task_id }) => task_id));
-      if (step >= 1000) return 'Done.';
+      if (step >= LATE) return 'Done.';
       return [
-        step % 3 === 0 && step < 900 ? bash('sleep 2; echo done', { run_in_background: true }) : bash('echo hello'),
+        step % 3 === 0 && step < 3 * TASKS
+          ? bash('sleep 2; echo done', { run_in_background: true })
+          : bash('echo hello'),
       ];
     });
-    let id;
-    const took = await timed(async () => {
-      [id] = await stack.run(job);
-    });
-    if (endings.length !== 300 || new Set(endings).size !== 300)
-      throw new Error(`${endings.length} endings arrived for 300 tasks`);
+    const [id] = await stack.run(job);
+    if (endings.length !== TASKS || new Set(endings).size !== TASKS)
+      throw new Error(`${endings.length} endings arrived for ${TASKS} tasks`);
     const executions = (await stack.client.histories(id)).length;
     report(
-      'A run of 1,000 steps and 300 tasks',
-      `completed in ${(took / 1000).toFixed(0)} s over ${executions} executions`,
+      `A run of ${counted(LATE)} steps and ${TASKS} tasks`,
+      `completed over ${executions} executions`,
       'each ending once',
     );
   });

@@ -19,7 +19,7 @@ export const megabytes = (pids) =>
 
 const ticksIn = (fields) => Number(fields[11]) + Number(fields[12]);
 export const cpuMs = (pids) => total(pids, (pid) => ticksIn(statOf(pid))) * MS_PER_TICK;
-export const mainThreadMs = (pid) => cpuMs([`${pid}/task/${pid}`]);
+export const threadsOf = (pid) => readdirSync(`/proc/${pid}/task`).map((thread) => `${pid}/task/${thread}`);
 
 /** Of every process, those that have ended too. */
 export function machineCpuMs() {

@@ -1,7 +1,9 @@
 import { toolCall } from '../src/testing/replies.js';
-import { complete, gaps, median, range, report, scripted, spread, times, withProduct } from './rig.js';
+import { complete, gaps, median, range, report, scripted, sized, spread, times, withProduct } from './rig.js';
 
 const STEPS = 10;
+const WARM_UP_ROUNDS = sized(4, 0);
+const ROUNDS = sized(8, 1);
 
 /** Each read is of another file of 200 lines, so that nothing is stored already. */
 async function stepTimesWith(stack, count) {
@@ -17,12 +19,13 @@ async function stepTimesWith(stack, count) {
   return gaps(job.calls);
 }
 
-/** Request-to-request times of 80 steps of each kind, in turns, after 40 of each that warm the process up. */
+/** Request-to-request times of the two kinds, in turns. */
 export function reads() {
   return withProduct('none', async (stack) => {
     const rounds = [];
-    for (const _ of range(12)) rounds.push([await stepTimesWith(stack, 1), await stepTimesWith(stack, 10)]);
-    const [one, ten] = range(2).map((kind) => rounds.slice(4).flatMap((round) => round[kind]));
+    for (const _ of range(WARM_UP_ROUNDS + ROUNDS))
+      rounds.push([await stepTimesWith(stack, 1), await stepTimesWith(stack, 10)]);
+    const [one, ten] = range(2).map((kind) => rounds.slice(WARM_UP_ROUNDS).flatMap((round) => round[kind]));
     report('A step with one read', spread(one));
     report('A step with ten reads', spread(ten), times(median(ten) / median(one), 'one read'));
   });

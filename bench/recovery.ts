@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bash } from '../src/testing/replies.js';
-import { finished, range, report, scripted, withProduct } from './rig.js';
+import { finished, range, report, scripted, sized, withProduct } from './rig.js';
 
 /** From starting the server again, after a kill -9, until a run in each kind of step has called the model. */
 export function recovery() {
   return withProduct('none', async (stack) => {
     const delays = [];
-    for (const _ of range(3)) {
+    for (const _ of range(sized(3, 1))) {
       const firstReplies = [
         () => sleep(1500, 'Lost.'),
         () => [bash('sleep 1.5')],

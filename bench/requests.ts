@@ -4,13 +4,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { bash, say } from '../src/testing/replies.js';
 import { actionsOf, messageOf } from './billed-actions.js';
 import { withRecordedRoles } from './recorded-roles.js';
-import { complete, median, range, report, scripted, steps, timed, times } from './rig.js';
+import { complete, median, range, report, reportRow, scripted, sized, steps, timed, times } from './rig.js';
 
 const LISTENERS = 300;
 const WAITING_RUNS = 5;
 /** Until saves are done, and polls have slowed. */
-const SETTLE_MS = 10_000;
-const minute = () => sleep(60_000);
+const SETTLE_MS = sized(10_000, 2000);
+const minute = () => sleep(sized(60_000, 3000));
 
 const isList = ({ path }) => path.includes('list-type=');
 const kindOf = (request) => (isList(request) ? 'LIST' : request.method);
@@ -26,11 +26,12 @@ function tally(kinds, less = [], per = 1) {
 function reportCost(measure, { store, temporal }, less = { store: [], temporal: [] }, per = 1) {
   const bytesOf = (requests) => requests.reduce((sum, { bytes }) => sum + bytes, 0);
   const uploaded = ((bytesOf(store) - bytesOf(less.store)) / per / 1000).toFixed(1);
-  report(
-    measure,
-    `store requests: ${tally(store.map(kindOf), less.store.map(kindOf), per)}, ${uploaded} KB up`,
-    `actions: ${tally(temporal.flatMap(actionsOf), less.temporal.flatMap(actionsOf), per)}`,
-  );
+  reportRow({
+    Measure: measure,
+    'Store requests': tally(store.map(kindOf), less.store.map(kindOf), per),
+    Uploaded: `${uploaded} KB`,
+    "Temporal Cloud's actions": tally(temporal.flatMap(actionsOf), less.temporal.flatMap(actionsOf), per),
+  });
 }
 
 /** The requests that name the run. */
@@ -70,12 +71,16 @@ async function countIdle(roles) {
   await sleep(SETTLE_MS);
   const idle = await roles.record(minute);
   reportCost('An idle API, worker and runner, a minute', idle);
-  report('The same, by role', `store requests: ${tally(idle.store.map(({ role }) => role))}`);
+  for (const name of ['api', 'worker', 'runner'])
+    reportCost(`Of that, the store requests of the ${name}`, {
+      store: idle.store.filter(({ role }) => role === name),
+      temporal: [],
+    });
 }
 
 /** The difference of two runs leaves out what a run costs once. A reply takes long enough for each step to be saved. */
 async function countSteps(roles) {
-  const [few, more] = [1, 11];
+  const [few, more] = [1, sized(11, 2)];
   const jobOf = (count) => scripted((step) => sleep(3000, step < count ? [bash(`echo ${step} | tee file`)] : 'Done.'));
   let ids;
   const all = await roles.record(async () => {
@@ -143,7 +148,7 @@ export function listeners() {
       for (const _ of range(5)) into.push(await timed(() => complete(roles, steps(0))));
     }
     await timeRuns([]);
-    for (const _ of range(3)) {
+    for (const _ of range(sized(3, 1))) {
       await timeRuns(took.alone);
       await whileCalling(streams, () => timeRuns(took.beside));
     }

@@ -7,6 +7,9 @@ export const quantile = (values, share) =>
 export const median = (values) => quantile(values, 0.5);
 export const spread = (values) => `${median(values).toFixed(1)} ms (p99 ${quantile(values, 0.99).toFixed(1)})`;
 export const times = (ratio, of) => `${ratio.toFixed(2)} × ${of}`;
+export const counted = (value) => value.toLocaleString('en');
+/** The second is for `--small`. */
+export const sized = (full, small) => (process.env.BENCH_SMALL ? small : full);
 export const range = (length) => Array.from({ length }, (_, index) => index);
 export const gaps = (calls) => calls.slice(1).map(({ receivedAt }, index) => receivedAt - calls[index].receivedAt);
 
@@ -16,9 +19,9 @@ export async function timed(work) {
   return performance.now() - start;
 }
 
-export function report(measure, figure, comparison = '') {
-  console.log(`| ${measure} | ${figure} | ${comparison} |`);
-}
+/** Hands main.ts a row's cells, by the names of their columns. */
+export const reportRow = (cells) => console.log(JSON.stringify(cells));
+export const report = (Measure, Figure, Beside = '') => reportRow({ Measure, Figure, Beside });
 
 const scripts = new Map();
 

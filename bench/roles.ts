@@ -8,11 +8,13 @@ import { toolCall } from '../src/testing/replies.js';
 import { spawnRole, TOKEN } from '../test/support/server-process.js';
 import {
   complete,
+  counted,
   finished,
   median,
   range,
   report,
   scripted,
+  sized,
   spread,
   steps,
   timed,
@@ -20,8 +22,8 @@ import {
   withProduct,
 } from './rig.js';
 
-const FILES = 50_000;
-const ROUNDS = 3;
+const FILES = sized(50_000, 200);
+const ROUNDS = sized(3, 1);
 
 async function withPool(stack, use) {
   const store = join(stack.dataDirs[0], 'pool-store');
@@ -46,7 +48,7 @@ async function withPool(stack, use) {
 export function coldWorker() {
   const measure = async ({ client, start }) => {
     const delays = [];
-    for (const job of range(5).map(() => steps(0))) {
+    for (const job of range(sized(5, 1)).map(() => steps(0))) {
       const { id } = await client.createRun({ prompt: 'Go.', model: job.model });
       const startedAt = performance.now();
       const worker = start('worker');
@@ -112,8 +114,8 @@ export function largeRepository() {
         `${median(ours).toFixed(0)} ms`,
         times(median(ours) / median(plain), `plain git (${median(plain).toFixed(0)} ms)`),
       ];
-      report('50,000 files: start', ...compare(took.start, took.clone));
-      report('50,000 files: diff', ...compare(took.diff, took.plainDiff));
+      report(`${counted(FILES)} files: start`, ...compare(took.start, took.clone));
+      report(`${counted(FILES)} files: diff`, ...compare(took.diff, took.plainDiff));
 
       await withPool(stack, async ({ client, start, store }) => {
         await start('worker').ready;
@@ -135,7 +137,7 @@ export function largeRepository() {
         };
         const [first, second] = [await editAndSave(), await sleep(3000).then(editAndSave)];
         report(
-          '50,000 files: save after one edit',
+          `${counted(FILES)} files: save after one edit`,
           `${second.bytes - first.bytes} bytes, ${second.ms} ms`,
           `the first save: ${(first.bytes / 2 ** 20).toFixed(0)} MB`,
         );

@@ -12,23 +12,26 @@ import { removeTree } from '../src/support/remove-tree.js';
 import { bareRun, bytesBelow } from '../test/support/bare-runner.js';
 import { TOKEN } from '../test/support/server-process.js';
 import { descendantsOf, isTemporal, megabytes } from './processes.js';
-import { complete, median, range, report, steps, timed, times, withProduct } from './rig.js';
+import { complete, counted, median, range, report, sized, steps, timed, times, withProduct } from './rig.js';
 
 const MB = 2 ** 20;
-const EDITS = 20;
+const EDITS = sized(10, 1);
+const SAVES = sized(200, 10);
+const FOLDERS = sized(100, 2);
+const LARGE_MB = sized(400, 20);
 const kilobytes = (bytes) => `${(bytes / 1024).toFixed(1)} KB`;
 
 async function withRun(use) {
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'meanwhile-saves-')));
   const storeFolder = join(scratch, 'store');
   const store = folderStore(storeFolder);
-  const counted = { reads: 0 };
+  const tally = { reads: 0 };
   function get(key) {
-    counted.reads++;
+    tally.reads++;
     return store.get(key);
   }
   try {
-    return await use(Object.assign(await bareRun({ ...store, get }, scratch), { storeFolder, counted }));
+    return await use(Object.assign(await bareRun({ ...store, get }, scratch), { storeFolder, tally }));
   } finally {
     await removeTree(scratch);
   }
@@ -73,25 +76,29 @@ export function restores() {
   }
   async function restore(run) {
     await run.remove();
-    run.counted.reads = 0;
+    run.tally.reads = 0;
     return timed(run.prepare);
   }
   return withRun((few) =>
     withRun(async (many) => {
       await saveOften(few, 5);
-      await saveOften(many, 500);
+      await saveOften(many, SAVES);
       const rounds = [];
-      for (const _ of range(9)) rounds.push([await restore(few), await restore(many)]);
+      for (const _ of range(sized(7, 1))) rounds.push([await restore(few), await restore(many)]);
       const [fewMs, manyMs] = range(2).map((kind) => median(rounds.map((round) => round[kind])));
-      report('A restore after 5 saves', `${fewMs.toFixed(0)} ms, ${few.counted.reads} reads`);
-      report('After 500', `${manyMs.toFixed(0)} ms, ${many.counted.reads} reads`, times(manyMs / fewMs, 'after 5'));
+      report('A restore after 5 saves', `${fewMs.toFixed(0)} ms, ${few.tally.reads} reads`);
+      report(
+        `A restore after ${SAVES} saves`,
+        `${manyMs.toFixed(0)} ms, ${many.tally.reads} reads`,
+        times(manyMs / fewMs, 'after 5'),
+      );
     }),
   );
 }
 
 /** Of a real `serve` and its git processes, over what they had before. The client reads nothing for its first 3 s. */
 export async function diffMemory() {
-  for (const size of [100, 400]) {
+  for (const size of [LARGE_MB / 4, LARGE_MB]) {
     await withProduct('none', async (stack) => {
       const id = await complete(stack, steps(0), { setup: `head -c ${size}M /dev/urandom > file` });
       const memory = () => megabytes([stack.pid, ...descendantsOf(stack.pid).filter((pid) => !isTemporal(pid))]);
@@ -125,8 +132,8 @@ async function reportLongestBlock(measure, work) {
 
 export async function blocks() {
   const workspaces = {
-    '100,000 new files': 'for d in $(seq 100); do mkdir $d; for f in $(seq 1000); do echo $d $f > $d/$f; done; done',
-    'A 400 MB file': 'head -c 400M /dev/urandom > file',
+    [`${counted(FOLDERS * 1000)} new files`]: `for d in $(seq ${FOLDERS}); do mkdir $d; for f in $(seq 1000); do echo $d $f > $d/$f; done; done`,
+    [`A ${LARGE_MB} MB file`]: `head -c ${LARGE_MB}M /dev/urandom > file`,
   };
   for (const [name, make] of Object.entries(workspaces)) {
     await withRun(async (run) => {

@@ -3,6 +3,7 @@ import { bash, toolCall } from '../src/testing/replies.js';
 import { startBaseline } from './baselines/start.js';
 import { cpuMs, descendantsOf, isTemporal, megabytes, readProc } from './processes.js';
 import {
+  counted,
   finished,
   gaps,
   inSandbox,
@@ -11,6 +12,7 @@ import {
   range,
   report,
   scripted,
+  sized,
   spread,
   steps,
   times,
@@ -18,10 +20,12 @@ import {
 } from './rig.js';
 
 const LANES = 10;
-const SETTLE_MS = 10_000;
-const WATCH_MS = 15_000;
-const WOKEN = 50;
-const SANDBOXED = 30;
+const SETTLE_MS = sized(10_000, 1000);
+const WATCH_MS = sized(15_000, 1000);
+const BUSY = sized(50, 3);
+const WAITING = sized(1000, 10);
+const WOKEN = sized(50, 5);
+const SANDBOXED = sized(30, 3);
 
 /** Over the middle three fifths of the requests, when all the runs are under way. */
 function stepsPerSecond(jobs) {
@@ -33,13 +37,13 @@ export function busy() {
   return withProduct('none', async (stack) => {
     await using textbook = await startBaseline('textbook', stack);
     const paceOf = async (loop, count) => {
-      const jobs = range(50).map(() => steps(count));
+      const jobs = range(BUSY).map(() => steps(count));
       await loop.run(...jobs);
       return stepsPerSecond(jobs);
     };
     for (const loop of [textbook, stack]) await paceOf(loop, 2);
     const [theirs, ours] = [await paceOf(textbook, 12), await paceOf(stack, 12)];
-    report('50 busy runs', `${ours.toFixed(0)} steps/s`, times(ours / theirs, `C (${theirs.toFixed(0)} steps/s)`));
+    report(`${BUSY} busy runs`, `${ours.toFixed(0)} steps/s`, times(ours / theirs, `C (${theirs.toFixed(0)} steps/s)`));
   });
 }
 
@@ -57,7 +61,7 @@ function processesOf({ server }) {
 
 /** Request-to-request times, in runs of 20 steps. */
 async function stepTimes(stack, runs) {
-  const jobs = range(runs).map(() => steps(20));
+  const jobs = range(sized(runs, 1)).map(() => steps(20));
   for (const job of jobs) await stack.run(job);
   return jobs.flatMap(({ calls }) => gaps(calls));
 }
@@ -88,32 +92,29 @@ async function park({ client }, count) {
 }
 
 export async function waiting() {
+  const name = `${counted(WAITING)} waiting runs`;
   await withProduct('none', async (stack) => {
     await stepTimes(stack, 8);
     const alone = await stepTimes(stack, 5);
     const before = processesOf(stack);
     const [oursBefore, temporalBefore] = [megabytes(before.ours), megabytes(before.temporal)];
-    const release = await park(stack, 1000);
+    const release = await park(stack, WAITING);
     const { ours, temporal, commands } = processesOf(stack);
-    const each = (mb) => `${(mb / 1000).toFixed(2)} MB a run`;
+    const each = (mb) => `${(mb / WAITING).toFixed(2)} MB a run`;
     const apart = `Temporal ${each(megabytes(temporal) - temporalBefore)}; the command ${each(megabytes(commands))}`;
     report(
-      '1,000 waiting runs: our memory',
+      `${name}: our memory`,
       `${each(megabytes(ours) - oursBefore)} (${each(megabytes(ours))} with the idle server)`,
       apart,
     );
     const used = [cpuMs(ours), cpuMs(temporal)];
     await sleep(WATCH_MS);
     const [own, theirs] = [ours, temporal].map((pids, index) => ((cpuMs(pids) - used[index]) * 100) / WATCH_MS);
-    report('1,000 waiting runs: CPU', `${(own + theirs).toFixed(1)}% of a core`, `${theirs.toFixed(1)}% is Temporal`);
+    report(`${name}: CPU`, `${(own + theirs).toFixed(1)}% of a core`, `${theirs.toFixed(1)}% is Temporal`);
     const crowded = await stepTimes(stack, 5);
-    report(
-      "1,000 waiting runs: a new run's step",
-      spread(crowded),
-      times(median(crowded) / median(alone), 'its step alone'),
-    );
+    report(`${name}: a new run's step`, spread(crowded), times(median(crowded) / median(alone), 'its step alone'));
     await release(WOKEN);
-    report('1,000 waiting runs: the oldest, woken', `${WOKEN} of ${WOKEN} complete`);
+    report(`${name}: the oldest, woken`, `${WOKEN} of ${WOKEN} complete`);
   });
   await inSandbox("The sandbox's memory", async (stack) => {
     await park(stack, SANDBOXED);

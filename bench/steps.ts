@@ -3,11 +3,23 @@ import { join } from 'node:path';
 import { bash } from '../src/testing/replies.js';
 import { builtRelease } from '../test/upgrade/build-release.js';
 import { startBaseline } from './baselines/start.js';
-import { cpuMs, descendantsOf, isTemporal, machineCpuMs, mainThreadMs } from './processes.js';
-import { gaps, median, range, report, scripted, spread, startProduct, startSandboxed, times } from './rig.js';
+import { cpuMs, descendantsOf, isTemporal, machineCpuMs, readProc, threadsOf } from './processes.js';
+import {
+  gaps,
+  median,
+  range,
+  report,
+  reportRow,
+  scripted,
+  sized,
+  spread,
+  startProduct,
+  startSandboxed,
+  times,
+} from './rig.js';
 
-const WARM_UP_ROUNDS = 8;
-const ROUNDS = 12;
+const WARM_UP_ROUNDS = sized(6, 0);
+const ROUNDS = sized(10, 1);
 const STEPS = 20;
 
 const [A, C] = ['A step of A', 'A step of C'];
@@ -24,23 +36,29 @@ const BESIDE = {
   [OWN_SANDBOXED]: { [OWN]: 'with no sandbox', [RELEASED_SANDBOXED]: 'the first release' },
 };
 
-function cpuByPart({ pid, temporal }) {
-  const [server, own, main, model] = [cpuMs(temporal), cpuMs([pid]), mainThreadMs(pid), cpuMs([process.pid])];
-  return {
-    Temporal: server,
-    'main thread': main,
-    'other threads': own - main,
-    'scripted model': model,
-    'commands and the rest': machineCpuMs() - server - own - model,
-  };
+/** Returns how to read the CPU time that each part of a loop has had. `servers` are the processes of all loops. */
+function meterOf({ pid }, servers) {
+  const temporal = descendantsOf(pid).filter(isTemporal);
+  const main = `${pid}/task/${pid}`;
+  // Node's own threads keep the name of the process.
+  const core = threadsOf(pid).filter((thread) => readProc(thread, 'comm') !== readProc(main, 'comm'));
+  return () => ({
+    "Temporal's server": cpuMs(temporal),
+    "The SDK's Rust core": cpuMs(core),
+    'Main thread': cpuMs([main]),
+    'Workflow thread and V8': cpuMs([pid]) - cpuMs([main, ...core]),
+    'Scripted model': cpuMs([process.pid]),
+    // Only the machine's total has them: nobody waits for a supervisor.
+    'Commands and the rest': machineCpuMs() - cpuMs([process.pid, ...servers]),
+  });
 }
 
 /** One run. Its first step, which starts what the run's commands share, is kept apart. */
-async function takeTurn(loop) {
+async function takeTurn(loop, readCpu) {
   const cpu = [];
   const job = scripted((step, { results: [result] }) => {
     if (step > 0 && !result.text.startsWith('hello')) throw new Error(`A command gave ${result.text}`);
-    if (step === 1 || step > STEPS) cpu.push(cpuByPart(loop));
+    if (step === 1 || step > STEPS) cpu.push(readCpu());
     return step > STEPS ? 'Done.' : [bash('echo hello')];
   });
   await loop.run(job);
@@ -48,23 +66,25 @@ async function takeTurn(loop) {
   return { first, steps, cpu };
 }
 
-function describeCpu(turns) {
-  const each = (part) =>
+function reportCpu(row, turns) {
+  const parts = Object.keys(turns[0].cpu[0]);
+  const aStep = (part) =>
     turns.reduce((sum, { cpu: [before, after] }) => sum + after[part] - before[part], 0) / (turns.length * STEPS);
-  const parts = Object.keys(turns[0].cpu[0]).filter((part) => each(part) > 0);
-  return [
-    `${parts.reduce((sum, part) => sum + each(part), 0).toFixed(1)} ms`,
-    parts.map((part) => `${part} ${each(part).toFixed(1)}`).join(', '),
-  ];
+  reportRow({
+    'CPU, in ms': row,
+    ...Object.fromEntries(parts.map((part) => [part, aStep(part).toFixed(1)])),
+    'In all': parts.reduce((sum, part) => sum + aStep(part), 0).toFixed(1),
+  });
 }
 
 async function compare(loops) {
   const rows = Object.keys(BESIDE).filter((row) => loops[row]);
   const turns = Object.fromEntries(rows.map((row) => [row, []]));
+  const servers = rows.flatMap((row) => [loops[row].pid, ...descendantsOf(loops[row].pid).filter(isTemporal)]);
   for (const round of range(WARM_UP_ROUNDS + ROUNDS)) {
     // A run's ending spills into the next turn, so the order changes.
     for (const row of round % 2 ? rows.toReversed() : rows) {
-      const turn = await takeTurn({ ...loops[row], temporal: descendantsOf(loops[row].pid).filter(isTemporal) });
+      const turn = await takeTurn(loops[row], meterOf(loops[row], servers));
       if (round >= WARM_UP_ROUNDS) turns[row].push(turn);
     }
   }
@@ -83,8 +103,7 @@ async function compare(loops) {
       times(median(own) / median(released), 'the first release'),
     );
   }
-  for (const row of [C, OWN, OWN_SANDBOXED].filter((each) => loops[each]))
-    report(`CPU for ${row.replace('A step', 'a step')}`, ...describeCpu(turns[row]));
+  for (const row of rows) reportCpu(row, turns[row]);
   return median(stepsOf(A));
 }
 
