@@ -2,7 +2,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { bash, inOrder, repliesOf, say, startTestServer, thinking, toolCall } from '../../src/testing/index.js';
-import { scratchFolder, text } from '../support/harness.js';
+import { deferred, scratchFolder, text } from '../support/harness.js';
 
 const BACKGROUND = { run_in_background: true };
 const scripts = new Map();
@@ -272,4 +272,36 @@ test('a call that a person denied is not made on the rerun', async () => {
   }
   const rerun = await start(repliesOf((await recorded.end()).transcript));
   expect([(await rerun.end()).status, await rerun.file('seen')]).toEqual(['completed', 'seen\n']);
+});
+
+test.each([
+  ['a timer', toolCall('set_timer', { seconds: 0.5 })],
+  ['a question', toolCall('ask_user', { question: 'Now?' })],
+  ["a caller's tool that has become slow", toolCall('look')],
+])('the reply that came after the end of %s waits for it', async (_, call) => {
+  const request = { questions: true, tools: [{ name: 'look', description: '', inputSchema: { type: 'object' } }] };
+  async function served(script, server, answerable) {
+    const run = await start(script, { server, ...request });
+    const answer = () => answerable.then(() => 'Yes.');
+    await run.client.serveTools(run.id, { ask_user: answer, look: answer });
+    return run.end();
+  }
+  const hasHeard = ({ notifications, results }) => notifications.length > 0 || results[0]?.text === 'Yes.';
+  const original = (turn) => {
+    if (turn.turn === 0) return [call];
+    if (turn.results[0]?.text.startsWith('Wrote')) return 'Done.';
+    return hasHeard(turn) ? [write('after')] : 'Waiting.';
+  };
+  const recorded = await served(original, patient, Promise.resolve());
+
+  const [rerun, waited] = [repliesOf(recorded.transcript), deferred()];
+  let heardFirst;
+  const script = async (turn) => {
+    const reply = await rerun(turn);
+    if (turn.turn === 1) waited.resolve();
+    if (JSON.stringify(reply).includes('write_file')) heardFirst = hasHeard(turn);
+    return reply;
+  };
+  expect(await served(script, hasty, waited.promise)).toMatchObject({ status: 'completed', result: 'Done.' });
+  expect(heardFirst).toBe(true);
 });

@@ -2,7 +2,7 @@
 
 import type { TaskStatus } from '../../contract/responses.js';
 import { isLive } from '../../contract/status.js';
-import { bashTool } from '../../tools/bash.js';
+import { findTool } from '../../tools/index.js';
 import { readInput } from '../../tools/read-input.js';
 import type { UserTurn } from '../model-request.js';
 
@@ -40,9 +40,16 @@ export const noKnowledge = (): Knowledge => ({ tasks: {}, messages: 0, failedVer
 
 export const isAnnouncement = (text: string): boolean => ANNOUNCEMENT.test(text);
 
-export function asksForBackground({ input }: Call): boolean {
-  const read = readInput(bashTool, input);
-  const plan = 'input' in read ? bashTool.plan(read.input) : undefined;
+/** A tool that is not built in is the caller's or an MCP server's, and each call of those is a task. */
+export function startsTask({ name }: Call): boolean {
+  const tool = findTool(name);
+  return tool ? tool.taskTitle !== undefined : name !== 'submit_result';
+}
+
+export function asksForBackground({ name, input }: Call): boolean {
+  const tool = findTool(name);
+  const read = tool && readInput(tool, input);
+  const plan = read && 'input' in read ? tool.plan(read.input) : undefined;
   return plan?.shape === 'start' && plan.mode === 'background';
 }
 
@@ -55,7 +62,7 @@ function update(known: Knowledge, id: string | undefined, news: Partial<KnownTas
   if (task && isLive(task)) Object.assign(task, news);
 }
 
-function hearCommand(known: Knowledge, call: Call, text: string, isError: boolean): void {
+function hearStart(known: Knowledge, call: Call, text: string, isError: boolean): void {
   const id = isError ? undefined : ANNOUNCEMENT.exec(text)?.[1];
   if (id) {
     known.tasks[call.key] = { id, status: 'running', isService: call.input.service === true };
@@ -81,7 +88,7 @@ export function hear(known: Knowledge, calls: Call[], { results, notifications, 
   }
   for (const [index, { text, isError }] of results.entries()) {
     const call = calls[index];
-    if (call?.name === 'bash') hearCommand(known, call, text, isError);
+    if (call && startsTask(call)) hearStart(known, call, text, isError);
     // Below the first line of a result for one task comes that task's own output.
     else if (call?.name.endsWith('_background'))
       hearStatusLines(known, text.split('\n', call.input.task_id ? 1 : undefined));

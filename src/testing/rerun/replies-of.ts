@@ -3,7 +3,7 @@ import type { MessageParam } from '@anthropic-ai/sdk/resources/messages';
 import type { Page, TranscriptMessage } from '../../contract/responses.js';
 import type { ModelRequest } from '../model-request.js';
 import type { Script } from '../scripted-model.js';
-import { asksForBackground, hear, hearStatusLines, isAnnouncement, noKnowledge } from './knowledge.js';
+import { asksForBackground, hear, hearStatusLines, isAnnouncement, noKnowledge, startsTask } from './knowledge.js';
 import { nextReply, type Progress } from './next-reply.js';
 import { readRecording } from './recording.js';
 
@@ -17,16 +17,16 @@ function hearLastRound(progress: Progress, conversation: string): void {
   const round = conversation.slice(Math.max(0, conversation.lastIndexOf('\n## assistant\n')));
   const lines = round.split('\n').map((line) => line.replace(/^\[result\] /, ''));
   const announcements = lines.filter(isAnnouncement);
-  const commands = progress.calls.filter(({ name }) => name === 'bash');
+  const starts = progress.calls.filter(startsTask);
   // Once one command has been moved to the background, the later ones follow it.
-  const unasked = commands.filter((call) => !asksForBackground(call));
-  const inForeground = unasked.slice(0, Math.max(0, commands.length - announcements.length));
-  const results = commands.map((call) => ({
+  const unasked = starts.filter((call) => !asksForBackground(call));
+  const inForeground = unasked.slice(0, Math.max(0, starts.length - announcements.length));
+  const results = starts.map((call) => ({
     id: call.key,
     text: inForeground.includes(call) ? '' : (announcements.shift() ?? ''),
     isError: false,
   }));
-  hear(progress.known, commands, { results, notifications: [], texts: [] });
+  hear(progress.known, starts, { results, notifications: [], texts: [] });
   if (progress.calls.some(({ name }) => name.endsWith('_background'))) hearStatusLines(progress.known, lines);
   progress.calls = [];
 }
