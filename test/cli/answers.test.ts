@@ -60,8 +60,8 @@ describe('--mcp-config and --output-schema', () => {
   const run = (script, args, options) => app.cli(['run', 'Go.', '--model', app.script(script).model, ...args], options);
 
   test("read files as people save them, with the user's variables", async () => {
-    const s = { ...plainServer({ OWN: '${HOME} ${NOT_SET:-für}' }), timeout: 5 };
-    const config = JSON.stringify({ mcpServers: { s, off: { command: 'false', disabled: true } } }, undefined, 2);
+    const s = { ...plainServer({ OWN: '${HOME} ${NOT_SET:-für}' }), timeout: '${NOT_SET}' };
+    const config = JSON.stringify({ mcpServers: { s, off: { command: '${NOT_SET}', disabled: true } } }, undefined, 2);
     const saved = (text) => file(`\uFEFF${text.replaceAll('\n', '\r\n')}`);
     const submit = ({ results }) => [toolCall('submit_result', { result: results[0].text })];
     const { stdout, stderr, exitCode } = await run(
