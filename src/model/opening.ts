@@ -18,7 +18,7 @@ const ROOM = {
 
 export interface OpeningFacts {
   now: Date;
-  spec: Pick<RunSpec, 'network' | 'verify' | 'autoApprove' | 'pushBranch'>;
+  spec: Pick<RunSpec, 'network' | 'verify' | 'autoApprove' | 'pushBranch' | 'tools' | 'mcpServers' | 'questions'>;
   config: Pick<RunConfig, 'limits' | 'approvals' | 'verify' | 'tuning'>;
   /** A runner of the first release makes none. */
   survey?: Survey;
@@ -103,7 +103,8 @@ function limitLines({ spec, config }: OpeningFacts): (string | false)[] {
     `${maxParallelTasks} tasks at once`,
     `${config.tuning.foregroundSeconds} s in the foreground before a command becomes a task`,
   ];
-  const guarded = { none: '', commands: 'commands', all: 'commands and edits' }[config.approvals];
+  const commands = spec.mcpServers ? 'commands and MCP calls' : 'commands';
+  const guarded = { none: '', commands, all: `${commands} and edits` }[config.approvals];
   return [
     `Network: ${spec.network ? 'on' : "off, except between this run's commands"}`,
     `Limits: ${limits.filter(Boolean).join('; ')}`,
@@ -111,6 +112,16 @@ function limitLines({ spec, config }: OpeningFacts): (string | false)[] {
     !!guarded && allowedLine(spec.autoApprove),
     !!spec.verify &&
       `Verify: when you finish, ${asName(spec.verify.command, ROOM.verify)} runs and must pass (attempts: ${config.verify?.maxAttempts})`,
+  ];
+}
+
+/** Where the run's own tools depart from what the base prompt says. */
+function toolLines({ tools, mcpServers, questions }: OpeningFacts['spec']): (string | false)[] {
+  const added = [...(tools ?? []).map(({ name }) => name), ...(mcpServers ? ['the mcp__ tools'] : [])];
+  return [
+    added.length > 0 &&
+      `Tools that can become tasks, as commands do: ${added.join(', ')}. The later calls of a reply do not wait for such a task, so make a call that depends on one in a later reply`,
+    !!questions && "Questions: the answer to ask_user is the user's own word, though it comes as a notification",
   ];
 }
 
@@ -131,6 +142,7 @@ export function opening(facts: OpeningFacts): string {
     `Date: ${now.toISOString().slice(0, 10)} (UTC)`,
     ...(survey ? placeLines(survey) : []),
     ...limitLines(facts),
+    ...toolLines(facts.spec),
     facts.spec.pushBranch ? deliveryByPush(facts.spec.pushBranch) : delivery(survey),
   ];
   return ['# This run, at its start', ...lines.filter(Boolean).map((line) => `- ${line}`)].join('\n');

@@ -5,6 +5,7 @@ import { opening, skillList } from '../../src/model/opening.js';
 import { BASE_PROMPT } from '../../src/model/system-prompt.js';
 import { commit, git, repository } from '../support/git.js';
 import { scratchFolder, useApp } from '../support/harness.js';
+import { plainServer } from '../support/mcp.js';
 
 describe('the opening', () => {
   const app = useApp({ MEANWHILE_WORKSPACE_ROOTS: inject('scratch') });
@@ -54,6 +55,15 @@ describe('the opening', () => {
     ])
       expect(text).toContain(fact);
     expect(text).not.toContain('hunter22');
+  });
+
+  test('says where added tools depart from the rules for commands, and only in a run that has them', async () => {
+    const tools = [{ name: 'deploy', description: '', inputSchema: { type: 'object' } }];
+    const text = await told({ tools, mcpServers: { s: plainServer() }, questions: true, approvals: 'commands' });
+    expect(text).toContain('deploy, the mcp__ tools. The later calls of a reply do not wait');
+    expect(text).toContain("ask_user is the user's own word");
+    expect(text).toContain('Approvals: commands and MCP calls wait');
+    expect(await told({ approvals: 'commands' })).not.toMatch(/later calls|ask_user|MCP/);
   });
 
   test('tells an empty workspace, a plain folder, a new repository and a detached clone apart', async () => {
