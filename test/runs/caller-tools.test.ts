@@ -56,6 +56,12 @@ describe("the caller's tools", () => {
     expect(await run.tasks()).toMatchObject([{ kind: 'tool', command: 'lookup {"id":7}', status: 'completed' }]);
   });
 
+  test('a call queues behind a slow command of its reply, and is not told of an `after` that it cannot take', async () => {
+    const run = await app.start(({ turn }) => (turn === 0 ? [bash('npm test'), call()] : 'Done.'), tools());
+    await run.completes();
+    expect(run.results[1].text).toMatch(/^Task bg_0002 is queued after bg_0001\. [^"]*$/);
+  });
+
   test('in the background, the model works on across continue-as-new, and the answer is one notification that stays text', async () => {
     const steps = Array.from({ length: 10 }, () => [bash('true')]);
     const run = await app.start(
