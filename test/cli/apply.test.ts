@@ -225,9 +225,9 @@ describe('meanwhile apply', () => {
     [
       'an ignored file that the run committed',
       'true',
-      'echo run | tee sub/my.env gone; git add -f sub gone; git commit -qm Run; rm gone',
+      'echo run | tee sub/my.env my.env; git add -f sub my.env; git commit -qm Run; rm my.env; echo on >> sub/my.env',
       'git status -s; cat sub/my.env',
-      ' M a\n D gone\nrun',
+      ' M a\n D my.env\n M sub/my.env\nrun\non',
     ],
     ['a file that only the user ignores', 'echo new > .git/info/exclude', 'echo run > new', 'cat new', 'run'],
   ])('works with %s', async (_, setup, command, check, expected) => {

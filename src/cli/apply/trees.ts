@@ -1,8 +1,7 @@
 // Compares and merges trees among git's objects. Nothing here touches a file, the index or a ref of the user's.
-import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { UsageError } from '../../support/errors.js';
-import { checked, fromPaths, Repository, toPaths } from '../git/repository.js';
+import { checked, fromPaths, type Repository, toPaths } from '../git/repository.js';
 
 export const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
 
@@ -44,7 +43,7 @@ export class Trees {
 
   constructor(
     readonly repository: Repository,
-    private readonly folder: string,
+    folder: string,
   ) {
     const env = { GIT_INDEX_FILE: join(folder, 'trees') };
     this.#scratch = repository.with({ env, settings: ['core.sparseCheckout=false'] });
@@ -64,20 +63,6 @@ export class Trees {
 
   async changedPaths(from: string, to: string): Promise<string[]> {
     return (await this.changes(from, to)).map(({ path }) => path);
-  }
-
-  /** Those of `paths` that the tree's own `.gitignore` files name. */
-  async ignoredBy(tree: string, paths: string[]): Promise<string[]> {
-    if (paths.length === 0) return [];
-    // git reads the rules only from a working tree.
-    const top = mkdtempSync(join(this.folder, 'rules-'));
-    const env = { GIT_WORK_TREE: top, GIT_DIR: await this.repository.text(['rev-parse', '--absolute-git-dir']) };
-    const rules = new Repository(top).with({ env: { ...env, GIT_INDEX_FILE: `${top}.index` } });
-    await rules.bytes(['read-tree', tree]);
-    const files = await rules.list(['ls-files', '-z', '--', ':(glob)**/.gitignore']);
-    await rules.bytes(['checkout-index', '-z', '--stdin'], fromPaths(files));
-    const { stdout } = await rules.attempt(['check-ignore', '--no-index', '-z', '--stdin'], fromPaths(paths));
-    return toPaths(stdout);
   }
 
   /** Nothing where the patch does not fit the tree. */

@@ -50,19 +50,6 @@ export async function download(client: MeanwhileClient, id: string, repository: 
   return { refs: await fetchRefs(client, id, repository), patch: await client.diff(id) };
 }
 
-/** The diff leaves out a new file that is ignored, also one that the run has committed. That is not a removal. */
-async function withIgnored(trees: Trees, start: string, tree: string, head?: string): Promise<string> {
-  const committed = await trees.of(head);
-  const lackedBy = async (other: string): Promise<string[]> =>
-    (await trees.changes(other, committed)).flatMap(({ status, path }) => (status === 'A' ? path : []));
-  const added = new Set(await lackedBy(start));
-  const ignored = await trees.ignoredBy(
-    tree,
-    (await lackedBy(tree)).filter((path) => added.has(path)),
-  );
-  return ignored.length > 0 ? trees.taking(tree, ignored, committed) : tree;
-}
-
 /**
  * The diff is against the run's first files. Only an upload and a clone say what those were, so for any other run
  * they are the first of `guesses` that the diff fits.
@@ -72,9 +59,7 @@ export async function workOf({ refs, patch }: Download, trees: Trees, guesses: s
   const known = refs[BUNDLE_REFS.uploadedTree] ?? head;
   for (const start of known ? [await trees.of(known), ...guesses] : guesses) {
     const tree = await trees.patched(start, patch);
-    if (!tree) continue;
-    const now = { head: refs.HEAD, tree: await withIgnored(trees, start, tree, refs.HEAD) };
-    return { start: { head, tree: start }, now };
+    if (tree) return { start: { head, tree: start }, now: { head: refs.HEAD, tree } };
   }
   throw new UsageError(`The run's diff fits no state of ${trees.repository.top}. \`meanwhile diff\` prints it.`);
 }
