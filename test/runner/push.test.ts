@@ -98,6 +98,23 @@ describe('push_branch', () => {
     expect(remote.filesOn(BRANCH)).toEqual(['a', 'b', 'theirs']);
   });
 
+  test("advises a cherry-pick where a rebase has missed another's commit, and takes it", async () => {
+    const remote = server.add({ a: 'a\n' });
+    const others = () => [remote.change(BRANCH, { theirs: 'x\n' }), remote.change('main', { base: 'y\n' })];
+    const run = await start(remote, [
+      [write('b'), push('First')],
+      after(others, [fetch, bash('git rebase -q origin/main'), push()]),
+      [bash(`git cherry-pick origin/${BRANCH}`)],
+      'Done.',
+    ]);
+    await run.completes();
+    expect(run.results.find(({ isError }) => isError).text).toContain('If you have rebased, cherry-pick');
+    expect([remote.filesOn(BRANCH), remote.git('rev-parse', `${BRANCH}~2`)]).toEqual([
+      ['a', 'b', 'base', 'theirs'],
+      remote.tipOf('main'),
+    ]);
+  });
+
   test.for([undefined, 1])(
     "takes a rebase that keeps another's patch, whose copy stays theirs (depth %s)",
     async (depth) => {

@@ -194,6 +194,10 @@ export class Remote {
     const named = commits.slice(0, NAMED_COMMITS);
     const more = commits.length > named.length ? ` and ${commits.length - named.length} more` : '';
     const which = isDefault ? 'is the default branch, which is never forced, and has commits' : 'has commits of others';
+    // After a rebase on the base, one onto the run's branch would undo it, and copy the base's commits.
+    const advice = isDefault
+      ? 'merge it, or rebase onto it, and push again'
+      : 'merge it, and push again. If you have rebased, cherry-pick those commits instead, unless they conflict';
     const subjects = await mirror.run([
       'log',
       '--no-walk=unsorted',
@@ -202,7 +206,7 @@ export class Remote {
       ...named,
     ]);
     return new PushRefused(
-      `${branch} ${which} that HEAD lacks: ${named.map(shortId).join(', ')}${more}. origin/${branch} is now up to date: merge it, or rebase onto it, and push again.`,
+      `${branch} ${which} that HEAD lacks: ${named.map(shortId).join(', ')}${more}. origin/${branch} is now up to date: ${advice}.`,
       'model',
       subjects.map((line) => line.trimEnd()).join('\n'),
     );
