@@ -129,7 +129,7 @@ function delivery(survey: Survey | undefined): string {
   const inPlace = survey?.isUsersFolder
     ? "this is the user's own folder, changed in place. They read"
     : 'the user reads';
-  return `Delivery: ${inPlace} your last message and a diff against the start. It holds committed, uncommitted and new files, but no ignored ones, so you need not commit`;
+  return `Delivery: ${inPlace} your last message and a diff against the start. It holds committed, uncommitted and new files, so you need not commit; an ignored one only after git add -f`;
 }
 
 function deliveryByPush(branch: string): string {
