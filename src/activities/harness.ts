@@ -42,7 +42,7 @@ function mayBeAbandoned({ info, cancellationSignal }: Context): boolean {
   return cancellationSignal.aborted || age > (info.heartbeatTimeoutMs || Number.POSITIVE_INFINITY);
 }
 
-async function removeIfDeleted(data: RunStore): Promise<void> {
+export async function removeIfDeleted(data: RunStore): Promise<void> {
   if (!(await data.find('spec')) && !(await new Catalog(data.store).has(data.run)))
     await data.store.removeFolder(data.root);
 }

@@ -2,7 +2,7 @@ import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../contract/constants.js';
 import type { RunEvent } from '../contract/events.js';
 import type { CreateRun, Decision, ReplaceCredentials, SendMessage, TaskResult } from '../contract/requests.js';
-import type { Page, Run, RunStatus, Task, TaskStatus, TranscriptMessage } from '../contract/responses.js';
+import type { Checkpoint, Page, Run, RunStatus, Task, TaskStatus, TranscriptMessage } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import { MeanwhileError } from './error.js';
 import { serveTools, type ToolHandlers } from './serve-tools.js';
@@ -184,9 +184,13 @@ export class MeanwhileClient {
     return this.#bytes(runPath(id, 'files', path));
   }
 
-  /** Bytes, since a patch is in the encodings of the files that it changes. */
-  diff(id: string): Promise<Uint8Array> {
-    return this.#bytes(runPath(id, 'diff'));
+  async checkpoints(id: string): Promise<Checkpoint[]> {
+    return (await this.#get<Page<Checkpoint>>(runPath(id, 'checkpoints'))).data;
+  }
+
+  /** Bytes, since a patch is in the encodings of the files that it changes. With a turn, between checkpoints. */
+  diff(id: string, turns: { from?: number; to?: number } = {}): Promise<Uint8Array> {
+    return this.#bytes(runPath(id, 'diff'), turns);
   }
 
   /** The run's commits, for `git fetch`. */
@@ -216,8 +220,8 @@ export class MeanwhileClient {
     return (await this.#send(path, {}, init)).json() as Promise<T>;
   }
 
-  async #bytes(path: string): Promise<Uint8Array> {
-    return new Uint8Array(await (await this.#send(path, {})).arrayBuffer());
+  async #bytes(path: string, query: Query = {}): Promise<Uint8Array> {
+    return new Uint8Array(await (await this.#send(path, query)).arrayBuffer());
   }
 
   async #send(path: string, query: Query, init: RequestInit = {}): Promise<Response> {

@@ -12,6 +12,7 @@ export type {
 } from '../contract/requests.js';
 export type {
   Approval,
+  Checkpoint,
   ErrorCode,
   Page,
   PendingCall,

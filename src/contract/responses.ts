@@ -105,6 +105,14 @@ export const Task = z
   })
   .meta({ id: 'Task' });
 
+export const Checkpoint = z
+  .object({
+    turn: z.int().describe('It is the state after this turn and its calls. 0 is the start.'),
+    at: timestamp,
+    runningTasks: z.array(z.string()).describe('Up to 16 tasks that had processes then, and may have been writing.'),
+  })
+  .meta({ id: 'Checkpoint' });
+
 export const TranscriptMessage = z
   .object({
     role: z.enum(['user', 'assistant']),
@@ -151,6 +159,7 @@ export type PendingCall = z.infer<typeof PendingCall>;
 export type Verification = z.infer<typeof Verification>;
 export type Push = z.infer<typeof Push>;
 export type Run = z.infer<typeof Run>;
+export type Checkpoint = z.infer<typeof Checkpoint>;
 export type TaskStatus = z.infer<typeof TaskStatus>;
 export type Task = z.infer<typeof Task>;
 export type TranscriptMessage = z.infer<typeof TranscriptMessage>;

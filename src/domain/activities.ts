@@ -1,4 +1,5 @@
 import type { RunError, Usage } from '../contract/responses.js';
+import type { CheckpointRequest, Save, SaveAfterTurn } from './checkpoints.js';
 import type { CallRef, Ref, RunKey } from './ids.js';
 import type { Batch, TurnInput } from './journal.js';
 import type { PlannedCall } from './plans.js';
@@ -15,6 +16,8 @@ export interface Envelope {
   journal?: Batch[];
   /** For a runner: the epoch in which the workflow believes that it holds the run. */
   epoch?: number;
+  /** For a runner: the turn to which a change of the workspace belongs. */
+  turn?: number;
 }
 
 type Activity<Input, Output> = (input: Envelope & Input) => Promise<Output>;
@@ -68,7 +71,10 @@ export interface WorkerActivities {
   loadRun: Activity<{ recentTasks: number; withMessages?: boolean }, StoredRun>;
   writeJournal: Activity<object, void>;
   recallTasks: Activity<{ wanted: string[] }, TaskRecord[]>;
-  callModel: Activity<Counted & { turn: number; head?: Ref; input: TurnInput; expectsWaits?: boolean }, ModelReply>;
+  callModel: Activity<
+    Counted & { turn: number; head?: Ref; input: TurnInput; expectsWaits?: boolean; checkpoint?: CheckpointRequest },
+    ModelReply
+  >;
   compactContext: Activity<Counted & { head: Ref; results: ToolResult[]; liveTasks: string }, Spend & { head: Ref }>;
   countAttempts: Activity<Required<Counted>, Spend>;
   closeTranscript: Activity<{ head?: Ref; input: TurnInput }, Ref>;
@@ -81,10 +87,12 @@ export interface WorkerActivities {
 
 export interface RunnerActivities {
   prepareWorkspace: Activity<
-    { isFirst: boolean; afterEpoch: number; revision?: number },
+    { isFirst: boolean; afterEpoch: number; revision?: number; takesCheckpoints?: boolean },
     { placement: Placement; note?: string }
   >;
   saveWorkspace: Activity<object, void>;
+  /** Null: a later turn has begun to change the workspace. */
+  saveAfterTurn: Activity<SaveAfterTurn, Save | null>;
   /** Saves the workspace for the last time in this epoch, and frees the runner of it. */
   releaseWorkspace: Activity<{ epoch: number }, void>;
   /** Null: it is still running after `waitSeconds`. */

@@ -1,5 +1,4 @@
 // What the workflow records of a run. It is stored, so a field is never renamed, and a new one is optional.
-
 import type { Limits } from '../contract/requests.js';
 import type { RunError, RunStatus, Usage, Verification } from '../contract/responses.js';
 import type { CallRef, Ref } from './ids.js';
@@ -48,6 +47,8 @@ export interface Snapshot {
   setupStarted?: boolean;
   /** The last epoch whose runner the run gave up for a long wait. */
   leftEpoch?: number;
+  /** It has ended, and the lone runner's last save is of that moment. */
+  isSaved?: boolean;
   approval?: ApprovalRequest;
   verification?: Verification;
   /** What the model had not been told when the run ended. */

@@ -1,11 +1,11 @@
 // The workflow's input. It enters Temporal's history, so anything that can be large is in the store.
-
 import type { Limits } from '../contract/requests.js';
 import type { RunKey } from './ids.js';
 
 export const WORKFLOW_TYPE = 'agentRun';
 
 export const SAVE_WORKFLOW_TYPE = 'saveWorkspaceNow';
+export const CHECKPOINT_WORKFLOW_TYPE = 'saveForCheckpoint';
 
 export const DEFAULT_LIMITS = { maxTurns: 500, maxParallelTasks: 16 };
 
@@ -21,7 +21,9 @@ export interface Placement {
 }
 
 /** Raised when a runner learns something that a workflow may ask only of those that can. */
-export const RUNNER_REVISION = 2;
+export const RUNNER_REVISION = 3;
+/** From this one on, a runner takes checkpoints and copies workspaces. */
+export const BRANCHING_REVISION = 3;
 
 export interface RunConfig {
   /** Its start, for people: the input is the first thing that Temporal UI shows. */
@@ -41,6 +43,8 @@ export interface RunConfig {
   /** It has MCP servers. While one that is a program lives on its runner, the run does not leave that. */
   mcp?: { hasPrograms: boolean };
   hasPrice?: boolean;
+  /** A lone runner saves its workspace as it ends too, since others will change or read that. */
+  savesAtEnd?: boolean;
   tuning: Tuning;
 }
 
@@ -54,4 +58,5 @@ export interface Tuning {
   leaveRunnerSeconds?: number;
   /** Default: the shortest. */
   heartbeatTimeoutSeconds?: number;
+  takesCheckpoints?: boolean;
 }

@@ -1,9 +1,10 @@
 // Where a runner keeps things on its disk.
-import { existsSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { closeSync, constants, existsSync, openSync, writeFileSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type RunKey, runKeyOf, slugOf } from '../domain/ids.js';
-import { readJsonIfExists, replaceFile } from '../support/atomic-file.js';
+import { readIfExists, readJsonIfExists, replaceFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
 import { KeyedMutex } from '../support/keyed-mutex.js';
 import { removeTree } from '../support/remove-tree.js';
@@ -63,6 +64,23 @@ export class RunFolder {
 
   get place(): Place & Site {
     return this.prepared ?? { workspace: this.ownWorkspace, roots: [], hidden: [] };
+  }
+
+  /** The last call that may have changed the workspace. On disk, since a checkpoint may be asked of a later process. */
+  get lastChange(): { turn: number; id?: string } {
+    // A full disk can leave it empty.
+    return JSON.parse(readIfExists(join(this.path, 'last-change'))?.toString() || '{"turn":0}');
+  }
+
+  noteChange(turn: number): void {
+    const change = { turn: Math.max(turn, this.lastChange.turn), id: randomUUID() };
+    // It never gets shorter. Written in place, it costs a step no flush.
+    const file = openSync(join(this.path, 'last-change'), constants.O_WRONLY | constants.O_CREAT);
+    try {
+      writeFileSync(file, JSON.stringify(change));
+    } finally {
+      closeSync(file);
+    }
   }
 
   editRecord(key: string): string {

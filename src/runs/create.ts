@@ -57,6 +57,7 @@ async function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): Pro
       mcp: request.mcpServers && { hasPrograms: Object.values(request.mcpServers).some(({ command }) => command) },
       needsOutput: request.outputSchema && true,
       hasPrice: hasPrice(request.model ?? policy.defaultModel, policy.prices),
+      savesAtEnd: (!!request.workspace?.path && policy.tuning.takesCheckpoints) || undefined,
       tuning: policy.tuning,
     },
     fingerprint: await fingerprintOf({ ...request, id }),
@@ -159,6 +160,9 @@ export async function createRun(
       }),
       data.write('workspace', workspace),
       data.write('messages/1', message),
+      deps.policy.tuning.takesCheckpoints &&
+        !workspace.path &&
+        data.write('checkpoints/0', { turn: 0, at: record.createdAt }),
     ]);
     if (await catalog.add(record)) {
       deps.log.info({ runId: run.id }, 'run created');

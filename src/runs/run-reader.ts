@@ -1,6 +1,7 @@
 import { RunId } from '../contract/requests.js';
-import type { Page, Run, Task, TranscriptMessage } from '../contract/responses.js';
+import type { Checkpoint, Page, Run, Task, TranscriptMessage } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
+import type { StoredCheckpoint } from '../domain/checkpoints.js';
 import type { Batch } from '../domain/journal.js';
 import type { TaskRecord } from '../domain/tasks.js';
 import { Catalog, type RunRecord, runOfKey } from '../store/catalog.js';
@@ -11,12 +12,14 @@ import { MissingEntryError } from '../store/store.js';
 import { readPage } from '../store/transcript-page.js';
 import { mapInGroups } from '../support/groups.js';
 import { clip } from '../support/text.js';
+import { listCheckpoints, readCheckpoint } from './checkpoints.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError, toRequestError } from './errors.js';
 import { Executions } from './executions.js';
 import { type ListQuery, RunList } from './run-list.js';
-import type { Content } from './saved-content.js';
+import { type Content, diffBetween } from './saved-content.js';
 import { viewOfEntry, viewOfRun, viewOfTask, withPendingInput } from './views.js';
+import { rejectGit } from './workspace-access.js';
 
 export interface OpenRun {
   record: RunRecord;
@@ -103,8 +106,16 @@ export class RunReader {
     return this.deps.workspaces.file(data, path);
   }
 
-  diff({ data }: OpenRun): Promise<Content> {
-    return this.deps.workspaces.diff(data);
+  checkpoints({ data }: OpenRun): Promise<Checkpoint[]> {
+    return listCheckpoints(data);
+  }
+
+  /** With neither turn, of the workspace as it is. Otherwise between checkpoints: by default the first and the latest. */
+  async diff({ data }: OpenRun, { from, to }: { from?: number; to?: number } = {}): Promise<Content> {
+    const { workspaces } = this.deps;
+    if (from === undefined && to === undefined) return workspaces.diff(data);
+    const at = (turn?: number): Promise<StoredCheckpoint> => readCheckpoint(data, turn, workspaces.saveNow);
+    return diffBetween(data, await at(from ?? 0), await at(to)).catch(rejectGit('diff'));
   }
 
   bundle({ data }: OpenRun): Promise<Content> {

@@ -1,8 +1,11 @@
+import { Readable } from 'node:stream';
+import type { Save, StoredCheckpoint } from '../domain/checkpoints.js';
 import { FileError, resolvePath } from '../runner/files/confined-path.js';
 import { savedBundle } from '../runner/workspace/commits.js';
 import { asBytes } from '../runner/workspace/live-files.js';
+import { patchBetween } from '../runner/workspace/saved-changes.js';
 import { readDiff } from '../runner/workspace/saved-diff.js';
-import type { RunStore, Save } from '../store/run-store.js';
+import type { RunStore } from '../store/run-store.js';
 import {
   contentReader,
   entryIn,
@@ -45,6 +48,16 @@ export function savedFile(data: RunStore, path: string): Promise<Content> {
 
 export function savedDiff(data: RunStore): Promise<Content> {
   return fromSave(data, (layers) => readDiff(layers, contentReader(data)));
+}
+
+/** A start that is the workspace's source has no save, and every save has its diff from there. */
+export async function diffBetween(data: RunStore, from: StoredCheckpoint, to: StoredCheckpoint): Promise<Content> {
+  if (from.turn > to.turn) throw new RequestError('invalid_request', 'from: must not be a later turn than to');
+  if (!to.save) return { body: streamOf(Readable.from([])) };
+  const patch = from.save
+    ? Readable.from([await patchBetween(data, from.save, to.save)])
+    : await readDiff(await readLayers(data, to.save.layers), contentReader(data));
+  return { body: streamOf(patch), savedAt: to.save.savedAt };
 }
 
 export function noCommits(): never {

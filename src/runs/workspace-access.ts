@@ -9,6 +9,7 @@ import { fileErrorReason, OutsideWorkspace, openRegularFile, resolveInside } fro
 import { allowedFolder, checkBelowRoots, PathNotAllowed } from '../runner/workspace/allowed-paths.js';
 import { GitFailure } from '../runner/workspace/git.js';
 import type { Workspaces } from '../runner/workspace/workspaces.js';
+import type { SaveNow } from '../store/checkpoints.js';
 import { Placements, runnerQueue } from '../store/placements.js';
 import type { RunStore } from '../store/run-store.js';
 import { latestSave } from '../store/saved-workspace.js';
@@ -27,6 +28,8 @@ export interface WorkspaceAccess {
   bundle(data: RunStore): Promise<Content>;
   log(data: RunStore, key: string): Promise<LogSource>;
   remove(data: RunStore): Promise<void>;
+  /** A pool has none: its runners save a workspace as its run ends. */
+  saveNow?: SaveNow;
 }
 
 function rejectPath(error: unknown): never {
@@ -45,7 +48,7 @@ function rejectFile(path: string): (error: unknown) => never {
   };
 }
 
-function rejectGit(what: 'diff' | 'bundle'): (error: unknown) => never {
+export function rejectGit(what: 'diff' | 'bundle'): (error: unknown) => never {
   return (error) => {
     throw error instanceof GitFailure
       ? new RequestError('conflict', `The ${what} could not be made: ${error.message}`)
@@ -94,6 +97,7 @@ export function loneWorkspaceAccess(workspaces: Workspaces): WorkspaceAccess {
     },
 
     remove: (data) => workspaces.remove(data),
+    saveNow: workspaces.saveIfKept,
   };
 }
 

@@ -87,6 +87,7 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
     holds: (run, epoch) => heldRuns.holds(run, epoch),
     markInUse: (run, isInUse) => heldRuns.markInUse(run, isInUse),
     markChanged: (run) => saves.touch(run),
+    markSaved: (run) => saves.forget(run),
   });
 
   const meter = Runtime.instance().metricMeter;

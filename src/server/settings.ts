@@ -87,6 +87,7 @@ export const Variables = z.object({
   MEANWHILE_RUNNER_MAX_TASKS: count.default(1024),
   MEANWHILE_RUNNER_MAX_RUNS: count.default(256),
   MEANWHILE_LEASE_SECONDS: seconds.min(1).default(60),
+  MEANWHILE_CHECKPOINTS: z.stringbool().default(true),
   MEANWHILE_RETENTION_DAYS: z.coerce.number().nonnegative().default(30),
   MEANWHILE_WEBHOOK_ALLOW_PRIVATE: z.stringbool().default(false),
   MEANWHILE_MCP_ALLOW_PRIVATE: z.stringbool().default(false),

@@ -33,6 +33,7 @@ function policyOf(settings: Settings, hasLoneRunner: boolean): RunPolicy {
       readySeconds: settings.MEANWHILE_READY_SECONDS,
       outageSeconds: settings.MEANWHILE_MODEL_OUTAGE_SECONDS,
       maxHistoryEvents: settings.MEANWHILE_MAX_HISTORY_EVENTS,
+      takesCheckpoints: settings.MEANWHILE_CHECKPOINTS,
       leaveRunnerSeconds: hasLoneRunner ? undefined : settings.MEANWHILE_LEAVE_RUNNER_SECONDS,
       heartbeatTimeoutSeconds:
         settings.MEANWHILE_HEARTBEAT_TIMEOUT_SECONDS ??

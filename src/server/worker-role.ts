@@ -1,12 +1,34 @@
 import type { Handlers } from '../activities/harness.js';
+import { type AskForSave, CheckpointTaker } from '../activities/worker/checkpoints.js';
 import { journalActivities } from '../activities/worker/journal.js';
 import type { ModelHandlers } from '../activities/worker/model.js';
 import { taskActivities } from '../activities/worker/tasks.js';
 import { webhookActivities } from '../activities/worker/webhook.js';
 import type { WorkerActivities } from '../domain/activities.js';
+import type { Save } from '../domain/checkpoints.js';
+import { slugOf } from '../domain/ids.js';
+import { CHECKPOINT_WORKFLOW_TYPE } from '../domain/run-config.js';
 import type { Host } from './host.js';
 import { workflowUrl } from './temporal.js';
 import { type RunningWorker, startWorker, type WorkerPlan } from './temporal-worker.js';
+
+const CHECKPOINT_SECONDS = 120;
+
+function reachRunner({ settings, temporal, lifetime }: Host, lone: WorkerPlan['handlers']): AskForSave {
+  const stopping = lifetime.signal();
+  return async (data, request, placement) => {
+    if (!placement) return ((await lone.saveAfterTurn?.(data, request as never)) ?? null) as Save | null;
+    const ask = (): Promise<Save | null> =>
+      temporal.workflow.execute(CHECKPOINT_WORKFLOW_TYPE, {
+        workflowId: `${settings.MEANWHILE_TASK_QUEUE}-${slugOf(data.run)}/checkpoint-${request.afterTurn}`,
+        workflowIdConflictPolicy: 'USE_EXISTING',
+        taskQueue: placement.queue,
+        args: [data.run, placement.epoch, request],
+        workflowExecutionTimeout: CHECKPOINT_SECONDS * 1000,
+      });
+    return temporal.withAbortSignal(stopping, ask);
+  };
+}
 
 /** The workflows and the model. `alsoHandles` are the activities of a runner in the same process. */
 export async function startWorkerRole(host: Host, alsoHandles: WorkerPlan['handlers'] = {}): Promise<RunningWorker> {
@@ -31,10 +53,11 @@ export async function startWorkerRole(host: Host, alsoHandles: WorkerPlan['handl
     allowPrivate: settings.MEANWHILE_WEBHOOK_ALLOW_PRIVATE,
     temporalUrl: (id: string) => workflowUrl(settings, id),
   };
+  const checkpoints = new CheckpointTaker(reachRunner(host, alsoHandles), host.log);
   const own: Handlers<keyof WorkerActivities> = {
     ...journalActivities,
     ...taskActivities,
-    callModel: async (data, input) => (await loadModel()).callModel(data, input),
+    callModel: async (data, input) => checkpoints.beside(data, input, (await loadModel()).callModel(data, input)),
     compactContext: async (data, input) => (await loadModel()).compactContext(data, input),
     countAttempts: async (data, input) => (await loadModel()).countAttempts(data, input),
     closeTranscript: async (data, input) => (await loadModel()).closeTranscript(data, input),

@@ -60,6 +60,12 @@ async function taskRecordsBetween(data: RunStore, after: number, latest: Batch):
   return records.reverse();
 }
 
+/** As they were then, whatever has happened to them since. */
+export async function tasksAsOf(data: RunStore, batch: Batch): Promise<TaskRecord[]> {
+  const records = batch.snapshot.taskCount ? await taskRecordsBetween(data, 0, batch) : [];
+  return [...new Map(records.map((task) => [task.key, task])).values()];
+}
+
 const folded = new LRUCache<string, { through: number; tasks: Map<string, TaskRecord> }>({
   maxSize: 50_000,
   sizeCalculation: ({ tasks }) => tasks.size + 1,

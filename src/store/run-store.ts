@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/messages';
 import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
 import type { Push, Usage } from '../contract/responses.js';
+import type { Save, StoredCheckpoint } from '../domain/checkpoints.js';
 import { type Ref, type RunKey, slugOf } from '../domain/ids.js';
 import type { McpListing } from '../domain/mcp.js';
 import type { StoredImage } from '../domain/results.js';
@@ -43,17 +44,6 @@ export interface Prefix {
   tools: ToolDefinition[];
 }
 
-/** A workspace as saved-workspace.ts stores it. */
-export interface Save {
-  layers: Ref[];
-  baseTree: string;
-  /** The absolute paths under which commands knew the workspace. */
-  roots: string[];
-  savedAt: number;
-  /** It was made after the run's last change on that runner. */
-  isFinal: boolean;
-}
-
 export type StoredMessage = Omit<SendMessage, 'images'> & {
   id: string;
   images?: StoredImage[];
@@ -86,6 +76,8 @@ interface Documents {
     uploadedTree?: string;
     /** The commits at which a shallow clone's history is cut. */
     shallow?: string;
+    /** Of the checkout around a `path` workspace. A copy of the workspace is under them too. */
+    ignoreRules?: string[];
     survey?: Survey;
   };
   push: Push;
@@ -97,6 +89,7 @@ interface Documents {
   /** By epoch: the runner's id, and the workspace as it last saved it. */
   [owner: `owners/${number}`]: string;
   [save: `saves/${number}`]: Save;
+  [checkpoint: `checkpoints/${number}`]: StoredCheckpoint;
   prefix: Prefix;
   'mcp-tools': McpListing;
   /** All of the run's credentials, encrypted, after each change. */
@@ -147,8 +140,12 @@ export class RunStore {
 
   /** The highest of the numbers that name the folder's entries. */
   async highestIn(folder: string): Promise<number | undefined> {
-    const names = await this.store.list(`${this.root}/${folder}`);
-    return names.length > 0 ? Math.max(...names.map(Number)) : undefined;
+    return (await this.numbersIn(folder)).at(-1);
+  }
+
+  /** In order. */
+  async numbersIn(folder: string): Promise<number[]> {
+    return (await this.store.list(`${this.root}/${folder}`)).map(Number).sort((a, b) => a - b);
   }
 
   async putBlob(data: string | Uint8Array): Promise<Ref> {

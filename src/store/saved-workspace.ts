@@ -4,9 +4,10 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
+import type { Save } from '../domain/checkpoints.js';
 import type { Ref } from '../domain/ids.js';
 import { breathe } from '../support/breathe.js';
-import type { RunStore, Save } from './run-store.js';
+import type { RunStore } from './run-store.js';
 
 export type Chunk = [hash: string, pack: Ref, offset: number, length: number];
 

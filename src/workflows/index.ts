@@ -1,3 +1,3 @@
 export { agentRun } from './agent-run.js';
-export { saveWorkspaceNow } from './placement.js';
+export { saveForCheckpoint, saveWorkspaceNow } from './placement.js';
 export { deliverWebhook } from './webhook.js';

@@ -69,7 +69,13 @@ export function hasWork({ snapshot }: RunContext): boolean {
 export function begin(run: RunContext): void {
   const { config, snapshot, period } = run;
   if (!period.begin()) return;
-  Object.assign(snapshot, { status: 'running', error: undefined, untold: undefined, output: undefined });
+  Object.assign(snapshot, {
+    status: 'running',
+    error: undefined,
+    untold: undefined,
+    output: undefined,
+    isSaved: undefined,
+  });
   if (config.verify) snapshot.verification = { status: 'pending', exitCode: null, attempts: 0 };
   run.record({ type: 'run.status', status: 'running' });
 }

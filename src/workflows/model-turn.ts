@@ -4,6 +4,7 @@ import { isLive } from '../contract/status.js';
 import type { ModelReply, Spend } from '../domain/activities.js';
 import type { Ref } from '../domain/ids.js';
 import { addUsage } from '../domain/usage.js';
+import { checkpointRequest } from './checkpoints.js';
 import { type ActivityError, activityErrorOf, failureOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { exhaustedLimit } from './limits.js';
@@ -65,7 +66,7 @@ async function askModel(run: RunContext): Promise<ModelReply | undefined> {
   const reply = await run.activities.callUnless(
     () => run.isDisturbed,
     'callModel',
-    { turn, head, input, attemptsCounted, expectsWaits },
+    { turn, head, input, attemptsCounted, expectsWaits, checkpoint: checkpointRequest(run) },
     options,
   );
   if (!reply) {

@@ -1,9 +1,11 @@
 // How a run gets a runner, and leaves it.
 import { scheduleActivity } from '@temporalio/workflow';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
+import type { Save, SaveAfterTurn } from '../domain/checkpoints.js';
 import type { RunKey } from '../domain/ids.js';
 import { RUNNER_REVISION, type RunConfig } from '../domain/run-config.js';
 import { ACTIVITY_DEFAULTS } from './activity-caller.js';
+import { activityErrorOf } from './failures.js';
 import { listMcpTools } from './mcp-tools.js';
 import { countLostCall } from './model-turn.js';
 import type { RunContext } from './run-context.js';
@@ -13,7 +15,13 @@ import { newTask } from './tasks/row.js';
 /** Any runner with room takes the run, and makes its workspace from the source or from the last save. */
 export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!run.period.stop): Promise<void> {
   const { config, snapshot, period } = run;
-  const input = { isFirst: snapshot.turn === 0, afterEpoch: period.lostEpoch, revision: RUNNER_REVISION };
+  const { takesCheckpoints } = config.tuning;
+  const input = {
+    isFirst: snapshot.turn === 0,
+    afterEpoch: period.lostEpoch,
+    revision: RUNNER_REVISION,
+    takesCheckpoints,
+  };
   const options = { summary: 'prepare workspace', taskQueue: config.placementQueue };
   const prepared = await run.activities.callUnless(giveUp, 'prepareWorkspace', input, options);
   if (!prepared) return;
@@ -60,9 +68,24 @@ export async function leaveRunner(run: RunContext): Promise<void> {
   }
   const epoch = run.period.placement?.epoch;
   if (epoch) await run.runner.call('releaseWorkspace', { epoch }, 'save workspace');
+  else if (run.config.savesAtEnd && run.period.placement) await saveInPlace(run);
+}
+
+/** The workspace stays where it is, so a save that fails, as on a full disk, must not keep the run from ending. */
+async function saveInPlace(run: RunContext): Promise<void> {
+  const saving = run.runner.callWithoutJournal('saveWorkspace', {}, 'save workspace', {
+    retry: { maximumAttempts: 3 },
+  });
+  await saving.then(() => Object.assign(run.snapshot, { isSaved: true }), activityErrorOf);
 }
 
 /** Run by the runner itself, on its own queue, so that the API can read a live workspace with no worker up. */
 export async function saveWorkspaceNow(run: RunKey, epoch: number): Promise<void> {
   await scheduleActivity('saveWorkspace', [{ run, epoch }], { ...ACTIVITY_DEFAULTS, summary: 'save workspace' });
+}
+
+/** Likewise, for a worker that is calling the model. */
+export function saveForCheckpoint(run: RunKey, epoch: number, request: SaveAfterTurn): Promise<Save | null> {
+  const options = { ...ACTIVITY_DEFAULTS, retry: { maximumAttempts: 1 }, summary: `save turn ${request.afterTurn}` };
+  return scheduleActivity('saveAfterTurn', [{ run, epoch, ...request }], options);
 }

@@ -34,7 +34,8 @@ export class RunContext {
     this.journal = new Journal(state);
     this.period = new ActivePeriod(state);
     this.activities = new ActivityCaller(config, this.journal, (canGoOn) => this.until(canGoOn));
-    this.runner = new RunnerLink(this.activities, this.period, () => {
+    const turnNow = (): number | undefined => (config.tuning.takesCheckpoints ? state.snapshot.turn : undefined);
+    this.runner = new RunnerLink(this.activities, this.period, turnNow, () => {
       this.record({ type: 'runner.lost' });
       this.tasks.loseRunner();
     });

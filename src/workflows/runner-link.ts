@@ -1,5 +1,6 @@
 import { type ActivityOptions, CancellationScope, isCancellation } from '@temporalio/workflow';
 import type { InputOf, OutputOf, RunnerActivities } from '../domain/activities.js';
+import { BRANCHING_REVISION } from '../domain/run-config.js';
 import type { ActivityCaller } from './activity-caller.js';
 import { activityErrorOf } from './failures.js';
 import type { ActivePeriod } from './period.js';
@@ -14,6 +15,8 @@ export class RunnerLink {
   constructor(
     private readonly activities: ActivityCaller,
     private readonly period: ActivePeriod,
+    /** Where the runner is to know it. */
+    private readonly turnNow: () => number | undefined,
     private readonly onLoss: () => void,
   ) {}
 
@@ -22,9 +25,13 @@ export class RunnerLink {
     return this.period.placement?.revision === undefined;
   }
 
+  get canBranch(): boolean {
+    return (this.period.placement?.revision ?? 0) >= BRANCHING_REVISION;
+  }
+
   call<Each extends Name>(name: Each, input: InputOf<Each>, summary: string): Promise<OutputOf<Each> | undefined> {
-    return this.#unlessLost(({ taskQueue, epoch }) =>
-      this.activities.call(name, { ...input, epoch }, { summary, taskQueue }),
+    return this.#unlessLost(({ taskQueue, ...envelope }) =>
+      this.activities.call(name, { ...envelope, ...input }, { summary, taskQueue }),
     );
   }
 
@@ -35,8 +42,8 @@ export class RunnerLink {
     summary: string,
   ): Promise<OutputOf<Each> | undefined> {
     const isStopped = (): boolean => this.period.stop !== undefined;
-    return this.#unlessLost(({ taskQueue, epoch }) =>
-      this.activities.callUnless(isStopped, name, { ...input, epoch }, { summary, taskQueue }),
+    return this.#unlessLost(({ taskQueue, ...envelope }) =>
+      this.activities.callUnless(isStopped, name, { ...envelope, ...input }, { summary, taskQueue }),
     );
   }
 
@@ -46,8 +53,8 @@ export class RunnerLink {
     summary: string,
     more?: ActivityOptions,
   ): Promise<OutputOf<Each> | undefined> {
-    return this.#unlessLost(({ taskQueue, epoch }) =>
-      this.activities.callWithoutJournal(name, { ...input, epoch }, { ...more, summary, taskQueue }),
+    return this.#unlessLost(({ taskQueue, ...envelope }) =>
+      this.activities.callWithoutJournal(name, { ...envelope, ...input }, { ...more, summary, taskQueue }),
     );
   }
 
@@ -58,11 +65,15 @@ export class RunnerLink {
     this.onLoss();
   }
 
-  async #unlessLost<T>(activity: (where: { taskQueue: string; epoch?: number }) => Promise<T>): Promise<T | undefined> {
+  async #unlessLost<T>(
+    activity: (where: { taskQueue: string; epoch?: number; turn?: number }) => Promise<T>,
+  ): Promise<T | undefined> {
     const { placement } = this.period;
     if (!placement) return undefined;
     try {
-      return await this.#scope.run(() => activity({ taskQueue: placement.queue, epoch: placement.epoch }));
+      return await this.#scope.run(() =>
+        activity({ taskQueue: placement.queue, epoch: placement.epoch, turn: this.turnNow() }),
+      );
     } catch (error) {
       if (isCancellation(error)) return undefined;
       if (activityErrorOf(error).type !== 'runner_lost') throw error;

@@ -118,6 +118,8 @@ export class App {
       MEANWHILE_HEARTBEAT_TIMEOUT_SECONDS: '5',
       // Gates are files outside the workspace. The sandbox has its own tests.
       MEANWHILE_SANDBOX: 'none',
+      // A model that waits for a test would have each workspace saved. Checkpoints have their own tests.
+      MEANWHILE_CHECKPOINTS: 'false',
       // Long, so that a slow machine moves nothing to the background unless a test asks for that.
       MEANWHILE_FOREGROUND_SECONDS: '100',
       ...settings,

@@ -1,5 +1,4 @@
 // All that a workflow can ask of a runner.
-
 import type { CommandInput, Envelope, InputOf, RunnerActivities } from '../../domain/activities.js';
 import type { RunKey } from '../../domain/ids.js';
 import type { CommandWatcher, Shell } from '../../runner/commands/watcher.js';
@@ -32,6 +31,7 @@ export interface RunHolder {
   /** From the workflow's first use of the workspace until it releases it. */
   markInUse?(run: RunKey, isInUse: boolean): void;
   markChanged?(run: RunKey): void;
+  markSaved?(run: RunKey): void;
 }
 
 type Name = keyof RunnerActivities;
@@ -43,8 +43,11 @@ const CHANGE_NOTHING: Name[] = [
   'findUnpushed',
   'backgroundCommand',
   'saveWorkspace',
+  'saveAfterTurn',
   'releaseWorkspace',
 ];
+/** They change nothing that was not changing already, and must work on a full disk. */
+const ONLY_STOP: Name[] = ['killCommand', 'stopCommands', 'stopMcpCall', 'stopMcpServers'];
 
 function mayChangeWorkspace(name: Name, input: object): boolean {
   if (name === 'useFile') return findTool((input as InputOf<'useFile'>).tool)?.effect !== 'read';
@@ -78,7 +81,7 @@ export function runnerActivities(
     ...lastPushActivities(workspaces, attempts),
     ...editActivities(workspaces),
     ...mcpActivities(mcp, shutdown),
-    ...workspaceActivities(workspaces, holder.admit),
+    ...workspaceActivities(workspaces, holder),
   };
   const guarded =
     (name: Name): Handler =>
@@ -89,8 +92,10 @@ export function runnerActivities(
       const folder = workspaces.home.of(data.run);
       if (needsSandbox(name, input, folder))
         await checkSandbox(workspaces.tools.sandbox, data, folder).catch(failForSandbox);
+      const mayChange = mayChangeWorkspace(name, input);
+      if (mayChange && input.turn !== undefined && !ONLY_STOP.includes(name)) folder.noteChange(input.turn);
       const result = await handlers[name](data, input as never);
-      if (mayChangeWorkspace(name, input)) holder.markChanged?.(data.run);
+      if (mayChange) holder.markChanged?.(data.run);
       if (name === 'releaseWorkspace') holder.markInUse?.(data.run, false);
       else if (name === 'useFile' || name.endsWith('Command')) holder.markInUse?.(data.run, true);
       return result;

@@ -1,9 +1,13 @@
 import { Context } from '@temporalio/activity';
+import type { RunKey } from '../../domain/ids.js';
 import { RUNNER_REVISION } from '../../domain/run-config.js';
 import { FileError } from '../../runner/files/confined-path.js';
 import { GitFailure } from '../../runner/workspace/git.js';
 import { mayPass } from '../../runner/workspace/remote-access.js';
 import type { Admit, Workspaces } from '../../runner/workspace/workspaces.js';
+import { keepEnding } from '../../store/checkpoints.js';
+import type { RunStore } from '../../store/run-store.js';
+import { latestSave } from '../../store/saved-workspace.js';
 import { finalFailure, type Handlers } from '../harness.js';
 
 const GIT_ATTEMPTS = 4;
@@ -21,21 +25,37 @@ async function failingForGood<T>(work: Promise<T>): Promise<T> {
 
 export function workspaceActivities(
   workspaces: Workspaces,
-  admit: Admit,
-): Handlers<'prepareWorkspace' | 'saveWorkspace' | 'releaseWorkspace'> {
+  { admit, markSaved }: { admit: Admit; markSaved?(run: RunKey): void },
+): Handlers<'prepareWorkspace' | 'saveWorkspace' | 'saveAfterTurn' | 'releaseWorkspace'> {
+  /** Any other source can be made again. The user's own folder is about to be changed for good. */
+  async function keepStartOfFolder(data: RunStore): Promise<void> {
+    const folder = workspaces.home.of(data.run);
+    if (folder.workspace === folder.ownWorkspace || (await data.find('checkpoints/0'))) return;
+    await workspaces.save(data);
+    await data.create('checkpoints/0', { turn: 0, at: Date.now(), save: await latestSave(data) });
+  }
+
   return {
-    prepareWorkspace(data, { isFirst, afterEpoch, revision }) {
+    prepareWorkspace(data, { isFirst, afterEpoch, revision, takesCheckpoints }) {
       const { info, cancellationSignal: cancelSignal } = Context.current();
       const activity = `${info.workflowExecution?.runId}/${info.activityId}`;
       return admit(data, afterEpoch, async (placement) => {
+        if (takesCheckpoints && !isFirst) await keepEnding(data, workspaces.saveIfKept);
         const note = await failingForGood(
           workspaces.prepare(data, { epoch: placement.epoch, isFirst, activity, cancelSignal }),
         );
+        if (takesCheckpoints && isFirst) await keepStartOfFolder(data);
         return { placement: { ...placement, revision: revision && Math.min(revision, RUNNER_REVISION) }, note };
       });
     },
 
     saveWorkspace: (data) => workspaces.save(data),
+
+    async saveAfterTurn(data, request) {
+      const save = await workspaces.saveAfterTurn(data, request);
+      if (save && request.isQuiet) markSaved?.(data.run);
+      return save ?? null;
+    },
 
     async releaseWorkspace(data, { epoch }) {
       const isHere = async (): Promise<boolean> => workspaces.home.of(data.run).prepared?.epoch === epoch;

@@ -1,14 +1,21 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import type { Context } from 'hono';
 import { z } from 'zod';
+import { Checkpoint, pageSchema } from '../../contract/responses.js';
 import type { RunService } from '../../runs/run-service.js';
 import type { Content } from '../../runs/saved-content.js';
-import { errorResponses, runParams } from './describe.js';
+import { errorResponses, json, runParams } from './describe.js';
 
 const bytes = { schema: { type: 'string', format: 'binary' } } as const;
 const headers = z.object({
   'X-Saved-At': z.iso.datetime().optional().describe('Where it was read from a save: when that was made.'),
 });
+
+const turn = z
+  .string()
+  .regex(/^\d{1,9}$/, 'must be the number of a turn')
+  .transform(Number)
+  .optional();
 
 const file = createRoute({
   method: 'get',
@@ -26,12 +33,27 @@ const diff = createRoute({
   method: 'get',
   path: '/v1/runs/{id}/diff',
   operationId: 'getDiff',
-  summary: 'A patch against the starting state',
-  request: { params: runParams },
+  summary: 'A patch against the starting state, or between two checkpoints',
+  request: {
+    params: runParams,
+    query: z.object({
+      from: turn.describe('With only `to`: 0.'),
+      to: turn.describe('With only `from`: the latest checkpoint.'),
+    }),
+  },
   responses: {
     200: { description: 'For `git apply`.', headers, content: { 'text/x-diff': bytes } },
     ...errorResponses,
   },
+});
+
+const checkpoints = createRoute({
+  method: 'get',
+  path: '/v1/runs/{id}/checkpoints',
+  operationId: 'listCheckpoints',
+  summary: 'The turns at which the run can be forked or compared',
+  request: { params: runParams },
+  responses: { 200: json(pageSchema(Checkpoint), 'All of them, oldest first.'), ...errorResponses },
 });
 
 const bundle = createRoute({
@@ -63,8 +85,13 @@ export function addWorkspaceRoutes(app: OpenAPIHono, runs: RunService): void {
   });
 
   app.openapi(diff, async (c) => {
-    const patch = await runs.read.diff(await runs.read.open(c.req.param('id')));
+    const patch = await runs.read.diff(await runs.read.open(c.req.param('id')), c.req.valid('query'));
     return respond(c, patch, 'text/x-diff') as never;
+  });
+
+  app.openapi(checkpoints, async (c) => {
+    const run = await runs.read.open(c.req.param('id'));
+    return c.json({ data: await runs.read.checkpoints(run), nextCursor: null }, 200);
   });
 
   app.openapi(bundle, async (c) => {

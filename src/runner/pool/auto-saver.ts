@@ -28,6 +28,12 @@ export class AutoSaver {
     else if (Date.now() - due.since < LONGEST_UNSAVED_MS) due.timer.refresh();
   }
 
+  /** Something else has saved the workspace since its last change. */
+  forget(run: RunKey): void {
+    clearTimeout(this.#due.get(slugOf(run))?.timer);
+    this.#due.delete(slugOf(run));
+  }
+
   /** For a runner that is stopping, perhaps for good. */
   async flush(): Promise<void> {
     for (const { run } of [...this.#due.values()]) this.#save(run);
@@ -35,8 +41,7 @@ export class AutoSaver {
   }
 
   #save(run: RunKey): void {
-    clearTimeout(this.#due.get(slugOf(run))?.timer);
-    this.#due.delete(slugOf(run));
+    this.forget(run);
     const saving: Promise<void> = this.workspaces
       .save(new RunStore(this.services.store, run))
       .catch((err: unknown) => {

@@ -2,7 +2,8 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { WorkspaceSource } from '../../contract/requests.js';
-import type { RunStore, Save } from '../../store/run-store.js';
+import type { Save } from '../../domain/checkpoints.js';
+import type { RunStore } from '../../store/run-store.js';
 import { BASELINE, latestSave, readManifest, WORKSPACE } from '../../store/saved-workspace.js';
 import type { Vault } from '../../store/vault.js';
 import { readIfExists } from '../../support/atomic-file.js';

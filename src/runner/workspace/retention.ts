@@ -1,5 +1,5 @@
-import { hasEnded } from '../../contract/status.js';
 import { Catalog } from '../../store/catalog.js';
+import { keepEnding } from '../../store/checkpoints.js';
 import { isSettled, latestBatch } from '../../store/journal.js';
 import type { Services } from '../../store/services.js';
 import type { Workspaces } from './workspaces.js';
@@ -10,12 +10,10 @@ export async function retireOldRuns(workspaces: Workspaces, days: number, { stor
     const data = new Catalog(store).dataOf(run);
     const isDue = async (): Promise<boolean> => {
       const batch = await latestBatch(data);
-      return (
-        !!batch &&
-        hasEnded(batch.snapshot) &&
-        Date.now() - batch.at >= days * 86_400_000 &&
-        (await isSettled(data, batch))
-      );
+      if (!batch || Date.now() - batch.at < days * 86_400_000 || !(await isSettled(data, batch))) return false;
+      // The user's own folder is about to be saved as it is today.
+      if (batch.snapshot.isSaved) await keepEnding(data);
+      return true;
     };
     await workspaces
       .release(data, isDue)

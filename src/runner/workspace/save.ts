@@ -1,7 +1,7 @@
 // Saves a workspace while its commands may be changing it.
 import type { Stats } from 'node:fs';
 import { posix } from 'node:path';
-import type { Ref } from '../../domain/ids.js';
+import type { Save } from '../../domain/checkpoints.js';
 import type { RunStore } from '../../store/run-store.js';
 import {
   BASELINE,
@@ -30,7 +30,7 @@ const SETTLED_MS = 50;
 type Stamps = Map<string, string>;
 
 export interface LastSave {
-  layers: Ref[];
+  save: Save;
   stamps: Stamps;
 }
 
@@ -150,7 +150,7 @@ export async function saveWorkspace(
   const saved = await manifestOf(layers);
   const packer = await Packer.after(data, saved);
   // A write that was given up can still arrive, even after a later one. Stamps of another save would hide a change.
-  const scan = new Scan(packer, saved, last && String(last.layers) === String(refs) ? last.stamps : new Map());
+  const scan = new Scan(packer, saved, last && String(last.save.layers) === String(refs) ? last.stamps : new Map());
   const root = asBytes(prepared.workspace);
 
   try {
@@ -171,6 +171,7 @@ export async function saveWorkspace(
   await packer.flush();
 
   const stack = await pushLayer(data, refs, layers, await changesBetween(saved, scan.found));
-  await data.write(`saves/${epoch}`, { layers: stack, baseTree, roots, savedAt, isFinal });
-  return { layers: stack, stamps: scan.stamps };
+  const save = { layers: stack, baseTree, roots, savedAt, isFinal };
+  await data.write(`saves/${epoch}`, save);
+  return { save, stamps: scan.stamps };
 }

@@ -80,7 +80,7 @@ async function* readAgain(path: string, { size, read }: FileContent, id: string)
   if (hash.digest('hex') !== id) throw new Error(`${asText(path)} changed while its diff was being sent.`);
 }
 
-function quoted(path: string): string {
+export function quoted(path: string): string {
   const escaped = path.replace(/[^ -~]|["\\]/g, (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, '0')}`);
   return escaped === path ? path : `"${escaped}"`;
 }

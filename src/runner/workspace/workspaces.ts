@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import type { Save, SaveAfterTurn } from '../../domain/checkpoints.js';
 import type { Placement } from '../../domain/run-config.js';
 import type { RunStore } from '../../store/run-store.js';
 import { latestSave } from '../../store/saved-workspace.js';
@@ -25,11 +26,14 @@ export interface PrepareRequest {
   cancelSignal: AbortSignal;
 }
 
+/** `quietSince`: it is of a workspace in which nothing has run since that change. */
+type KnownSave = LastSave & { quietSince?: { id?: string } };
+
 /** The life of the workspaces on one runner. One thing at a time happens to each. */
 export class Workspaces {
   readonly #turns = new KeyedMutex();
   readonly #waitingSaves = new Map<string, Promise<void>>();
-  readonly #lastSaves = new LRUCache<string, LastSave>({
+  readonly #lastSaves = new LRUCache<string, KnownSave>({
     maxSize: 500_000,
     sizeCalculation: ({ stamps }) => stamps.size + 1,
   });
@@ -80,6 +84,27 @@ export class Workspaces {
     return waiting;
   }
 
+  /** For a lone runner, whose workspaces are not saved as their runs end. */
+  readonly saveIfKept = async (data: RunStore): Promise<void> => {
+    const { prepared } = this.home.of(data.run);
+    if (prepared && !prepared.epoch) await this.save(data);
+  };
+
+  /** The workspace as that turn left it. Nothing where a later turn's change comes first: no call waits for this. */
+  saveAfterTurn(data: RunStore, { afterTurn, isQuiet }: SaveAfterTurn): Promise<Save | undefined> {
+    return this.#ifPrepared(data, async (prepared) => {
+      const folder = this.home.of(data.run);
+      const change = folder.lastChange;
+      if (change.turn > afterTurn) return undefined;
+      const last = this.#lastSaves.get(data.root);
+      if (last?.quietSince && last.quietSince.id === change.id) return last.save;
+      const made = await this.#save(data, prepared, false);
+      // The user's own folder may change at any time.
+      if (isQuiet && prepared.workspace === folder.ownWorkspace) made.quietSince = change;
+      return folder.lastChange.turn > afterTurn ? undefined : made.save;
+    });
+  }
+
   /** Saves the workspace for good and frees the disk. `isDue` is asked when no one else can prepare it. */
   async release(data: RunStore, isDue = async (): Promise<boolean> => true): Promise<void> {
     await this.#turns.run(data.root, async () => {
@@ -111,11 +136,13 @@ export class Workspaces {
     return bundleCommits({ git: this.tools.git, folder: this.home.of(data.run), place }, data);
   }
 
-  async #save(data: RunStore, prepared: Prepared, isFinal: boolean): Promise<void> {
+  async #save(data: RunStore, prepared: Prepared, isFinal: boolean): Promise<KnownSave> {
     const request = { folder: this.home.of(data.run), prepared, baseline: this.#baselineOf(data, prepared), isFinal };
     const commits = await this.#commitsOf(data, prepared);
     const last = this.#lastSaves.get(data.root);
-    this.#lastSaves.set(data.root, await saveWorkspace(data, { ...request, commits, last }));
+    const made = await saveWorkspace(data, { ...request, commits, last });
+    this.#lastSaves.set(data.root, made);
+    return made;
   }
 
   #remove(data: RunStore): Promise<void> {

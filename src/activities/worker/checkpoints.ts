@@ -1,0 +1,48 @@
+// Checkpoints are taken from here, and not by the workflow, so that a step costs no further activity.
+import type { Logger } from 'pino';
+import type { InputOf } from '../../domain/activities.js';
+import type { Save, SaveAfterTurn } from '../../domain/checkpoints.js';
+import type { Placement } from '../../domain/run-config.js';
+import type { RunStore } from '../../store/run-store.js';
+import { removeIfDeleted } from '../harness.js';
+
+/** A model that answers sooner leaves no time for a save, which would then only slow the next call. */
+const DELAY_MS = 100;
+
+/** Reaches the run's runner. */
+export type AskForSave = (data: RunStore, request: SaveAfterTurn, placement?: Placement) => Promise<Save | null>;
+
+export class CheckpointTaker {
+  constructor(
+    private readonly askForSave: AskForSave,
+    private readonly log: Logger,
+  ) {}
+
+  /** Takes the checkpoint of the turn before `call` beside it. The call never waits for that. */
+  beside<T>(data: RunStore, call: InputOf<'callModel'>, answer: Promise<T>): Promise<T> {
+    if (!call.checkpoint) return answer;
+    const take = (): Promise<void> =>
+      this.#take(data, call).catch((err: unknown) =>
+        this.log.warn({ runId: data.run.id, err }, `turn ${call.turn - 1} has no checkpoint`),
+      );
+    const timer = setTimeout(take, DELAY_MS);
+    return answer.finally(() => clearTimeout(timer));
+  }
+
+  async #take(data: RunStore, { turn: next, head, input, checkpoint }: InputOf<'callModel'>): Promise<void> {
+    const { placement, batch, running } = checkpoint ?? {};
+    const [turn, at] = [next - 1, Date.now()];
+    // Also where the turn has its checkpoint: the next save is then a small one.
+    const save = await this.askForSave(data, { afterTurn: turn, isQuiet: !running }, placement);
+    if (!save) return;
+    if (turn > 0) {
+      const { messages: _, ...untold } = input;
+      await data.create(`checkpoints/${turn}`, { turn, at, head, untold, batch, running, save });
+    } else {
+      // With a save, the start no longer depends on a remote.
+      const start = await data.find('checkpoints/0');
+      if (start && !start.save && !running) await data.write('checkpoints/0', { ...start, save });
+    }
+    await removeIfDeleted(data);
+  }
+}

@@ -1,0 +1,64 @@
+// The files that differ between two saves of a workspace.
+import { constants } from 'node:fs';
+import type { Save } from '../../domain/checkpoints.js';
+import type { RunStore } from '../../store/run-store.js';
+import { contentReader, type Manifest, readManifest, type SavedEntry, WORKSPACE } from '../../store/saved-workspace.js';
+import { breathe, setOf } from '../../support/breathe.js';
+import { GitFailure } from './git.js';
+import { type FileVersion, gitModeOf, inScratchRepository, linkVersion } from './scratch-repository.js';
+
+/** git holds a changed file in memory, and a patch with it. */
+const MAX_CHANGED_BYTES = 256 * 1024 * 1024;
+
+/** Paths are bytes, held as Latin-1. A side that has no such file has no entry. */
+export interface SavedChange {
+  path: string;
+  before?: SavedEntry;
+  after?: SavedEntry;
+}
+
+const isFolder = ({ mode }: SavedEntry): boolean => (mode & constants.S_IFMT) === constants.S_IFDIR;
+const sizeOf = (entry?: SavedEntry): number => entry?.chunks?.reduce((sum, [, , , length]) => sum + length, 0) ?? 0;
+
+/** Saves merge their packs, so only the chunks' hashes say whether the content is the same. */
+function identityOf(entry?: SavedEntry): string | undefined {
+  return entry && `${gitModeOf(entry.mode)} ${entry.target ?? entry.chunks?.map(([hash]) => hash)}`;
+}
+
+/** As git sees them: no folders, and nothing of a repository's own. */
+export async function changesBetween(before: Manifest, after: Manifest): Promise<SavedChange[]> {
+  const changes: SavedChange[] = [];
+  const fileIn = (manifest: Manifest, name: string): SavedEntry | undefined => {
+    const entry = manifest.get(name);
+    return entry && !isFolder(entry) ? entry : undefined;
+  };
+  for (const name of await setOf([...before.keys(), ...after.keys()])) {
+    await breathe();
+    if (!name.startsWith(`${WORKSPACE}/`) || /\/\.git(\/|$)/i.test(name)) continue;
+    const change = { path: name.slice(WORKSPACE.length + 1), before: fileIn(before, name), after: fileIn(after, name) };
+    if (identityOf(change.before) !== identityOf(change.after)) changes.push(change);
+  }
+  return changes.sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
+/** One side of the changes. */
+export function versionsOf(data: RunStore, changes: SavedChange[], side: 'before' | 'after'): FileVersion[] {
+  if (changes.reduce((sum, change) => sum + sizeOf(change[side]), 0) > MAX_CHANGED_BYTES)
+    throw new GitFailure(`the files that differ hold more than ${MAX_CHANGED_BYTES / 2 ** 20} MB.`);
+  const contentOf = contentReader(data);
+  return changes.flatMap(({ path, [side]: entry }) => {
+    if (!entry) return [];
+    const { mode, target } = entry;
+    return target ? linkVersion(path, target) : { path, mode, size: sizeOf(entry), read: () => contentOf(entry) };
+  });
+}
+
+export async function patchBetween(data: RunStore, from: Save, to: Save): Promise<Buffer> {
+  const changes = await changesBetween(await readManifest(data, from), await readManifest(data, to));
+  const [before, after] = [versionsOf(data, changes, 'before'), versionsOf(data, changes, 'after')];
+  return inScratchRepository(async (repository) => {
+    await repository.commit('before', before);
+    await repository.commit('after', after);
+    return repository.patch('before', 'after');
+  });
+}
