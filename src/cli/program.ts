@@ -8,6 +8,11 @@ function positive(value: string): number {
   return Number(value);
 }
 
+function turn(value: string): number {
+  if (!/^\d{1,9}$/.test(value)) throw new InvalidArgumentError('It must be the number of a turn.');
+  return Number(value);
+}
+
 const each = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 function variable(value: string, earlier: Record<string, string> = {}): Record<string, string> {
@@ -109,6 +114,15 @@ function addRunCommands(program: Command): void {
     .option('--detach', "print the run's id, and do not watch it")
     .addOption(json)
     .action(async (prompt, options) => (await runs()).runCommand(prompt, options));
+  withLimits(client('fork <run-id> <prompt>', "start a run with another's conversation and files, and show it live"))
+    .option('--turn <number>', 'as they were after this turn; default: the latest checkpoint', turn)
+    .option('--id <id>', "the new run's id; the same command again attaches to it")
+    .option('--model <model>')
+    .option('--effort <effort>', 'low, medium, high, xhigh or max')
+    .option('--metadata <NAME=VALUE>', 'kept with the run, to list it by; repeatable', variable)
+    .option('--detach', "print the run's id, and do not watch it")
+    .addOption(json)
+    .action(async (id, prompt, options) => (await runs()).forkCommand(id, prompt, options));
   client('list', 'list runs, newest first')
     .option('--status <status>')
     .option('--metadata <NAME=VALUE>', 'only runs that have this; repeatable', variable)
@@ -141,9 +155,10 @@ function addRunCommands(program: Command): void {
   client('output <run-id> <task>', "print a task's output")
     .option('-f, --follow', 'until the task ends')
     .action(async (id, task, options) => (await runs()).outputCommand(id, task, options));
-  client('diff <run-id>', "print the run's changes, for git apply").action(async (id, options) =>
-    (await runs()).diffCommand(id, options),
-  );
+  client('diff <run-id>', "print the run's changes, for git apply")
+    .option('--from <turn>', 'only those since this checkpoint', turn)
+    .option('--to <turn>', 'only those up to this checkpoint', turn)
+    .action(async (id, options) => (await runs()).diffCommand(id, options));
   client('apply <run-id>', "bring the run's commits and edits into this repository").action(async (id, options) =>
     (await runs()).applyCommand(id, options),
   );

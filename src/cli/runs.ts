@@ -2,8 +2,9 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { text as readAll } from 'node:stream/consumers';
+import type { MeanwhileClient } from '../client/client.js';
 import type { CreateRun, Limits } from '../contract/requests.js';
-import type { RunStatus } from '../contract/responses.js';
+import type { Run, RunStatus } from '../contract/responses.js';
 import { hasEnded, isLive } from '../contract/status.js';
 import { UsageError } from '../support/errors.js';
 import { pause } from '../support/repeat.js';
@@ -91,7 +92,21 @@ export async function runCommand(prompt: string, options: RunOptions): Promise<v
     verify: verify ? { command: verify } : undefined,
   };
   if (!options.here && !request.workspace) await pointToHere();
-  const run = await (options.here ? createRunHere(client, request) : client.createRun(request));
+  await showNewRun(client, await (options.here ? createRunHere(client, request) : client.createRun(request)), options);
+}
+
+export async function forkCommand(
+  parent: string,
+  prompt: string,
+  options: RunOptions & { turn?: number },
+): Promise<void> {
+  const client = connect(options);
+  const { turn, id, model, effort, metadata } = options;
+  const request = { prompt: await textOrStdin(prompt), turn, id, model, effort, metadata, limits: limitsOf(options) };
+  await showNewRun(client, await client.fork(parent, request), options);
+}
+
+async function showNewRun(client: MeanwhileClient, run: Run, options: RunOptions): Promise<void> {
   if (!options.detach) process.exitCode = await watchRun(client, run, { json: options.json, onInterrupt: 'cancel' });
   else if (options.json) printJson(run);
   else console.log(run.id);
@@ -120,6 +135,7 @@ export async function showCommand(id: string, options: ConnectOptions): Promise<
     run: run.id,
     status: run.status,
     prompt: run.summary,
+    forked: run.forkedFrom && `from ${run.forkedFrom.runId} at turn ${run.forkedFrom.turn}`,
     error: run.error && `${run.error.code}: ${run.error.message}`,
     warning: run.warnings?.join('; '),
     verify: run.verification?.status,
@@ -220,8 +236,8 @@ export async function outputCommand(
   }
 }
 
-export async function diffCommand(id: string, options: ConnectOptions): Promise<void> {
-  process.stdout.write(await connect(options).diff(id));
+export async function diffCommand(id: string, options: ConnectOptions & { from?: number; to?: number }): Promise<void> {
+  process.stdout.write(await connect(options).diff(id, { from: options.from, to: options.to }));
 }
 
 export async function applyCommand(id: string, options: ConnectOptions): Promise<void> {

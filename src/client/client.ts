@@ -1,7 +1,14 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../contract/constants.js';
 import type { RunEvent } from '../contract/events.js';
-import type { CreateRun, Decision, ReplaceCredentials, SendMessage, TaskResult } from '../contract/requests.js';
+import type {
+  CreateRun,
+  Decision,
+  ForkRun,
+  ReplaceCredentials,
+  SendMessage,
+  TaskResult,
+} from '../contract/requests.js';
 import type { Checkpoint, Page, Run, RunStatus, Task, TaskStatus, TranscriptMessage } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import { MeanwhileError } from './error.js';
@@ -65,6 +72,11 @@ export class MeanwhileClient {
 
   createRun(request: CreateRun): Promise<Run> {
     return this.#post('/v1/runs', request);
+  }
+
+  /** A new run, with the conversation and the files of one of that run's checkpoints. */
+  fork(id: string, request: ForkRun): Promise<Run> {
+    return this.#post(runPath(id, 'forks'), request);
   }
 
   /** Sends a git bundle, for `workspace.upload`. A blob, such as that of `fs.openAsBlob`, is streamed. */

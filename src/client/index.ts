@@ -3,6 +3,7 @@ export type {
   CallerTool,
   CreateRun,
   Decision,
+  ForkRun,
   Image,
   Limits,
   ReplaceCredentials,

@@ -254,6 +254,15 @@ export const CreateRun = z
   })
   .meta({ id: 'CreateRun' });
 
+export const ForkRun = z
+  .strictObject({
+    prompt: words.describe('The next message of the conversation.'),
+    turn: z.int().nonnegative().optional().describe('Of a checkpoint. Default: the latest.'),
+    ...CreateRun.pick({ id: true, model: true, effort: true, metadata: true }).shape,
+    limits: Limits.optional().describe("Replaces the named ones of the run's limits."),
+  })
+  .meta({ id: 'ForkRun' });
+
 export const SendMessage = z
   .strictObject({
     text: words,
@@ -290,6 +299,7 @@ export type WorkspaceSource = z.infer<typeof WorkspaceSource>;
 export type Image = z.infer<typeof Image>;
 export type Limits = z.infer<typeof Limits>;
 export type CreateRun = z.infer<typeof CreateRun>;
+export type ForkRun = z.infer<typeof ForkRun>;
 export type SendMessage = z.infer<typeof SendMessage>;
 export type CallerTool = z.infer<typeof CallerTool>;
 export type TaskResult = z.infer<typeof TaskResult>;

@@ -78,6 +78,7 @@ export const Run = z
       .array(z.string())
       .describe('What its clone lacks, and which MCP tools were left out, in words for a person.'),
     metadata: z.record(z.string(), z.unknown()),
+    forkedFrom: z.object({ runId: z.string(), turn: z.int() }).nullable(),
     workflowId: z.string(),
     temporalUrl: z.string().nullable(),
     createdAt: timestamp,

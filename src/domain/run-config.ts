@@ -1,6 +1,6 @@
 // The workflow's input. It enters Temporal's history, so anything that can be large is in the store.
 import type { Limits } from '../contract/requests.js';
-import type { RunKey } from './ids.js';
+import type { Ref, RunKey } from './ids.js';
 
 export const WORKFLOW_TYPE = 'agentRun';
 
@@ -43,6 +43,8 @@ export interface RunConfig {
   /** It has MCP servers. While one that is a program lives on its runner, the run does not leave that. */
   mcp?: { hasPrograms: boolean };
   hasPrice?: boolean;
+  /** Of a fork: where its conversation stands before its first turn. */
+  start?: { head: Ref; taskCount: number; contextFull?: boolean };
   /** A lone runner saves its workspace as it ends too, since others will change or read that. */
   savesAtEnd?: boolean;
   tuning: Tuning;

@@ -1,24 +1,20 @@
-import { randomBytes } from 'node:crypto';
-import { stringify } from 'safe-stable-stringify';
 import type { CreateRun, Limits } from '../contract/requests.js';
 import { hasPrice } from '../model/catalogue.js';
 import { identityEnv } from '../runner/sandbox/git-defaults.js';
 import { isValidEntry } from '../runner/scripts/allowed.js';
 import { traitsOf } from '../runner/scripts/traits.js';
-import type { Catalog, RunRecord } from '../store/catalog.js';
-import { hashOf, type RunStore } from '../store/run-store.js';
+import type { RunRecord } from '../store/catalog.js';
+import type { RunSpec, RunStore } from '../store/run-store.js';
 import { UploadStore } from '../store/uploads.js';
 import { namesPrivateAddress } from '../support/addresses.js';
-import { inTurn } from '../support/in-turn.js';
 import { type Mask, maskFor } from '../support/mask.js';
 import { NO_PREVIEW, preview } from '../support/text.js';
-import type { Capacity } from './capacity.js';
+import { type Added, addRun, asRepeat, fingerprintOf, newRecord, newRunId, type Registry } from './add-run.js';
 import { checkFreeOfSecrets, checkVault, splitCredentials } from './credentials.js';
 import type { RunDependencies, RunPolicy } from './dependencies.js';
 import { RequestError } from './errors.js';
 import { checkImages, putImages } from './given-images.js';
 import { checkGivenTools } from './given-tools.js';
-import type { Outbox } from './outbox.js';
 import type { Renewals } from './renewals.js';
 
 const DEFAULT_VERIFY_ATTEMPTS = 3;
@@ -31,23 +27,15 @@ export function checkCostLimit(limits: Limits | undefined, model: string, policy
   );
 }
 
-/** In two turns, as each takes long for a large request. */
-async function fingerprintOf(request: CreateRun): Promise<string> {
-  const text = await inTurn(() => stringify(request) ?? '');
-  return inTurn(() => hashOf(text));
-}
-
 /** `request` has no credentials, which a caller may have renewed between two tries. */
 async function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): Promise<RunRecord> {
-  const { setup, verify, id = `run_${randomBytes(8).toString('hex')}` } = request;
-  const previews = policy.previews;
-  const shown = (text: string): string => (previews ? preview(mask(text)) : NO_PREVIEW);
+  const { setup, verify, id = newRunId(), model = policy.defaultModel, limits = {} } = request;
+  const shown = (text: string): string => (policy.previews ? preview(mask(text)) : NO_PREVIEW);
+  const common = newRecord({ id, prompt: mask(request.prompt), model, limits }, policy.previews, policy);
   return {
+    ...common,
     config: {
-      prompt: shown(request.prompt),
-      run: { id, incarnation: randomBytes(8).toString('hex') },
-      placementQueue: policy.placementQueue,
-      limits: request.limits ?? {},
+      ...common.config,
       approvals: request.approvals ?? 'none',
       setup: setup ? { preview: shown(setup), onlyInstalls: traitsOf(setup).onlyInstalls || undefined } : undefined,
       verify: verify && { preview: shown(verify.command), maxAttempts: verify.maxAttempts ?? DEFAULT_VERIFY_ATTEMPTS },
@@ -56,17 +44,10 @@ async function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): Pro
       asksCaller: !!request.tools?.length || request.questions || undefined,
       mcp: request.mcpServers && { hasPrograms: Object.values(request.mcpServers).some(({ command }) => command) },
       needsOutput: request.outputSchema && true,
-      hasPrice: hasPrice(request.model ?? policy.defaultModel, policy.prices),
       savesAtEnd: (!!request.workspace?.path && policy.tuning.takesCheckpoints) || undefined,
-      tuning: policy.tuning,
     },
     fingerprint: await fingerprintOf({ ...request, id }),
-    createdAt: Date.now(),
-    summary: preview(mask(request.prompt)),
-    previews,
-    model: request.model ?? policy.defaultModel,
     metadata: request.metadata ?? {},
-    workflowId: `${policy.taskQueue}-${id}`,
     isCloned: request.workspace?.git && true,
   };
 }
@@ -97,79 +78,64 @@ async function checkRequest(
   await workspaces.check(request);
 }
 
-async function takeUpload(id: string, data: RunStore, capacity: Capacity): Promise<void> {
-  try {
-    if (!(await new UploadStore(data.store).copy(id, data)))
-      throw new RequestError('invalid_request', `workspace.upload: there is no upload ${id}; one lasts 24 hours`);
-  } catch (error) {
-    await Promise.all([data.store.removeFolder(data.root), capacity.release(data.run)]);
-    throw error;
-  }
-  // A long copy can outlast the place that was held for the run.
-  await capacity.count(data.run);
+async function takeUpload(id: string, data: RunStore): Promise<void> {
+  if (!(await new UploadStore(data.store).copy(id, data)))
+    throw new RequestError('invalid_request', `workspace.upload: there is no upload ${id}; one lasts 24 hours`);
+}
+
+function specOf(request: CreateRun, { model, previews }: RunRecord, mask: Mask): RunSpec {
+  const { workspace, system, effort, author, env, setup, verify, webhook, network = true } = request;
+  const { autoApprove, tools, questions, outputSchema, mcpServers } = request;
+  return {
+    model,
+    system: system && mask(system),
+    effort,
+    env: author ? { ...env, ...identityEnv(author) } : env,
+    setup,
+    verify,
+    autoApprove,
+    tools,
+    questions,
+    outputSchema,
+    mcpServers,
+    network,
+    webhookUrl: webhook?.url,
+    pushBranch: workspace?.git?.push?.branch,
+    previews,
+  };
 }
 
 export async function createRun(
   given: CreateRun,
-  { catalog, outbox, capacity, renewals }: { catalog: Catalog; outbox: Outbox; capacity: Capacity; renewals: Renewals },
+  parts: Registry & { renewals: Renewals },
   deps: RunDependencies,
-): Promise<{ record: RunRecord; isNew: boolean }> {
+): Promise<Added> {
   const { plain: request, credentials } = splitCredentials(given);
   const mask = maskFor(Object.values(credentials?.secrets ?? {}));
   const record = await recordFor(request, mask, deps.policy);
-  const { run } = record.config;
-  const repeated = async (existing: RunRecord | undefined): Promise<{ record: RunRecord; isNew: boolean }> => {
-    if (existing?.fingerprint !== record.fingerprint)
-      throw new RequestError('conflict', `id: the run ${run.id} exists, and was made with another body`);
-    if (credentials) await renewals.repeatCreate(existing, credentials);
-    return { record: existing, isNew: false };
+  const renewIfRepeated = async (added: Added): Promise<Added> => {
+    if (credentials && !added.isNew) await parts.renewals.repeatCreate(added.record, credentials);
+    return added;
   };
-  const existing = request.id && (await catalog.find(run.id));
-  if (existing) return repeated(existing);
+  const existing = request.id && (await parts.catalog.find(request.id));
+  if (existing) return renewIfRepeated(asRepeat(record.config.run.id, record.fingerprint, existing));
   if (credentials) checkVault(deps.vault);
   await checkRequest(request, record.model, mask, deps);
   const images = await checkImages(request.images);
-  await capacity.admit(run);
-  if (request.workspace?.upload) await takeUpload(request.workspace.upload, catalog.dataOf(run), capacity);
 
-  return outbox.accept(run.id, async () => {
-    // All of the run is stored before the record that makes it exist.
-    const data = catalog.dataOf(run);
-    const { prompt, workspace = {}, system, effort, author, env, setup, verify, webhook, network = true } = request;
-    const { model, previews } = record;
+  const { workspace = {} } = request;
+  const { upload } = workspace;
+  const copy = upload ? (data: RunStore): Promise<void> => takeUpload(upload, data) : undefined;
+  async function write(data: RunStore): Promise<void> {
     const sealed = credentials && deps.vault.seal(data, credentials);
-    const message = { id: '', text: mask(prompt), images: await putImages(data, images) };
+    const message = { id: '', text: mask(request.prompt), images: await putImages(data, images) };
+    const startsFromSource = deps.policy.tuning.takesCheckpoints && !workspace.path;
     await Promise.all([
-      data.write('spec', {
-        model,
-        system: system && mask(system),
-        effort,
-        env: author ? { ...env, ...identityEnv(author) } : env,
-        setup,
-        verify,
-        autoApprove: request.autoApprove,
-        tools: request.tools,
-        questions: request.questions,
-        outputSchema: request.outputSchema,
-        mcpServers: request.mcpServers,
-        network,
-        webhookUrl: webhook?.url,
-        pushBranch: workspace.git?.push?.branch,
-        previews,
-        sealed,
-      }),
+      data.write('spec', { ...specOf(request, record, mask), sealed }),
       data.write('workspace', workspace),
       data.write('messages/1', message),
-      deps.policy.tuning.takesCheckpoints &&
-        !workspace.path &&
-        data.write('checkpoints/0', { turn: 0, at: record.createdAt }),
+      startsFromSource && data.write('checkpoints/0', { turn: 0, at: record.createdAt }),
     ]);
-    if (await catalog.add(record)) {
-      deps.log.info({ runId: run.id }, 'run created');
-      deps.metrics.createCounter('meanwhile_runs_created_total', undefined, 'Runs that were accepted').add(1);
-      return { record, isNew: true };
-    }
-    await Promise.all([deps.store.removeFolder(data.root), capacity.release(run)]);
-    return repeated(await catalog.find(run.id));
-  });
+  }
+  return renewIfRepeated(await addRun(record, { copy, write }, parts, deps));
 }

@@ -71,12 +71,12 @@ export class RunReader {
 
   /** With the user message of a model call that is under way. */
   async transcript(
-    { data }: OpenRun,
+    { data, record }: OpenRun,
     { cursor, limit = Infinity }: { cursor: number; limit?: number },
   ): Promise<Page<TranscriptMessage>> {
     const { snapshot, seq: latest = 0 } = (await latestBatch(data)) ?? {};
     const draft = snapshot && !hasEnded(snapshot) ? await data.find(`drafts/${snapshot.turn}`) : undefined;
-    const head = draft && draft.parent === snapshot?.head ? draft.entry : snapshot?.head;
+    const head = draft && draft.parent === snapshot?.head ? draft.entry : (snapshot ?? record.config.start)?.head;
     const end = cursor + limit;
     const { entries, hasMore } = await readPage(data, { head, latest }, { start: cursor, end });
     return { data: entries.map(viewOfEntry), nextCursor: hasMore ? String(end) : null };

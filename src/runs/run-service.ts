@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import {
   type CreateRun,
   type Decision,
+  type ForkRun,
   MAX_UNREAD_MESSAGES,
   type ReplaceCredentials,
   type SendMessage,
@@ -23,6 +24,7 @@ import { deliverCancel } from './delivery.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
 import { Executions } from './executions.js';
+import { forkRun } from './fork.js';
 import { checkImages, putImages } from './given-images.js';
 import { checkHealth } from './health.js';
 import { Outbox } from './outbox.js';
@@ -63,6 +65,12 @@ export class RunService {
   async create(request: CreateRun): Promise<{ run: OpenRun; isNew: boolean }> {
     const parts = { catalog: this.#catalog, outbox: this.#outbox, capacity: this.#capacity, renewals: this.#renewals };
     const { record, isNew } = await createRun(request, parts, this.deps);
+    return { run: this.read.of(record), isNew };
+  }
+
+  async fork(parent: OpenRun, request: ForkRun): Promise<{ run: OpenRun; isNew: boolean }> {
+    const parts = { catalog: this.#catalog, outbox: this.#outbox, capacity: this.#capacity };
+    const { record, isNew } = await forkRun(parent, request, parts, this.deps);
     return { run: this.read.of(record), isNew };
   }
 

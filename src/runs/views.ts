@@ -66,6 +66,7 @@ export async function viewOfRun(
       ...((record.config.mcp && (await data.find('mcp-tools'))?.warnings) ?? []),
     ],
     metadata: record.metadata,
+    forkedFrom: record.forkedFrom ?? null,
     workflowId: record.workflowId,
     temporalUrl,
     createdAt: iso(record.createdAt),

@@ -1,5 +1,4 @@
 // Which runs exist.
-
 import { type RunKey, runKeyOf } from '../domain/ids.js';
 import type { RunConfig } from '../domain/run-config.js';
 import { idAt, positionOf, RunLists } from './run-lists.js';
@@ -20,6 +19,7 @@ export interface RunRecord {
   workflowId: string;
   /** Its workspace is a clone. */
   isCloned?: true;
+  forkedFrom?: { runId: string; turn: number };
   /** Its creator entered it in the lists, which the first release does not. */
   isListed?: true;
 }

@@ -61,25 +61,27 @@ export interface Attempt {
   reply?: Ref;
 }
 
+/** What the runner found when it first prepared the workspace. */
+export interface Origin {
+  instructions?: string;
+  instructionsPath?: string;
+  commit?: string;
+  /** The commit that holds an upload's working tree. */
+  uploadedTree?: string;
+  /** The commits at which a shallow clone's history is cut. */
+  shallow?: string;
+  /** Of the checkout around a `path` workspace. A copy of the workspace is under them too. */
+  ignoreRules?: string[];
+  survey?: Survey;
+}
+
 /** A run's entries that have a name and not a hash. */
 interface Documents {
   spec: RunSpec;
   workspace: WorkspaceSource;
   /** Its own copy of the bundle that `workspace.upload` names. */
   upload: { refs: Record<string, string>; parts: Ref[] };
-  /** What the runner found when it first prepared the workspace. */
-  origin: {
-    instructions?: string;
-    instructionsPath?: string;
-    commit?: string;
-    /** The commit that holds an upload's working tree. */
-    uploadedTree?: string;
-    /** The commits at which a shallow clone's history is cut. */
-    shallow?: string;
-    /** Of the checkout around a `path` workspace. A copy of the workspace is under them too. */
-    ignoreRules?: string[];
-    survey?: Survey;
-  };
+  origin: Origin;
   push: Push;
   /** By the commit that was to be pushed: those of its history that the run had made, and the remote lacked. */
   [made: `own-commits/${string}`]: string[];

@@ -36,6 +36,7 @@ export function stateFrom(config: RunConfig, { last, tasks, wasCutOff }: StoredR
     messagesReceived: 0,
     messagesInTranscript: 0,
     messagesSettled: 0,
+    ...config.start,
   };
   // Stored as live, and yet no execution carried it here.
   const wasTerminated = last !== undefined && !hasEnded(snapshot);

@@ -1,6 +1,6 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
-import { CreateRun, Decision, ReplaceCredentials } from '../../contract/requests.js';
+import { CreateRun, Decision, ForkRun, ReplaceCredentials } from '../../contract/requests.js';
 import { Accepted, pageSchema, Run, RunStatus } from '../../contract/responses.js';
 import { RequestError } from '../../runs/errors.js';
 import type { RunService } from '../../runs/run-service.js';
@@ -19,6 +19,15 @@ const create = createRoute({
     200: json(Run, 'The same id and body were sent before.'),
     ...errorResponses,
   },
+});
+
+const fork = createRoute({
+  method: 'post',
+  path: '/v1/runs/{id}/forks',
+  operationId: 'forkRun',
+  summary: 'Start a run with the conversation and the files of a checkpoint',
+  request: { params: runParams, body: body(ForkRun) },
+  responses: create.responses,
 });
 
 const list = createRoute({
@@ -111,6 +120,11 @@ function metadataFilters(url: string): [key: string, text: string][] {
 export function addRunRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(create, async (c) => {
     const { run, isNew } = await runs.create(c.req.valid('json'));
+    return c.json(await runs.read.view(run), isNew ? 201 : 200);
+  });
+
+  app.openapi(fork, async (c) => {
+    const { run, isNew } = await runs.fork(await runs.read.open(c.req.param('id')), c.req.valid('json'));
     return c.json(await runs.read.view(run), isNew ? 201 : 200);
   });
 

@@ -19,7 +19,8 @@ interface Parts {
   data: RunStore;
   mirror: Mirror;
   checkout: Checkout;
-  branch: string;
+  /** A fork and a sub-agent have none. */
+  branch?: string;
   /** What was asked for, and what that was. */
   ref?: string;
   start?: string;
@@ -53,7 +54,7 @@ export class Remote {
   static async of(workspaces: Workspaces, data: RunStore, cancelSignal: AbortSignal): Promise<Remote> {
     const { git, vault, rules, sandbox } = workspaces.tools;
     const [spec, source, origin] = await Promise.all([data.read('spec'), data.read('workspace'), data.read('origin')]);
-    if (!source.git?.push) throw new PushRefused('This run has no branch to push.', 'caller');
+    if (!source.git) throw new PushRefused('This run has no remote.', 'caller');
     const { url, ref, push, depth } = source.git;
     const localPath = await refusing('caller', async () => {
       const path = await allowedRepository(url, rules);
@@ -72,7 +73,7 @@ export class Remote {
         cancelSignal,
       ),
       checkout: new Checkout(git, folder, { gitDefaults: sandbox.gitDefaults, env: spec.env, cancelSignal }),
-      branch: push.branch,
+      branch: push?.branch,
       ref: ref?.replace(/^refs\/heads\//, ''),
       start: commit,
       isShallow: depth !== undefined,
@@ -85,7 +86,7 @@ export class Remote {
     const { mirror, checkout, branch } = this.parts;
     const { base } = await retrying(() => this.#update());
     const states: BranchState[] = [];
-    for (const name of new Set([base ?? branch, branch])) {
+    for (const name of new Set([base ?? [], branch ?? []].flat())) {
       const commit = await mirror.commitOf(`refs/remotes/origin/${name}`);
       states.push({ name, commit, behind: commit ? await refusing('model', () => checkout.countBehind(commit)) : 0 });
     }
@@ -102,19 +103,20 @@ export class Remote {
   /** Commits what is left, and puts HEAD on the branch. Safe to repeat. `mayRewind`: also if that only takes work off it. */
   async push({ message, mayRewind }: { message?: string; mayRewind: boolean }): Promise<Pushed> {
     const { workspaces, data, checkout, branch } = this.parts;
+    if (!branch) throw new PushRefused('This run cannot push: it has no branch of its own.', 'caller');
     const text = message ?? (await this.#lastRequest());
     const hasCommitted = await refusing('model', () => checkout.commitAll(text));
     const commit = await refusing('model', () => checkout.head());
     if (!commit) throw new PushRefused('There is no commit to push.', 'model');
     // Else a runner that is lost now would leave the workspace behind its own branch.
     if (workspaces.home.of(data.run).prepared?.epoch) await workspaces.save(data);
-    const counts = await retrying(() => this.#put(commit, mayRewind));
+    const counts = await retrying(() => this.#put(commit, branch, mayRewind));
     await data.write('push', { branch, commit });
     return { branch, commit, hasCommitted, ...counts };
   }
 
-  async #put(head: string, mayRewind: boolean): Promise<Pick<Pushed, 'replaced' | 'behind'>> {
-    const { data, mirror, checkout, branch, ref } = this.parts;
+  async #put(head: string, branch: string, mayRewind: boolean): Promise<Pick<Pushed, 'replaced' | 'behind'>> {
+    const { data, mirror, checkout, ref } = this.parts;
     const isDefault = (await this.#update()).defaultBranch === branch;
     if (isDefault && ref !== branch)
       throw new PushRefused(
@@ -129,7 +131,7 @@ export class Remote {
     const isOnBranch = tip && (await mirror.run(['rev-list', '--max-count=1', head, `^${tip}`])).length === 0;
     if (isOnBranch && own.length === 0) return { replaced: 0, behind: dropping.length };
     const guarded = isDefault ? dropping : lost;
-    if (guarded.length > 0) throw await this.#wouldDrop(guarded, isDefault);
+    if (guarded.length > 0) throw await this.#wouldDrop(guarded, branch, isDefault);
 
     const unpushed = await newCommits(mirror, data, head);
     if (!mayRewind && own.length > 0 && unpushed.length === 0)
@@ -189,8 +191,8 @@ export class Remote {
     });
   }
 
-  async #wouldDrop(commits: string[], isDefault: boolean): Promise<PushRefused> {
-    const { mirror, branch } = this.parts;
+  async #wouldDrop(commits: string[], branch: string, isDefault: boolean): Promise<PushRefused> {
+    const { mirror } = this.parts;
     const named = commits.slice(0, NAMED_COMMITS);
     const more = commits.length > named.length ? ` and ${commits.length - named.length} more` : '';
     const which = isDefault ? 'is the default branch, which is never forced, and has commits' : 'has commits of others';

@@ -3,7 +3,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { WorkspaceSource } from '../../contract/requests.js';
 import type { Save } from '../../domain/checkpoints.js';
-import type { RunStore } from '../../store/run-store.js';
+import type { Origin, RunStore } from '../../store/run-store.js';
 import { BASELINE, latestSave, readManifest, WORKSPACE } from '../../store/saved-workspace.js';
 import type { Vault } from '../../store/vault.js';
 import { readIfExists } from '../../support/atomic-file.js';
@@ -31,7 +31,7 @@ export interface WorkspaceTools extends SurveyTools {
 export interface Built extends Place, Site {
   baseTree: string;
   /** What a model that has worked in it before must know. */
-  note: string;
+  note?: string;
 }
 
 function noteOn(save: Save | undefined, source: WorkspaceSource): string {
@@ -44,11 +44,21 @@ function noteOn(save: Save | undefined, source: WorkspaceSource): string {
   return `The runner that held the workspace was lost, and the workspace has been ${state}. Changes after that may be lost: check your latest edits, and the effects of your latest commands. ${gone}`;
 }
 
+/** With no sandbox, the path in a fork's prefix leads to the files of the run that it was forked from. */
+async function noteForFork(
+  data: RunStore,
+  toldFolder: string | undefined,
+  visible: string,
+): Promise<string | undefined> {
+  if (toldFolder === visible || !(await data.find('prefix'))) return undefined;
+  return `The workspace is now ${JSON.stringify(visible)}. Any other path that you know it by is no longer yours: leave it alone.`;
+}
+
 export async function buildWorkspace(
   data: RunStore,
   folder: RunFolder,
   tools: WorkspaceTools,
-  cancelSignal: AbortSignal,
+  { isFirst, cancelSignal }: { isFirst: boolean; cancelSignal: AbortSignal },
 ): Promise<Built> {
   const { git, sandbox, vault, rules } = tools;
   const [spec, source, origin, save] = await Promise.all([
@@ -74,14 +84,30 @@ export async function buildWorkspace(
   const gitReads = [...repository.map(({ path }) => path), workspace];
   const site = { git, folder, place };
   const baseline = new Baseline(site);
-  baseline.create(source.path ? await outerIgnoreRules(workspace) : []);
-  const note = noteOn(save, source);
+  const ignoreRules = source.path ? await outerIgnoreRules(workspace) : origin?.ignoreRules;
+  baseline.create(ignoreRules ?? []);
+  const note = isFirst ? origin && (await noteForFork(data, origin.survey?.folder, visible)) : noteOn(save, source);
+  const needsSurvey = !origin || (isFirst && !origin.survey);
+  async function describe(): Promise<Pick<Origin, 'instructions' | 'instructionsPath' | 'survey'>> {
+    const { secrets } = credentials;
+    const mask = maskFor(credentials.masked);
+    const [instructions, survey] = await Promise.all([
+      instructionsIn(place, '.'),
+      surveyWorkspace({ folder, place, visible, gitReads, source, env: spec.env, secrets, mask }, tools),
+    ]);
+    return {
+      instructions: instructions && shownInstructions(instructions, mask),
+      instructionsPath: instructions?.path,
+      survey,
+    };
+  }
 
   if (save) {
     const manifest = await readManifest(data, save);
     if (!source.path) await restoreTree(data, manifest, WORKSPACE, workspace);
     await restoreTree(data, manifest, BASELINE, join(folder.baseline, 'objects'));
     await baseline.reopen(save.baseTree);
+    if (needsSurvey) await data.write('origin', { ...origin, ...(await describe()) });
     return { ...place, baseTree: save.baseTree, note };
   }
 
@@ -98,23 +124,19 @@ export async function buildWorkspace(
   const from = source.git || unpacked ? 'clone' : source.path ? 'folder' : files.length > 0 ? 'files' : 'nothing';
   const recording = baseline.record(from, !!source.git?.push);
   if (unpacked) await recording.then(unpacked.unstage);
-  const { secrets } = credentials;
-  const mask = maskFor(credentials.masked);
-  const [baseTree, inPlace, instructions, survey] = await Promise.all([
+  const [baseTree, inPlace, description] = await Promise.all([
     recording,
     source.path ? headOf(site).catch(() => undefined) : undefined,
-    instructionsIn(place, '.'),
-    origin
-      ? undefined
-      : surveyWorkspace({ folder, place, visible, gitReads, source, env: spec.env, secrets, mask }, tools),
+    needsSurvey && describe(),
   ]);
-  await data.create('origin', {
+  const found = {
     commit: commit ?? unpacked?.commit ?? inPlace?.commit,
     uploadedTree: unpacked?.uploadedTree,
     shallow: source.git && readIfExists(join(workspace, '.git/shallow'))?.toString(),
-    instructions: instructions && shownInstructions(instructions, mask),
-    instructionsPath: instructions?.path,
-    survey,
-  });
+    ignoreRules,
+    ...description,
+  };
+  if (!origin) await data.create('origin', found);
+  else if (description) await data.write('origin', { ...origin, ...description });
   return { ...place, baseTree, note };
 }

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import type { WorkspaceSource } from '../../contract/requests.js';
 import type { Some, Survey } from '../../domain/survey.js';
 import type { Mask } from '../../support/mask.js';
@@ -47,7 +49,7 @@ export async function surveyWorkspace(
 ): Promise<Survey> {
   const { workspace } = place;
   const [state, gaps, entries, programs, skills] = await Promise.all([
-    source.git || source.path || source.upload ? gitStateOf(git, workspace, gitReads) : ('none' as const),
+    source.path || existsSync(join(workspace, '.git')) ? gitStateOf(git, workspace, gitReads) : ('none' as const),
     gapsIn({ git, folder, place }, mask),
     topLevelOf(place, mask),
     findPrograms(workspace, visible, secrets.PATH ?? env?.PATH),

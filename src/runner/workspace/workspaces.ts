@@ -50,12 +50,12 @@ export class Workspaces {
       const { prepared } = folder;
       if (prepared && prepared.epoch === epoch)
         return prepared.note?.forActivity === activity ? prepared.note.text : undefined;
-      const { note, ...built } = await buildWorkspace(data, folder, this.tools, cancelSignal);
+      const { note, ...built } = await buildWorkspace(data, folder, this.tools, { isFirst, cancelSignal });
       // From here on the last save is not the run's last state, whatever happens to this runner.
       const save = await latestSave(data);
       if (save) await data.write(`saves/${epoch ?? 0}`, { ...save, isFinal: false });
-      folder.markPrepared({ ...built, epoch, note: isFirst ? undefined : { text: note, forActivity: activity } });
-      return isFirst ? undefined : note;
+      folder.markPrepared({ ...built, epoch, note: note ? { text: note, forActivity: activity } : undefined });
+      return note;
     });
   }
 

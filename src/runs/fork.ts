@@ -1,0 +1,112 @@
+// A new, independent run from a checkpoint of another.
+import type { ForkRun } from '../contract/requests.js';
+import { hasEnded, isLive } from '../contract/status.js';
+import type { StoredCheckpoint } from '../domain/checkpoints.js';
+import type { Ref } from '../domain/ids.js';
+import type { Batch } from '../domain/journal.js';
+import type { RunConfig } from '../domain/run-config.js';
+import { forkNote } from '../model/fork-note.js';
+import { buildUserEntry } from '../model/user-entry.js';
+import type { RunRecord } from '../store/catalog.js';
+import { copyConversation, copyImages, copySpec, copyWorkspace } from '../store/copies.js';
+import { latestBatch, readBatch, tasksAsOf } from '../store/journal.js';
+import { hashOf, type RunStore } from '../store/run-store.js';
+import { type Entry, putEntry, readChain } from '../store/transcript.js';
+import { maskFor } from '../support/mask.js';
+import { type Added, addRun, asRepeat, fingerprintOf, newRecord, newRunId, type Registry } from './add-run.js';
+import { readCheckpoint } from './checkpoints.js';
+import { checkCostLimit } from './create.js';
+import { checkFreeOfSecrets } from './credentials.js';
+import type { RunDependencies } from './dependencies.js';
+import { RequestError } from './errors.js';
+import type { OpenRun } from './run-reader.js';
+import { RunDeleted } from './run-watch.js';
+
+type Start = NonNullable<RunConfig['start']>;
+
+/**
+ * The results that the model had yet to read, and the note. They refer to the parent's blobs and calls, so they
+ * are put into words here.
+ */
+async function entryAfter(
+  { data, record }: OpenRun,
+  { untold, head }: StoredCheckpoint & { head: Ref },
+  batch: Batch | undefined,
+): Promise<Entry> {
+  const [source, tasks, earlier] = await Promise.all([
+    data.read('workspace'),
+    batch ? tasksAsOf(data, batch) : [],
+    readChain(data, head, ({ compaction }) => !!compaction),
+  ]);
+  const note = forkNote({
+    leftBehind: tasks.filter((task) => isLive(task) || (task.leftProcesses && !(batch && hasEnded(batch.snapshot)))),
+    hadTasks: tasks.length > 0,
+    hadPushBranch: !!source.git?.push,
+    wasInUsersFolder: !!source.path,
+    hasSetup: !!record.config.setup,
+  });
+  const entry = await buildUserEntry(data, earlier, { ...untold, notes: [...(untold?.notes ?? []), note] });
+  const { number } = earlier.at(-1) ?? {};
+  return { ...(entry as Entry), parent: head, number: number && number + 1 };
+}
+
+async function nextEntryAndStart(
+  parent: OpenRun,
+  checkpoint: StoredCheckpoint,
+): Promise<{ entry?: Entry; start?: Start }> {
+  const { head } = checkpoint;
+  if (!head) return {};
+  const batch = checkpoint.batch ? await readBatch(parent.data, checkpoint.batch) : undefined;
+  const entry = await entryAfter(parent, { ...checkpoint, head }, batch);
+  const { taskCount = 0, contextFull } = batch?.snapshot ?? parent.record.config.start ?? {};
+  return { entry, start: { head: hashOf(JSON.stringify(entry)), taskCount, contextFull } };
+}
+
+export async function forkRun(
+  parent: OpenRun,
+  request: ForkRun,
+  parts: Registry,
+  deps: RunDependencies,
+): Promise<Added> {
+  const { policy, vault, workspaces } = deps;
+  const { id = newRunId(), model = parent.record.model, metadata = {} } = request;
+  const fingerprint = await fingerprintOf({ ...request, id, forkOf: parent.data.run });
+  const existing = request.id && (await parts.catalog.find(id));
+  if (existing) return asRepeat(id, fingerprint, existing);
+
+  const [spec, latest] = await Promise.all([parent.data.read('spec'), latestBatch(parent.data)]);
+  const mask = maskFor(vault.open(parent.data, spec).masked);
+  const limits = { ...(latest?.snapshot.limits ?? parent.record.config.limits), ...request.limits };
+  checkCostLimit(limits, model, policy);
+  checkFreeOfSecrets({ metadata }, mask);
+  const checkpoint = await readCheckpoint(parent.data, request.turn, workspaces.saveNow);
+  if (!checkpoint.save && (await parent.data.read('workspace')).path)
+    throw new RequestError('conflict', `The run's folder was not saved at turn ${checkpoint.turn}.`);
+
+  const prompt = mask(request.prompt);
+  const { entry, start } = await nextEntryAndStart(parent, checkpoint);
+  const common = newRecord({ id, prompt, model, limits }, parent.record.previews, policy);
+  const { approvals, setup, verify, asksCaller, needsOutput, mcp } = parent.record.config;
+  const record: RunRecord = {
+    ...common,
+    config: { ...common.config, approvals, setup, verify, asksCaller, needsOutput, mcp, start, hasWebhook: false },
+    fingerprint,
+    metadata,
+    isCloned: parent.record.isCloned,
+    forkedFrom: { runId: parent.data.run.id, turn: checkpoint.turn },
+  };
+
+  async function copy(data: RunStore): Promise<void> {
+    const save = await copyWorkspace(parent.data, data, { save: checkpoint.save, keepsOpening: !!entry });
+    if (entry?.parent) {
+      await copyConversation(parent.data, data, entry.parent);
+      await Promise.all([putEntry(data, entry), copyImages(parent.data, data, entry)]);
+    }
+    await data.write('checkpoints/0', { turn: 0, at: record.createdAt, head: start?.head, save });
+    await copySpec(parent.data, data, vault, { model, effort: request.effort ?? spec.effort });
+    // A delete that is under way may have taken a part that is not needed in every run.
+    if (!(await parts.catalog.has(parent.data.run))) throw new RunDeleted(parent.data.run.id);
+  }
+  const write = (data: RunStore): Promise<void> => data.write('messages/1', { id: '', text: prompt });
+  return addRun(record, { copy, write }, parts, deps);
+}
