@@ -8,8 +8,8 @@ function positive(value: string): number {
   return Number(value);
 }
 
-function turn(value: string): number {
-  if (!/^\d{1,9}$/.test(value)) throw new InvalidArgumentError('It must be the number of a turn.');
+function count(value: string): number {
+  if (!/^\d{1,9}$/.test(value)) throw new InvalidArgumentError('It must be a whole number.');
   return Number(value);
 }
 
@@ -38,7 +38,8 @@ function withLimits(command: Command): Command {
     .option('--max-tokens <count>', 'tokens over the whole run', positive)
     .option('--max-cost-usd <dollars>', 'cost over the whole run', positive)
     .option('--max-seconds <seconds>', 'time for each message', positive)
-    .option('--max-parallel-tasks <count>', 'tasks at once', positive);
+    .option('--max-parallel-tasks <count>', 'tasks at once', positive)
+    .option('--max-agents <count>', 'sub-agents in all', count);
 }
 
 function addServerCommands(program: Command): void {
@@ -115,7 +116,7 @@ function addRunCommands(program: Command): void {
     .addOption(json)
     .action(async (prompt, options) => (await runs()).runCommand(prompt, options));
   withLimits(client('fork <run-id> <prompt>', "start a run with another's conversation and files, and show it live"))
-    .option('--turn <number>', 'as they were after this turn; default: the latest checkpoint', turn)
+    .option('--turn <number>', 'as they were after this turn; default: the latest checkpoint', count)
     .option('--id <id>', "the new run's id; the same command again attaches to it")
     .option('--model <model>')
     .option('--effort <effort>', 'low, medium, high, xhigh or max')
@@ -125,6 +126,7 @@ function addRunCommands(program: Command): void {
     .action(async (id, prompt, options) => (await runs()).forkCommand(id, prompt, options));
   client('list', 'list runs, newest first')
     .option('--status <status>')
+    .option('--parent <run-id>', "that run's sub-agents")
     .option('--metadata <NAME=VALUE>', 'only runs that have this; repeatable', variable)
     .option('--limit <count>', 'how many', positive)
     .addOption(json)
@@ -156,8 +158,8 @@ function addRunCommands(program: Command): void {
     .option('-f, --follow', 'until the task ends')
     .action(async (id, task, options) => (await runs()).outputCommand(id, task, options));
   client('diff <run-id>', "print the run's changes, for git apply")
-    .option('--from <turn>', 'only those since this checkpoint', turn)
-    .option('--to <turn>', 'only those up to this checkpoint', turn)
+    .option('--from <turn>', 'only those since this checkpoint', count)
+    .option('--to <turn>', 'only those up to this checkpoint', count)
     .action(async (id, options) => (await runs()).diffCommand(id, options));
   client('apply <run-id>', "bring the run's commits and edits into this repository").action(async (id, options) =>
     (await runs()).applyCommand(id, options),

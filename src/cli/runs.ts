@@ -49,8 +49,8 @@ const LOOK_AGAIN_MS = 250;
 const printJson = (value: unknown): void => console.log(JSON.stringify(value));
 const textOrStdin = (text: string): Promise<string> | string => (text === '-' ? readAll(process.stdin) : text);
 
-function limitsOf({ maxTurns, maxTokens, maxCostUsd, maxSeconds, maxParallelTasks }: Limits): Limits {
-  return { maxTurns, maxTokens, maxCostUsd, maxSeconds, maxParallelTasks };
+function limitsOf({ maxTurns, maxTokens, maxCostUsd, maxSeconds, maxParallelTasks, maxAgents }: Limits): Limits {
+  return { maxTurns, maxTokens, maxCostUsd, maxSeconds, maxParallelTasks, maxAgents };
 }
 
 function webhookOf({ webhook: url, webhookSecretEnv: secret }: RunOptions): CreateRun['webhook'] {
@@ -118,10 +118,10 @@ export async function attachCommand(id: string, options: ConnectOptions): Promis
 }
 
 export async function listCommand(
-  options: ConnectOptions & { status?: RunStatus; metadata?: Record<string, string>; limit?: number },
+  options: ConnectOptions & { status?: RunStatus; metadata?: Record<string, string>; limit?: number; parent?: string },
 ): Promise<void> {
-  const { status, metadata, limit } = options;
-  const page = await connect(options).listRuns({ status, metadata, limit });
+  const { status, metadata, limit, parent: parentId } = options;
+  const page = await connect(options).listRuns({ status, metadata, limit, parentId });
   if (options.json) return printJson(page);
   console.log(formatRuns(page.data, { isForTerminal: !!process.stdout.isTTY }));
   if (page.nextCursor) console.error('There are more; raise --limit.');
@@ -135,6 +135,7 @@ export async function showCommand(id: string, options: ConnectOptions): Promise<
     run: run.id,
     status: run.status,
     prompt: run.summary,
+    parent: run.parentId,
     forked: run.forkedFrom && `from ${run.forkedFrom.runId} at turn ${run.forkedFrom.turn}`,
     error: run.error && `${run.error.code}: ${run.error.message}`,
     warning: run.warnings?.join('; '),
@@ -177,6 +178,8 @@ export async function approveCommand(
 ): Promise<void> {
   const client = connect(options);
   const { status, pendingApprovals } = await client.getRun(id);
+  if (named === undefined && pendingApprovals.length > 1)
+    throw new UsageError(`Say which approval you mean:\n${pendingApprovals.map(describeApproval).join('\n')}`);
   const pending = pendingApprovals.find((approval) => named === undefined || approval.id === named);
   const approvalId = named ?? pending?.id;
   if (approvalId === undefined) throw new UsageError(`${id} waits for no approval: it is ${status}.`);
@@ -193,7 +196,7 @@ export async function answerCommand(
 ): Promise<void> {
   const client = connect(options);
   const { status, pendingCalls = [] } = await client.getRun(id);
-  const named = /^bg_\d+$/.test(words[0] ?? '') ? words.shift() : undefined;
+  const named = /^([\w.-]+:)?bg_\d+$/.test(words[0] ?? '') ? words.shift() : undefined;
   if (words.length === 0) throw new UsageError(`Give the answer after ${named}.`);
   if (!named && pendingCalls.length > 1)
     throw new UsageError(`Say which task you answer:\n${pendingCalls.map(describePendingCall).join('\n')}`);

@@ -23,7 +23,8 @@ class Watch {
   #conversation: Conversation | undefined;
   #lastEventId = 0;
   #isCancelling = false;
-  #question: AbortController | undefined;
+  /** By approval. Sub-agents may ask at the same time. */
+  readonly #questions = new Map<string, AbortController>();
   #asking = Promise.resolve();
 
   constructor(
@@ -77,12 +78,17 @@ class Watch {
     if ('id' in event) this.#lastEventId = event.id;
     if (event.type === 'user.message') this.#conversation?.noteRead(event.messageId);
     if (event.type === 'approval.resolved' || event.type === 'run.ended') {
-      this.#question?.abort();
-      this.#view?.screen.resume();
+      for (const [id, question] of this.#questions) {
+        if (event.type === 'approval.resolved' && event.approvalId !== id) continue;
+        question.abort();
+        this.#questions.delete(id);
+      }
+      if (this.#questions.size === 0) this.#view?.screen.resume();
     }
     if (this.#view) this.#view.show(event);
     else console.log(JSON.stringify(event));
     if (event.type === 'task.ended') this.#conversation?.dropQuestion(event.task.id);
+    if (event.type === 'call.ended') this.#conversation?.dropQuestion(event.taskId);
     if (event.type === 'call.pending' && isQuestion(event.call)) await this.#offer(event.call);
     if (event.type === 'approval.requested' && !this.#isCancelling) await this.#ask(event.approval);
   }
@@ -108,8 +114,9 @@ class Watch {
       );
       return;
     }
-    this.#question = new AbortController();
-    const { signal } = this.#question;
+    const question = new AbortController();
+    this.#questions.set(approval.id, question);
+    const { signal } = question;
     const ask = async (): Promise<void> => {
       if (signal.aborted) return;
       describe();

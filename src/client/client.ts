@@ -31,6 +31,8 @@ export interface ListOptions {
   status?: RunStatus;
   /** Only runs whose `metadata` has each of these. */
   metadata?: Record<string, string | number | boolean | null>;
+  /** The sub-agents of that run, which are listed nowhere else. */
+  parentId?: string;
   /** Default: 50. */
   limit?: number;
   /** The `nextCursor` of the page before. */

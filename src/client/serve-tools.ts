@@ -60,6 +60,7 @@ export async function serveTools(serving: Serving): Promise<Run> {
     takeUp(first);
     for await (const event of client.events(first.id, { signal })) {
       if (event.type === 'task.ended') taken.get(event.task.id)?.abort();
+      else if (event.type === 'call.ended') taken.get(event.taskId)?.abort();
       // An event only says when to look: the call that it tells of may have been answered long ago.
       else if (event.type === 'call.pending' && event.at >= first.updatedAt && !taken.has(event.call.taskId))
         takeUp(await readRun());

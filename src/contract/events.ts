@@ -46,6 +46,9 @@ const DurableEvent = z.discriminatedUnion('type', [
   }),
   durable.extend({ type: z.enum(['task.queued', 'task.started', 'task.matched', 'task.ended']), task: Task }),
   durable.extend({ type: z.literal('call.pending'), call: PendingCall }),
+  durable
+    .extend({ type: z.literal('call.ended'), taskId: z.string() })
+    .describe("A sub-agent's call is no longer pending."),
   durable.extend({ type: z.literal('approval.requested'), approval: Approval }),
   durable.extend({
     type: z.literal('approval.resolved'),

@@ -104,6 +104,7 @@ export const Limits = z
     maxCostUsd: z.number().positive().optional().describe('Over the whole run. The model needs a known price.'),
     maxSeconds: z.number().positive().max(1e8).optional().describe('For each user message, approvals aside.'),
     maxParallelTasks: z.int().positive().max(500).optional().describe('Default 16.'),
+    maxAgents: z.int().nonnegative().max(100).optional().describe('Sub-agents over the whole tree. Default 0.'),
   })
   .meta({ id: 'Limits' });
 

@@ -78,6 +78,7 @@ export const Run = z
       .array(z.string())
       .describe('What its clone lacks, and which MCP tools were left out, in words for a person.'),
     metadata: z.record(z.string(), z.unknown()),
+    parentId: z.string().nullable().describe('The run whose sub-agent this is.'),
     forkedFrom: z.object({ runId: z.string(), turn: z.int() }).nullable(),
     workflowId: z.string(),
     temporalUrl: z.string().nullable(),
@@ -93,7 +94,8 @@ export const Task = z
   .object({
     id: z.string(),
     name: z.string().nullable(),
-    kind: z.string().describe('`command`, `timer`, `tool`, `question` or `mcp`. More may be added.'),
+    kind: z.string().describe('`command`, `timer`, `tool`, `question`, `mcp` or `agent`. More may be added.'),
+    runId: z.string().optional().describe('Of a sub-agent. That run exists once the task has started.'),
     command: z.string().describe('What it does, in words where it is no command.'),
     status: TaskStatus,
     exitCode: z.int().nullable(),

@@ -1,10 +1,12 @@
+import type { Limits } from '../contract/requests.js';
 import type { RunError, Usage } from '../contract/responses.js';
+import type { AgentNews } from './agents.js';
 import type { CheckpointRequest, Save, SaveAfterTurn } from './checkpoints.js';
 import type { CallRef, Ref, RunKey } from './ids.js';
 import type { Batch, TurnInput } from './journal.js';
 import type { PlannedCall } from './plans.js';
 import type { ToolResult } from './results.js';
-import type { Placement } from './run-config.js';
+import type { Placement, RunConfig } from './run-config.js';
 import type { UserMessage } from './signals.js';
 import type { Ending, OutputRequest, TaskRecord, TaskSource } from './tasks.js';
 
@@ -81,6 +83,15 @@ export interface WorkerActivities {
   readStoredOutput: Activity<{ ref: Ref } & OutputRequest, ToolResult>;
   /** Returns the ending that stands: this one, or the caller's answer. */
   closeCall: Activity<{ key: string; ending: Ending }, Ending>;
+  /** Makes the sub-agent exist, once its workspace is ready to be taken. */
+  addAgent: Activity<{ key: string; taskId: string; limits: Limits }, { config: RunConfig; workflowId: string }>;
+  /** Null: it is stopping, and will report. */
+  stopAgent: Activity<{ key: string }, Ending | null>;
+  readAgent: Activity<{ key: string }, ToolResult>;
+  /** The queue of the runner that holds the nearest ancestor, if one does. */
+  findParentRunner: Activity<object, string | null>;
+  tellParent: Activity<AgentNews, void>;
+  reportToParent: Activity<object, void>;
   /** With no `topic` it tells of the run's status. */
   sendWebhook: Activity<{ batch: number; topic?: 'tool_call' }, void>;
 }
@@ -88,7 +99,7 @@ export interface WorkerActivities {
 export interface RunnerActivities {
   prepareWorkspace: Activity<
     { isFirst: boolean; afterEpoch: number; revision?: number; takesCheckpoints?: boolean },
-    { placement: Placement; note?: string }
+    { placement: Placement; note?: string; isSetUp?: boolean }
   >;
   saveWorkspace: Activity<object, void>;
   /** Null: a later turn has begun to change the workspace. */
@@ -110,6 +121,8 @@ export interface RunnerActivities {
   /** Whether the workspace has work that the run has not pushed. */
   findUnpushed: Activity<object, boolean>;
   pushWork: Activity<object, { refusal?: { cause: string; mendedBy: 'model' | 'caller' } }>;
+  /** Stores all that a sub-agent starts with. */
+  copyForAgent: Activity<{ key: string; call: CallRef }, { refusal?: string }>;
   /** Starts the run's MCP servers, and stores their tools for its prefix. */
   listMcpTools: Activity<object, void>;
   /** Makes the call once, however often it is asked to. */
@@ -119,7 +132,7 @@ export interface RunnerActivities {
   /** Runs any tool's `execute`. Histories hold the name. `along` are the tools of the next calls: reads, run beside it. */
   useFile: Activity<
     { tool: string; call: CallRef; key: string; along?: string[] },
-    { result: ToolResult; changed?: string; along?: ToolResult[] }
+    { result: ToolResult; changed?: string; alsoChanged?: string[]; along?: ToolResult[] }
   >;
 }
 

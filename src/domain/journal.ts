@@ -1,6 +1,7 @@
 // What the workflow records of a run. It is stored, so a field is never renamed, and a new one is optional.
 import type { Limits } from '../contract/requests.js';
 import type { RunError, RunStatus, Usage, Verification } from '../contract/responses.js';
+import type { ForwardedAsk } from './agents.js';
 import type { CallRef, Ref } from './ids.js';
 import type { ToolResult } from './results.js';
 import type { Notification, TaskRecord } from './tasks.js';
@@ -50,6 +51,10 @@ export interface Snapshot {
   /** It has ended, and the lone runner's last save is of that moment. */
   isSaved?: boolean;
   approval?: ApprovalRequest;
+  /** What its sub-agents wait for. */
+  asks?: ForwardedAsk[];
+  /** What the sub-agents that have ended had used by then. */
+  agentUsage?: Usage;
   verification?: Verification;
   /** What the model had not been told when the run ended. */
   untold?: TurnInput;
@@ -69,6 +74,7 @@ export type JournalEvent =
   | { type: 'tool.result'; call: CallRef; result: ToolResult }
   | { type: 'task.queued' | 'task.started' | 'task.matched' | 'task.ended'; task: TaskRecord }
   | { type: 'call.pending'; taskId: string; call: CallRef }
+  | { type: 'call.ended'; taskId: string }
   | ({ type: 'approval.requested' } & ApprovalRequest)
   | { type: 'approval.resolved'; id: string; outcome: 'approved' | 'denied' | 'withdrawn' }
   | { type: 'verification.updated'; verification: Verification };

@@ -1,5 +1,6 @@
 // The workflow's input. It enters Temporal's history, so anything that can be large is in the store.
 import type { Limits } from '../contract/requests.js';
+import type { ParentLink } from './agents.js';
 import type { Ref, RunKey } from './ids.js';
 
 export const WORKFLOW_TYPE = 'agentRun';
@@ -7,10 +8,13 @@ export const WORKFLOW_TYPE = 'agentRun';
 export const SAVE_WORKFLOW_TYPE = 'saveWorkspaceNow';
 export const CHECKPOINT_WORKFLOW_TYPE = 'saveForCheckpoint';
 
+export const DEFAULT_VERIFY_ATTEMPTS = 3;
 export const DEFAULT_LIMITS = { maxTurns: 500, maxParallelTasks: 16 };
 
 /** A missed heartbeat is how a crashed worker's activity is found, and so sets the time to recover. */
 export const SHORTEST_HEARTBEAT_TIMEOUT_SECONDS = 5;
+/** Part of that time too. */
+export const WORKFLOW_TASK_TIMEOUT_MS = 5000;
 
 /** Where the run's workspace is. Each move to a runner of a pool starts a new epoch; a lone runner has none. */
 export interface Placement {
@@ -43,6 +47,9 @@ export interface RunConfig {
   /** It has MCP servers. While one that is a program lives on its runner, the run does not leave that. */
   mcp?: { hasPrograms: boolean };
   hasPrice?: boolean;
+  mayStartAgents?: boolean;
+  /** Of a sub-agent. */
+  parent?: ParentLink;
   /** Of a fork: where its conversation stands before its first turn. */
   start?: { head: Ref; taskCount: number; contextFull?: boolean };
   /** A lone runner saves its workspace as it ends too, since others will change or read that. */

@@ -1,4 +1,5 @@
 import type { Decision, Limits } from '../contract/requests.js';
+import type { AgentNews } from './agents.js';
 import type { Ref } from './ids.js';
 import type { Ending } from './tasks.js';
 
@@ -34,6 +35,8 @@ export interface Signals {
   runnerLost: { incarnation: string; epoch: number };
   taskEnded: TaskSignal & Ending;
   taskMatched: TaskSignal & { output: Ref };
+  /** All that a sub-agent and its own now wait for. */
+  agentAsks: TaskSignal & AgentNews;
   /** Sent only by a full runner: the task waits there, and later that it has started. */
   taskAdmission: TaskSignal & { started: boolean };
 }

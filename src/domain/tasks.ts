@@ -1,4 +1,4 @@
-import type { TaskStatus } from '../contract/responses.js';
+import type { TaskStatus, Usage } from '../contract/responses.js';
 import type { CallRef, Ref } from './ids.js';
 import type { StoredImage, StoredInstructions } from './results.js';
 
@@ -44,6 +44,8 @@ export interface Ending {
   outputBytes?: number;
   /** `output` lacks the middle. */
   isCut?: boolean;
+  /** Of a sub-agent, with its own sub-agents. */
+  usage?: Usage;
   leftProcesses?: boolean;
   /** Of the subfolders that it worked in. */
   instructions?: StoredInstructions[];

@@ -9,10 +9,18 @@ export interface ForkFacts {
   hadPushBranch: boolean;
   wasInUsersFolder: boolean;
   hasSetup: boolean;
+  wasAgent: boolean;
 }
 
 /** What the prefix and the conversation say that is no longer so. */
-export function forkNote({ leftBehind, hadTasks, hadPushBranch, wasInUsersFolder, hasSetup }: ForkFacts): string {
+export function forkNote({
+  leftBehind,
+  hadTasks,
+  hadPushBranch,
+  wasInUsersFolder,
+  hasSetup,
+  wasAgent,
+}: ForkFacts): string {
   const lines = leftBehind
     .slice(0, MAX_LISTED_TASKS)
     .map(({ id, name, preview }) => `${id}${name ? ` (${name})` : ''}: ${preview}`);
@@ -25,6 +33,7 @@ export function forkNote({ leftBehind, hadTasks, hadPushBranch, wasInUsersFolder
       `These tasks were still live. They do not run here and will not notify you, and what they were writing may be half done:\n${lines.join('\n')}`,
     wasInUsersFolder &&
       "The copy is not the user's own folder. They read your last message and a diff against the start.",
+    wasAgent && 'You are no longer a sub-agent. The user reads your last message and a diff against the start.',
     hadPushBranch &&
       'Nothing is pushed from here, and push_branch refuses. The user reads your last message and a diff against the start.',
   ]

@@ -18,7 +18,10 @@ const ROOM = {
 
 export interface OpeningFacts {
   now: Date;
-  spec: Pick<RunSpec, 'network' | 'verify' | 'autoApprove' | 'pushBranch' | 'tools' | 'mcpServers' | 'questions'>;
+  spec: Pick<
+    RunSpec,
+    'network' | 'verify' | 'autoApprove' | 'pushBranch' | 'tools' | 'mcpServers' | 'questions' | 'tree'
+  >;
   config: Pick<RunConfig, 'limits' | 'approvals' | 'verify' | 'tuning'>;
   /** A runner of the first release makes none. */
   survey?: Survey;
@@ -95,12 +98,16 @@ function allowedLine(entries: string[] = []): string | false {
 }
 
 function limitLines({ spec, config }: OpeningFacts): (string | false)[] {
-  const { maxTurns, maxSeconds, maxTokens, maxCostUsd, maxParallelTasks } = { ...DEFAULT_LIMITS, ...config.limits };
+  const { maxTurns, maxSeconds, maxTokens, maxCostUsd, maxParallelTasks, maxAgents } = {
+    ...DEFAULT_LIMITS,
+    ...config.limits,
+  };
   const limits = [
     `${maxTurns} turns${maxSeconds ? ` and ${maxSeconds} s` : ''} for each user message`,
     maxTokens && `${maxTokens} tokens in all`,
     maxCostUsd && `$${maxCostUsd} in all`,
     `${maxParallelTasks} tasks at once`,
+    maxAgents && `${maxAgents} sub-agents in all${spec.tree?.parent ? ', of which you are one' : ''}`,
     `${config.tuning.foregroundSeconds} s in the foreground before a command becomes a task`,
   ];
   const commands = spec.mcpServers ? 'commands and MCP calls' : 'commands';
@@ -125,7 +132,12 @@ function toolLines({ tools, mcpServers, questions }: OpeningFacts['spec']): (str
   ];
 }
 
-function delivery(survey: Survey | undefined): string {
+const DELIVERY_TO_PARENT =
+  'Delivery: you are a sub-agent, in a copy of the workspace of the agent that wrote your job. It reads your last message, and merges the files that you changed. Commits and ignored files do not reach it. Others may be working on other parts, so change only what your job needs';
+
+function delivery({ spec, survey }: OpeningFacts): string {
+  if (spec.tree?.parent) return DELIVERY_TO_PARENT;
+  if (spec.pushBranch) return deliveryByPush(spec.pushBranch);
   const inPlace = survey?.isUsersFolder
     ? "this is the user's own folder, changed in place. They read"
     : 'the user reads';
@@ -143,7 +155,7 @@ export function opening(facts: OpeningFacts): string {
     ...(survey ? placeLines(survey) : []),
     ...limitLines(facts),
     ...toolLines(facts.spec),
-    facts.spec.pushBranch ? deliveryByPush(facts.spec.pushBranch) : delivery(survey),
+    delivery(facts),
   ];
   return ['# This run, at its start', ...lines.filter(Boolean).map((line) => `- ${line}`)].join('\n');
 }

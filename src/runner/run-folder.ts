@@ -18,6 +18,7 @@ export interface Prepared extends Place, Site {
   epoch?: number;
   /** The git tree of the starting state. */
   baseTree: string;
+  isSetUp?: boolean;
   /** For the model, where the workspace is not the one that it left. */
   note?: { text: string; forActivity: string };
 }

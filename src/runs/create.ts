@@ -1,4 +1,5 @@
 import type { CreateRun, Limits } from '../contract/requests.js';
+import { DEFAULT_VERIFY_ATTEMPTS, type RunConfig } from '../domain/run-config.js';
 import { hasPrice } from '../model/catalogue.js';
 import { identityEnv } from '../runner/sandbox/git-defaults.js';
 import { isValidEntry } from '../runner/scripts/allowed.js';
@@ -17,14 +18,24 @@ import { checkImages, putImages } from './given-images.js';
 import { checkGivenTools } from './given-tools.js';
 import type { Renewals } from './renewals.js';
 
-const DEFAULT_VERIFY_ATTEMPTS = 3;
-
 export function checkCostLimit(limits: Limits | undefined, model: string, policy: RunPolicy): void {
   if (limits?.maxCostUsd === undefined || hasPrice(model, policy.prices)) return;
   throw new RequestError(
     'invalid_request',
     `limits.maxCostUsd: no price is known for the model ${model}. The operator can give one in MEANWHILE_PRICES.`,
   );
+}
+
+/** A run's tools are fixed when it starts. */
+export function checkAgentLimit(limits: Limits | undefined, { mayStartAgents, parent }: RunConfig): void {
+  if (limits?.maxAgents === undefined) return;
+  if (parent)
+    throw new RequestError('invalid_request', `limits.maxAgents: is set for the whole tree, in ${parent.root.id}`);
+  if (limits.maxAgents > 0 && !mayStartAgents)
+    throw new RequestError(
+      'invalid_request',
+      'limits.maxAgents: the run began with none, so its model has no tool to start one',
+    );
 }
 
 /** `request` has no credentials, which a caller may have renewed between two tries. */
@@ -44,6 +55,7 @@ async function recordFor(request: CreateRun, mask: Mask, policy: RunPolicy): Pro
       asksCaller: !!request.tools?.length || request.questions || undefined,
       mcp: request.mcpServers && { hasPrograms: Object.values(request.mcpServers).some(({ command }) => command) },
       needsOutput: request.outputSchema && true,
+      mayStartAgents: !!limits.maxAgents || undefined,
       savesAtEnd: (!!request.workspace?.path && policy.tuning.takesCheckpoints) || undefined,
     },
     fingerprint: await fingerprintOf({ ...request, id }),
@@ -83,7 +95,7 @@ async function takeUpload(id: string, data: RunStore): Promise<void> {
     throw new RequestError('invalid_request', `workspace.upload: there is no upload ${id}; one lasts 24 hours`);
 }
 
-function specOf(request: CreateRun, { model, previews }: RunRecord, mask: Mask): RunSpec {
+function specOf(request: CreateRun, { model, previews, config }: RunRecord, mask: Mask): RunSpec {
   const { workspace, system, effort, author, env, setup, verify, webhook, network = true } = request;
   const { autoApprove, tools, questions, outputSchema, mcpServers } = request;
   return {
@@ -102,6 +114,7 @@ function specOf(request: CreateRun, { model, previews }: RunRecord, mask: Mask):
     webhookUrl: webhook?.url,
     pushBranch: workspace?.git?.push?.branch,
     previews,
+    tree: config.mayStartAgents ? { root: config.run } : undefined,
   };
 }
 

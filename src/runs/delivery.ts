@@ -6,7 +6,7 @@ import { isSettled, latestBatch } from '../store/journal.js';
 import { announcementOf, messagesAfter } from '../store/messages.js';
 import { RunStore } from '../store/run-store.js';
 import { unlessDamaged } from '../store/store.js';
-import type { RunDependencies } from './dependencies.js';
+import type { RunDependencies, Signalling } from './dependencies.js';
 import { Executions } from './executions.js';
 import { openCalls, signalOf } from './pending-calls.js';
 
@@ -36,7 +36,7 @@ export async function deliverAnswers(deps: RunDependencies, record: RunRecord): 
 }
 
 /** Stops the run as of its last message, unless that was accepted after `asOf`. Returns whether it did. */
-export async function deliverCancel(deps: RunDependencies, record: RunRecord, asOf = Infinity): Promise<boolean> {
+export async function deliverCancel(deps: Signalling, record: RunRecord, asOf = Infinity): Promise<boolean> {
   const data = new RunStore(deps.store, record.config.run);
   // A run whose journal is damaged can still be stopped.
   const batch = await latestBatch(data).catch(unlessDamaged);

@@ -20,6 +20,9 @@ export interface RunPolicy {
   allowsPrivateMcp: boolean;
 }
 
+/** Enough to signal a run, or to stop it. A worker has this too. */
+export type Signalling = Pick<RunDependencies, 'store' | 'temporal'> & { policy: Pick<RunPolicy, 'taskQueue'> };
+
 export interface RunDependencies extends Services {
   policy: RunPolicy;
   temporal: Client;

@@ -3,12 +3,12 @@
 import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { type History, historyToJSON } from '@temporalio/common/proto-utils';
-import { type RunConfig, WORKFLOW_TYPE } from '../domain/run-config.js';
+import { type RunConfig, WORKFLOW_TASK_TIMEOUT_MS, WORKFLOW_TYPE } from '../domain/run-config.js';
 import type { Signals, UserMessage } from '../domain/signals.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
 import { messageOf } from '../support/errors.js';
 import { escapeMarkdown } from '../support/text.js';
-import type { RunDependencies } from './dependencies.js';
+import type { Signalling } from './dependencies.js';
 import { RequestError } from './errors.js';
 
 const DEADLINE_MS = 5000;
@@ -45,7 +45,7 @@ export class Executions {
   readonly #temporal: Client;
 
   constructor(
-    private readonly deps: RunDependencies,
+    private readonly deps: Signalling,
     private readonly record: RunRecord,
   ) {
     this.#temporal = deps.temporal;
@@ -69,8 +69,7 @@ export class Executions {
         signalArgs: [this.#addressed(payload)],
         staticSummary: previews ? escapeMarkdown(summary) : undefined,
         staticDetails: LEGEND,
-        // Part of the time to recover from a crash.
-        workflowTaskTimeout: '5 seconds',
+        workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
       }),
     );
     const start = await this.#startOf(signaledRunId);

@@ -7,7 +7,8 @@ import type { Batch } from '../domain/journal.js';
 import type { RunConfig } from '../domain/run-config.js';
 import { forkNote } from '../model/fork-note.js';
 import { buildUserEntry } from '../model/user-entry.js';
-import type { RunRecord } from '../store/catalog.js';
+import { latestSnapshot } from '../store/agents.js';
+import type { OpenRun, RunRecord } from '../store/catalog.js';
 import { copyConversation, copyImages, copySpec, copyWorkspace } from '../store/copies.js';
 import { latestBatch, readBatch, tasksAsOf } from '../store/journal.js';
 import { hashOf, type RunStore } from '../store/run-store.js';
@@ -15,11 +16,10 @@ import { type Entry, putEntry, readChain } from '../store/transcript.js';
 import { maskFor } from '../support/mask.js';
 import { type Added, addRun, asRepeat, fingerprintOf, newRecord, newRunId, type Registry } from './add-run.js';
 import { readCheckpoint } from './checkpoints.js';
-import { checkCostLimit } from './create.js';
+import { checkAgentLimit, checkCostLimit } from './create.js';
 import { checkFreeOfSecrets } from './credentials.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
-import type { OpenRun } from './run-reader.js';
 import { RunDeleted } from './run-watch.js';
 
 type Start = NonNullable<RunConfig['start']>;
@@ -43,6 +43,7 @@ async function entryAfter(
     hadTasks: tasks.length > 0,
     hadPushBranch: !!source.git?.push,
     wasInUsersFolder: !!source.path,
+    wasAgent: !!record.config.parent,
     hasSetup: !!record.config.setup,
   });
   const entry = await buildUserEntry(data, earlier, { ...untold, notes: [...(untold?.notes ?? []), note] });
@@ -76,7 +77,10 @@ export async function forkRun(
 
   const [spec, latest] = await Promise.all([parent.data.read('spec'), latestBatch(parent.data)]);
   const mask = maskFor(vault.open(parent.data, spec).masked);
-  const limits = { ...(latest?.snapshot.limits ?? parent.record.config.limits), ...request.limits };
+  // A sub-agent's budget is that of its root.
+  const { parent: link } = parent.record.config;
+  const shared = link && (await latestSnapshot(parts.catalog.dataOf(link.root)))?.limits;
+  const limits = { ...shared, ...(latest?.snapshot.limits ?? parent.record.config.limits), ...request.limits };
   checkCostLimit(limits, model, policy);
   checkFreeOfSecrets({ metadata }, mask);
   const checkpoint = await readCheckpoint(parent.data, request.turn, workspaces.saveNow);
@@ -85,11 +89,24 @@ export async function forkRun(
 
   const prompt = mask(request.prompt);
   const { entry, start } = await nextEntryAndStart(parent, checkpoint);
+  if (entry) checkAgentLimit(request.limits, { ...parent.record.config, parent: undefined });
+  const mayStartAgents = (entry ? parent.record.config.mayStartAgents : !!limits.maxAgents) || undefined;
   const common = newRecord({ id, prompt, model, limits }, parent.record.previews, policy);
   const { approvals, setup, verify, asksCaller, needsOutput, mcp } = parent.record.config;
   const record: RunRecord = {
     ...common,
-    config: { ...common.config, approvals, setup, verify, asksCaller, needsOutput, mcp, start, hasWebhook: false },
+    config: {
+      ...common.config,
+      approvals,
+      setup,
+      verify,
+      asksCaller,
+      needsOutput,
+      mcp,
+      start,
+      mayStartAgents,
+      hasWebhook: false,
+    },
     fingerprint,
     metadata,
     isCloned: parent.record.isCloned,
@@ -103,7 +120,8 @@ export async function forkRun(
       await Promise.all([putEntry(data, entry), copyImages(parent.data, data, entry)]);
     }
     await data.write('checkpoints/0', { turn: 0, at: record.createdAt, head: start?.head, save });
-    await copySpec(parent.data, data, vault, { model, effort: request.effort ?? spec.effort });
+    const tree = mayStartAgents && { root: data.run };
+    await copySpec(parent.data, data, vault, { model, effort: request.effort ?? spec.effort, tree });
     // A delete that is under way may have taken a part that is not needed in every run.
     if (!(await parts.catalog.has(parent.data.run))) throw new RunDeleted(parent.data.run.id);
   }

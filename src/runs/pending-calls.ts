@@ -2,6 +2,7 @@
 import type { TaskResult } from '../contract/requests.js';
 import type { PendingCall } from '../contract/responses.js';
 import { hasEnded, isLive } from '../contract/status.js';
+import { isApproval, readAskId } from '../domain/agents.js';
 import type { CallRef } from '../domain/ids.js';
 import type { Batch } from '../domain/journal.js';
 import type { Signals } from '../domain/signals.js';
@@ -28,7 +29,7 @@ export async function openCalls(
 
 export async function viewOfCall(data: RunStore, taskId: string, call: CallRef): Promise<PendingCall> {
   const { name, input } = await readCall(data, call);
-  return { runId: data.run.id, taskId, tool: name, input };
+  return { runId: readAskId(taskId)?.runId ?? data.run.id, taskId, tool: name, input };
 }
 
 export async function pendingCalls(
@@ -37,7 +38,9 @@ export async function pendingCalls(
   batch: Batch | undefined,
 ): Promise<PendingCall[]> {
   const unanswered = (await openCalls(data, record, batch)).filter(({ ending }) => !ending);
-  return mapInGroups(unanswered, ({ task }) => viewOfCall(data, task.id ?? task.key, task.source as CallRef));
+  const own = unanswered.map(({ task }) => ({ id: task.id ?? task.key, call: task.source as CallRef }));
+  const forwarded = batch?.snapshot.asks?.filter((ask) => !isApproval(ask)) ?? [];
+  return mapInGroups([...own, ...forwarded], ({ id, call }) => viewOfCall(data, id, call));
 }
 
 export function signalOf({ run }: RunStore, { key, id }: TaskRecord, ending: Ending): Signals['taskEnded'] {

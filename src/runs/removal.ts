@@ -1,4 +1,5 @@
 import { Catalog, type RunRecord } from '../store/catalog.js';
+import { reportToParent } from './agent-report.js';
 import { Capacity } from './capacity.js';
 import type { RunDependencies } from './dependencies.js';
 import { Executions } from './executions.js';
@@ -16,6 +17,7 @@ export async function removeRemains(deps: RunDependencies, record: RunRecord): P
   await catalog.removeData(record);
   feed.setLive(data.run, {});
   try {
+    await reportToParent(deps, record);
     const executions = new Executions(deps, record);
     await executions.terminate();
     await executions.deleteHistories();

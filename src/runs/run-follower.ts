@@ -4,11 +4,12 @@ import { hasEnded, isLive } from '../contract/status.js';
 import type { TaskRecord } from '../domain/tasks.js';
 import { type LogPage, type LogSource, readLogPage } from '../runner/commands/log.js';
 import { storedOutput } from '../runner/commands/stored-output.js';
+import type { OpenRun } from '../store/catalog.js';
 import type { RunStore } from '../store/run-store.js';
 import { withTimeout } from '../support/repeat.js';
 import type { RunDependencies } from './dependencies.js';
 import { eventsOf } from './event-stream.js';
-import { findTask, type OpenRun, type RunReader } from './run-reader.js';
+import { findTask, type RunReader } from './run-reader.js';
 import { RunWatches, type Sight } from './run-watch.js';
 import { type Share, sharedReads } from './shared-reads.js';
 
@@ -34,7 +35,7 @@ export class RunFollower {
       let sight: Sight | undefined;
       for await (sight of this.#watches.sights(run.data, {}, over)) {
         const { current, latest } = sight;
-        if (current && (hasEnded(current.snapshot) || (approvalCounts && current.snapshot.approval)))
+        if (current && (hasEnded(current.snapshot) || (approvalCounts && current.snapshot.status === 'needs_approval')))
           return this.#shareOf(run.data)(`view ${current.seq}`, () => this.reader.view(run, latest));
       }
       return this.reader.view(run, sight?.latest);

@@ -3,8 +3,9 @@ import type { Logger } from 'pino';
 import type { Page, Run } from '../contract/responses.js';
 import { type Catalog, POSITIONS, type RunRecord } from '../store/catalog.js';
 import { type Candidate, candidatesFor, type Filter } from '../store/list-search.js';
-import { pairsOf, readName, timeAt } from '../store/run-lists.js';
+import { pairsOf, positionOf, readName, timeAt } from '../store/run-lists.js';
 import { MissingEntryError } from '../store/store.js';
+import { descendantRuns } from './descendants.js';
 import { areListsBuilt } from './list-migration.js';
 import { readStanding, type Standing } from './standing.js';
 import { viewOfRun } from './views.js';
@@ -16,6 +17,8 @@ const CREATION_MS = 3_600_000;
 export interface ListQuery extends Filter {
   limit: number;
   cursor?: string;
+  /** The sub-agents of that run, which are in no other list. */
+  parentId?: string;
 }
 
 function hasPairs(record: RunRecord, { metadata }: Filter): boolean {
@@ -61,8 +64,18 @@ export class RunList {
   async *#candidates(query: ListQuery, signal: AbortSignal): AsyncGenerator<Candidate> {
     const { store } = this.catalog;
     const { cursor: after = '', limit } = query;
-    if (await areListsBuilt(store)) yield* candidatesFor(store, query, { after, expected: limit + 2 }, signal);
+    if (query.parentId !== undefined) yield* await this.#children(query.parentId, after);
+    else if (await areListsBuilt(store)) yield* candidatesFor(store, query, { after, expected: limit + 2 }, signal);
     else for (const position of await store.list(POSITIONS)) if (position > after) yield { position, entries: [] };
+  }
+
+  async #children(parentId: string, after: string): Promise<Candidate[]> {
+    const record = await this.catalog.find(parentId);
+    const below = record ? await descendantRuns({ record, data: this.catalog.dataOf(record.config.run) }) : [];
+    const positions = below.flatMap(({ record }) =>
+      record.config.parent?.run.id === parentId ? positionOf(record) : [],
+    );
+    return positions.sort().flatMap((position) => (position > after ? { position, entries: [] } : []));
   }
 
   /** The run, where it matches. One damaged run must not hide the others. */

@@ -4,7 +4,7 @@ import { hasEnded } from '../contract/status.js';
 import type { StoredCheckpoint } from '../domain/checkpoints.js';
 import type { Batch } from '../domain/journal.js';
 import type { TaskRecord } from '../domain/tasks.js';
-import { Catalog, type RunRecord, runOfKey } from '../store/catalog.js';
+import { Catalog, type OpenRun, type RunRecord, runOfKey } from '../store/catalog.js';
 import { ImageError, mediaTypeOf } from '../store/images.js';
 import { latestBatch, readTasks } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
@@ -20,11 +20,6 @@ import { type ListQuery, RunList } from './run-list.js';
 import { type Content, diffBetween } from './saved-content.js';
 import { viewOfEntry, viewOfRun, viewOfTask, withPendingInput } from './views.js';
 import { rejectGit } from './workspace-access.js';
-
-export interface OpenRun {
-  record: RunRecord;
-  data: RunStore;
-}
 
 export async function findTask(data: RunStore, idOrName: string, asOf?: Batch): Promise<TaskRecord> {
   const task = (await readTasks(data, asOf ?? (await latestBatch(data)))).findLast(

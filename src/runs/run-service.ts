@@ -11,17 +11,19 @@ import {
 import type { Task } from '../contract/responses.js';
 import { hasEnded, isLive } from '../contract/status.js';
 import type { Ending } from '../domain/tasks.js';
-import { Catalog, type RunRecord } from '../store/catalog.js';
+import { Catalog, type OpenRun, type RunRecord } from '../store/catalog.js';
 import { latestBatch } from '../store/journal.js';
 import { outlineOf } from '../store/messages.js';
 import type { RunStore } from '../store/run-store.js';
+import { unlessDamaged } from '../store/store.js';
 import { isDiskFull } from '../support/errors.js';
 import { type Mask, maskFor } from '../support/mask.js';
 import { clip } from '../support/text.js';
 import { Capacity } from './capacity.js';
-import { checkCostLimit, createRun } from './create.js';
+import { checkAgentLimit, checkCostLimit, createRun } from './create.js';
 import { deliverCancel } from './delivery.js';
 import type { RunDependencies } from './dependencies.js';
+import { descendantRuns, keepUsage, ownerOf, removeUnmade } from './descendants.js';
 import { RequestError } from './errors.js';
 import { Executions } from './executions.js';
 import { forkRun } from './fork.js';
@@ -31,7 +33,7 @@ import { Outbox } from './outbox.js';
 import { signalOf, storeResult } from './pending-calls.js';
 import { Renewals } from './renewals.js';
 import { RunFollower } from './run-follower.js';
-import { findTask, type OpenRun, RunReader } from './run-reader.js';
+import { findTask, RunReader } from './run-reader.js';
 import { TerminatedRuns } from './terminated-runs.js';
 import { Uploads } from './uploads.js';
 
@@ -77,6 +79,7 @@ export class RunService {
   /** Messages are numbered by conditional writes, so concurrent senders agree on their order and on repeats. */
   async sendMessage({ record, data }: OpenRun, request: SendMessage): Promise<string> {
     checkCostLimit(request.limits, record.model, this.deps.policy);
+    checkAgentLimit(request.limits, record.config);
     const checked = await checkImages(request.images);
     const mask = await this.#maskOf(data);
     const images = await putImages(data, checked);
@@ -104,7 +107,11 @@ export class RunService {
   }
 
   /** The first decision stands. The same one again is accepted. */
-  async decide({ record, data }: OpenRun, id: string, { approve, reason }: Decision): Promise<void> {
+  async decide(run: OpenRun, givenId: string, { approve, reason }: Decision): Promise<void> {
+    const {
+      owner: { record, data },
+      ownId: id,
+    } = await ownerOf(run, givenId);
     const decision = { approve, reason: reason && (await this.#maskOf(data))(reason) };
     const batch = await latestBatch(data);
     if (batch?.snapshot.approval?.id === id)
@@ -114,13 +121,17 @@ export class RunService {
         return { record };
       });
     const standing = /^ap_\d+_\d+$/.test(id) ? await data.find(`decisions/${id}`) : undefined;
-    if (!standing) throw new RequestError('not_found', `The run has no pending approval ${clip(id, 64)}.`);
+    if (!standing) throw new RequestError('not_found', `The run has no pending approval ${clip(givenId, 64)}.`);
     if (standing.approve !== decision.approve)
-      throw new RequestError('conflict', `${id} has already been ${standing.approve ? 'approved' : 'denied'}.`);
+      throw new RequestError('conflict', `${givenId} has already been ${standing.approve ? 'approved' : 'denied'}.`);
   }
 
   /** The first result stands. The same one again is accepted. */
-  async answer({ record, data }: OpenRun, idOrName: string, result: TaskResult): Promise<string> {
+  async answer(run: OpenRun, givenId: string, result: TaskResult): Promise<string> {
+    const {
+      owner: { record, data },
+      ownId: idOrName,
+    } = await ownerOf(run, givenId);
     const [task, mask] = await Promise.all([findTask(data, idOrName), this.#maskOf(data)]);
     const write = async (): Promise<{ record: RunRecord; ending: Ending }> => {
       const ending = await storeResult(data, task, result, mask);
@@ -132,23 +143,26 @@ export class RunService {
       await this.#outbox.accept(data.run.id, write, ({ ending }) =>
         new Executions(this.deps, record).signal('taskEnded', signalOf(data, task, ending)),
       );
-    return task.id ?? task.key;
+    return idOrName === givenId ? (task.id ?? task.key) : givenId;
   }
 
   async replaceCredentials(run: OpenRun, request: ReplaceCredentials): Promise<void> {
-    await this.#renewals.put(run.record, request);
+    for (const { record } of [run, ...(await descendantRuns(run))]) await this.#renewals.put(record, request);
     await this.#checkStillThere(run);
   }
 
-  async killTask(run: OpenRun, idOrName: string): Promise<Task> {
-    const task = await this.read.task(run, idOrName);
-    if (isLive(task)) await new Executions(this.deps, run.record).signal('killTask', { id: task.id });
+  async killTask(run: OpenRun, givenId: string): Promise<Task> {
+    const { owner, ownId } = await ownerOf(run, givenId);
+    const task = await this.read.task(owner, ownId);
+    if (isLive(task)) await new Executions(this.deps, owner.record).signal('killTask', { id: task.id });
     return task;
   }
 
-  async cancel({ record, data }: OpenRun): Promise<void> {
-    await this.#makeRoomToStop(data);
-    await deliverCancel(this.deps, record);
+  /** A run stops its own tasks. But a message may have continued a sub-agent whose task has ended. */
+  async cancel(run: OpenRun): Promise<void> {
+    const all = [run, ...((await descendantRuns(run).catch(unlessDamaged)) ?? [])];
+    await this.#makeRoomToStop(all);
+    for (const { record } of all) await deliverCancel(this.deps, record);
   }
 
   delete(run: OpenRun): Promise<void> {
@@ -174,7 +188,11 @@ export class RunService {
 
   /** Until the run has stopped nothing is removed, so a delete that Temporal fails leaves it whole. */
   async #delete(run: OpenRun): Promise<void> {
-    const isStill = !(await this.#makeRoomToStop(run.data)) && (await this.#stop(run));
+    const below = async (): Promise<OpenRun[]> => (await descendantRuns(run).catch(unlessDamaged)) ?? [];
+    const isStill = !(await this.#makeRoomToStop([run, ...(await below())])) && (await this.#stop(run));
+    for (const each of (await below()).reverse()) await this.delete(each);
+    await removeUnmade(run).catch(unlessDamaged);
+    await keepUsage(run).catch((error: unknown) => isDiskFull(error) || unlessDamaged(error));
     await this.#outbox.remove(run.record, isStill);
     this.deps.log.info({ runId: run.data.run.id }, 'run deleted');
   }
@@ -193,10 +211,10 @@ export class RunService {
   }
 
   /** Returns whether the disk was full. The run's commands go first: one of them would fill the room again. */
-  async #makeRoomToStop({ run }: RunStore): Promise<boolean> {
+  async #makeRoomToStop(runs: OpenRun[]): Promise<boolean> {
     const { disk, stopCommands } = this.deps;
     if (!(await disk.probe().then(() => false, isDiskFull))) return false;
-    await stopCommands?.(run);
+    await Promise.all(runs.map(({ data }) => stopCommands?.(data.run)));
     await disk.releaseReserve();
     return true;
   }

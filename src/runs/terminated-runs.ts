@@ -2,6 +2,7 @@
 import { RunId } from '../contract/requests.js';
 import { WORKFLOW_TYPE } from '../domain/run-config.js';
 import { Catalog } from '../store/catalog.js';
+import { reportToParent } from './agent-report.js';
 import { deliverCancel } from './delivery.js';
 import type { RunDependencies } from './dependencies.js';
 import { RequestError } from './errors.js';
@@ -66,6 +67,8 @@ export class TerminatedRuns {
     if (await executions.isOneOpen()) return false;
     if ((await executions.owns(runId)) && (await deliverCancel(this.deps, record, closeTime?.getTime())))
       log.info({ runId: id }, 'its workflow was terminated; the run is cancelled');
+    // A sub-agent may have been cut off between its ending and its report.
+    await reportToParent(this.deps, record);
     return true;
   }
 }

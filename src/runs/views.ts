@@ -1,17 +1,21 @@
 // Turns what is stored into the run and the tasks of the public contract.
 import type { Approval, Run, Task, TranscriptMessage } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
+import { AGENT_KIND, type ForwardedAsk, isApproval, readAskId } from '../domain/agents.js';
 import type { Ref } from '../domain/ids.js';
 import type { ApprovalRequest, Batch } from '../domain/journal.js';
 import { DEFAULT_LIMITS } from '../domain/run-config.js';
 import type { Some } from '../domain/survey.js';
 import type { TaskRecord } from '../domain/tasks.js';
 import { usageAtStart } from '../domain/usage.js';
+import { agentKeyOf, agentsBelow, withUsageOf } from '../store/agents.js';
 import { wholeUsage } from '../store/attempts.js';
 import type { RunRecord } from '../store/catalog.js';
 import { isSettled } from '../store/journal.js';
-import type { RunStore } from '../store/run-store.js';
+import { RunStore } from '../store/run-store.js';
+import type { Store } from '../store/store.js';
 import { type Entry, getEntry, textOf } from '../store/transcript.js';
+import { mapInGroups } from '../support/groups.js';
 import { pushBranchTool } from '../tools/push-branch.js';
 import { readCall, readTaskTitle } from '../tools/stored-calls.js';
 import { pendingCalls } from './pending-calls.js';
@@ -45,6 +49,8 @@ export async function viewOfRun(
   temporalUrl: string | null,
 ): Promise<Run> {
   const snapshot = batch?.snapshot;
+  const ownUsage = snapshot ? await wholeUsage(data, snapshot) : usageAtStart(record.config);
+  const approvals = [snapshot?.approval ?? [], snapshot?.asks?.filter(isApproval) ?? []].flat();
   return {
     id: record.config.run.id,
     status: snapshot?.status ?? 'running',
@@ -53,10 +59,10 @@ export async function viewOfRun(
     result: await resultText(data, snapshot?.lastText),
     output: snapshot?.output ? ((await readCall(data, snapshot.output)).input as { result: unknown }).result : null,
     error: snapshot?.error ?? null,
-    usage: snapshot ? await wholeUsage(data, snapshot) : usageAtStart(record.config),
+    usage: await withUsageOf(data.store, await agentsBelow(data.store, record.config), ownUsage),
     turns: snapshot?.turn ?? 0,
     limits: snapshot?.limits ?? { ...DEFAULT_LIMITS, ...record.config.limits },
-    pendingApprovals: snapshot?.approval ? [await viewOfApproval(data, snapshot.approval)] : [],
+    pendingApprovals: await mapInGroups(approvals, (approval) => viewOfApproval(data, approval)),
     pendingCalls: await pendingCalls(data, record, batch),
     verification:
       snapshot?.verification ?? (record.config.verify ? { status: 'pending', exitCode: null, attempts: 0 } : null),
@@ -66,6 +72,7 @@ export async function viewOfRun(
       ...((record.config.mcp && (await data.find('mcp-tools'))?.warnings) ?? []),
     ],
     metadata: record.metadata,
+    parentId: record.config.parent?.run.id ?? null,
     forkedFrom: record.forkedFrom ?? null,
     workflowId: record.workflowId,
     temporalUrl,
@@ -75,17 +82,27 @@ export async function viewOfRun(
   };
 }
 
+async function unanswered(store: Store, asks: ForwardedAsk[]): Promise<ForwardedAsk[]> {
+  const answers = await mapInGroups(asks, ({ id, run, taskKey }) =>
+    new RunStore(store, run).find(taskKey ? `call-endings/${taskKey}` : `decisions/${readAskId(id)?.ownId}`),
+  );
+  return asks.filter((_, index) => !answers[index]);
+}
+
 /** The batch as it stands once the accepted messages and decisions that are still on their way count. */
 export async function withPendingInput(data: RunStore, batch: Batch | undefined): Promise<Batch | undefined> {
   if (!batch) return undefined;
-  const { approval } = batch.snapshot;
-  const isContinued = hasEnded(batch.snapshot) && !(await isSettled(data, batch));
-  if (!isContinued && !(approval && (await data.find(`decisions/${approval.id}`)))) return batch;
-  const output = isContinued ? undefined : batch.snapshot.output;
-  return {
-    ...batch,
-    snapshot: { ...batch.snapshot, status: 'running', error: undefined, approval: undefined, output },
-  };
+  const { snapshot } = batch;
+  if (hasEnded(snapshot)) {
+    if (await isSettled(data, batch)) return batch;
+    return { ...batch, snapshot: { ...snapshot, status: 'running', error: undefined, output: undefined } };
+  }
+  if (!snapshot.approval && !snapshot.asks) return batch;
+  const approval =
+    snapshot.approval && !(await data.find(`decisions/${snapshot.approval.id}`)) ? snapshot.approval : undefined;
+  const asks = await unanswered(data.store, snapshot.asks ?? []);
+  const isFreed = snapshot.status === 'needs_approval' && !approval && !asks.some(isApproval);
+  return { ...batch, snapshot: { ...snapshot, status: isFreed ? 'running' : snapshot.status, approval, asks } };
 }
 
 export async function viewOfTask(data: RunStore, task: TaskRecord): Promise<Task> {
@@ -93,6 +110,7 @@ export async function viewOfTask(data: RunStore, task: TaskRecord): Promise<Task
     id: task.id ?? task.key,
     name: task.name ?? null,
     kind: task.kind ?? 'command',
+    runId: task.kind === AGENT_KIND ? agentKeyOf(data.run, task.key).id : undefined,
     command: await readTaskTitle(data, task.source),
     status: task.status,
     exitCode: task.exitCode ?? null,

@@ -82,7 +82,8 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
   runner.watcher.onEnding = (run) => saves.touch(run);
   // What changed just before a crash was never saved.
   for (const { run } of await runner.workspaces.home.all()) saves.touch(run);
-  const { prepareWorkspace, ...handlers } = runner.start({
+  // On its own queue it takes a run with no regard to room: a sub-agent must not wait for its parent's place.
+  const handlers = runner.start({
     admit: heldRuns.admit,
     holds: (run, epoch) => heldRuns.holds(run, epoch),
     markInUse: (run, isInUse) => heldRuns.markInUse(run, isInUse),
@@ -113,7 +114,7 @@ export async function startPoolRunner(host: Host, options: RunnerOptions): Promi
   const takeRuns = (): Promise<RunningWorker> =>
     startWorker(host, {
       taskQueue: placementQueue(settings),
-      handlers: { prepareWorkspace: prepareWorkspace as Handler },
+      handlers: { prepareWorkspace: handlers.prepareWorkspace as Handler },
       runsWorkflows: false,
       options: oneAtATimeWhile(() => heldRuns.runCount < settings.MEANWHILE_RUNNER_MAX_RUNS),
     });

@@ -1,4 +1,5 @@
 import type { Handlers } from '../activities/harness.js';
+import { agentActivities } from '../activities/worker/agents.js';
 import { type AskForSave, CheckpointTaker } from '../activities/worker/checkpoints.js';
 import { journalActivities } from '../activities/worker/journal.js';
 import type { ModelHandlers } from '../activities/worker/model.js';
@@ -57,6 +58,7 @@ export async function startWorkerRole(host: Host, alsoHandles: WorkerPlan['handl
   const own: Handlers<keyof WorkerActivities> = {
     ...journalActivities,
     ...taskActivities,
+    ...agentActivities({ ...host, policy: { taskQueue: settings.MEANWHILE_TASK_QUEUE } }),
     callModel: async (data, input) => checkpoints.beside(data, input, (await loadModel()).callModel(data, input)),
     compactContext: async (data, input) => (await loadModel()).compactContext(data, input),
     countAttempts: async (data, input) => (await loadModel()).countAttempts(data, input),

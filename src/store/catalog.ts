@@ -33,6 +33,11 @@ export function runOfKey(key: string): RunKey | undefined {
   return top === 'data' ? runKeyOf(slug) : undefined;
 }
 
+export interface OpenRun {
+  record: RunRecord;
+  data: RunStore;
+}
+
 export class Catalog {
   readonly lists: RunLists;
 
@@ -55,7 +60,8 @@ export class Catalog {
 
   /** Returns false where the id is taken. */
   async add(record: RunRecord): Promise<boolean> {
-    await Promise.all([this.lists.announceRun(record), this.store.put(`${POSITIONS}/${positionOf(record)}`, '')]);
+    if (!record.config.parent)
+      await Promise.all([this.lists.announceRun(record), this.store.put(`${POSITIONS}/${positionOf(record)}`, '')]);
     const isNew = await this.store.create(
       `runs/${record.config.run.id}`,
       JSON.stringify({ ...record, isListed: true }),
@@ -64,9 +70,14 @@ export class Catalog {
     return isNew;
   }
 
-  /** Whether this incarnation exists. */
+  /** This incarnation, and no later run with its id. */
+  async findExactly(run: RunKey): Promise<RunRecord | undefined> {
+    const record = await this.find(run.id);
+    return record?.config.run.incarnation === run.incarnation ? record : undefined;
+  }
+
   async has(run: RunKey): Promise<boolean> {
-    return (await this.find(run.id))?.config.run.incarnation === run.incarnation;
+    return (await this.findExactly(run)) !== undefined;
   }
 
   /** From then on the run does not exist. A later run with its id is spared. */

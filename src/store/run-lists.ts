@@ -26,7 +26,8 @@ export const setOfPair = (pair: Pair): string => `lists/metadata/${hashOf(JSON.s
 
 /** What the index needs of a run's record. */
 interface Listed {
-  config: { run: RunKey };
+  /** A sub-agent, which has a parent, is in no list. */
+  config: { run: RunKey; parent?: object };
   createdAt: number;
   metadata: Record<string, unknown>;
 }
@@ -86,6 +87,7 @@ export class RunLists {
 
   /** The entries that do not depend on its status. */
   async addLasting(record: Listed): Promise<void> {
+    if (record.config.parent) return;
     await mapInGroups(lastingSetsOf(record), (set) => this.sets.addToSet(set, nameOf(record)));
   }
 
@@ -136,8 +138,8 @@ export class RunLists {
     return (await this.#entriesOf(ALL_RUNS, record)).length > 0;
   }
 
-  #announce(record: Listed, status: RunStatus, cause: Cause): Promise<void> {
-    return this.sets.addToSet(setOfStatus(status), nameOf(record, cause));
+  async #announce(record: Listed, status: RunStatus, cause: Cause): Promise<void> {
+    if (!record.config.parent) await this.sets.addToSet(setOfStatus(status), nameOf(record, cause));
   }
 
   async #removeWhere(set: string, record: Listed, isStale: (name: string) => boolean): Promise<void> {

@@ -30,6 +30,8 @@ export interface RunSpec
   network: boolean;
   webhookUrl?: string;
   pushBranch?: string;
+  /** Where it may start sub-agents, or is one. */
+  tree?: { root: RunKey; parent?: RunKey };
   /** Whether starts of prompts, commands and output may enter Temporal's history. */
   previews: boolean;
   /** The run's credentials, encrypted. */
@@ -59,6 +61,13 @@ export interface Attempt {
   /** When its worker last said that it was under way. */
   aliveAt?: number;
   reply?: Ref;
+}
+
+export interface AgentEntry {
+  run: RunKey;
+  parent: RunKey;
+  /** Once it has been deleted: what it had used. */
+  usage?: Usage;
 }
 
 /** What the runner found when it first prepared the workspace. */
@@ -92,6 +101,10 @@ interface Documents {
   [owner: `owners/${number}`]: string;
   [save: `saves/${number}`]: Save;
   [checkpoint: `checkpoints/${number}`]: StoredCheckpoint;
+  /** In the root of a tree: each of its sub-agents, in the order of their starts. */
+  [agent: `agents/${number}`]: AgentEntry;
+  /** By task: the sub-agent's save that has been merged, and the call that did it. */
+  [merge: `merges/${string}`]: { save: Save; byCall: string; text: string };
   prefix: Prefix;
   'mcp-tools': McpListing;
   /** All of the run's credentials, encrypted, after each change. */

@@ -26,7 +26,7 @@ async function announce(data: RunStore, batch: Batch): Promise<(() => Promise<un
     catalog.find(data.run.id).catch(unlessDamaged),
     isFirst ? undefined : readBatch(data, batch.seq - 1).catch(unlessDamaged),
   ]);
-  if (record?.config.run.incarnation !== data.run.incarnation) return undefined;
+  if (record?.config.run.incarnation !== data.run.incarnation || record.config.parent) return undefined;
   // An API of the first release may still be creating runs, and its runners writing their first batches.
   if (!record.isListed) await lists.addLasting(record);
   else if (isFirst && statusAt(batch) === 'running') return undefined;

@@ -8,10 +8,12 @@ import { editFileTool } from './edit-file.js';
 import { fetchRemoteTool } from './fetch-remote.js';
 import { killBackgroundTool } from './kill-background.js';
 import { listFilesTool } from './list-files.js';
+import { mergeAgentTool } from './merge-agent.js';
 import { pushBranchTool } from './push-branch.js';
 import { readFileTool } from './read-file.js';
 import { searchFilesTool } from './search-files.js';
 import { setTimerTool } from './set-timer.js';
+import { startAgentTool } from './start-agent.js';
 import { submitResultTool } from './submit-result.js';
 import type { Tool } from './tool.js';
 import { waitBackgroundTool } from './wait-background.js';
@@ -34,6 +36,8 @@ export const TOOLS: Tool[] = [
   pushBranchTool,
   fetchRemoteTool,
   askUserTool,
+  startAgentTool,
+  mergeAgentTool,
 ];
 
 export function findTool(name: string): Tool | undefined {
@@ -47,9 +51,5 @@ export function toolsOf({ tools = [], outputSchema }: RunSpec): Tool[] {
 
 /** Whether or not this run would be offered the tool, and whether or not this release has it. */
 export function isReservedName(name: string): boolean {
-  return (
-    findTool(name) !== undefined ||
-    name.startsWith(MCP_PREFIX) ||
-    /^(submit_result|start_agent|merge_agent)$/.test(name)
-  );
+  return findTool(name) !== undefined || name.startsWith(MCP_PREFIX) || name === 'submit_result';
 }

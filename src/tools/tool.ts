@@ -1,5 +1,6 @@
 import type { ZodType } from 'zod';
 import type { CallPlan, ControlPlan, Effect, StartPlan, SubmitPlan } from '../domain/plans.js';
+import type { MergeOutcome } from '../runner/agents/merge.js';
 import type { Change } from '../runner/files/change.js';
 import type { Finder } from '../runner/files/finder.js';
 import type { Location } from '../runner/files/locate.js';
@@ -38,6 +39,8 @@ export interface ToolContext {
   changeFile(plan: () => Promise<Change>): Promise<string>;
   /** The repository that the workspace was cloned from. */
   remote(): Promise<Remote>;
+  /** Once, however often the call is tried. */
+  mergeAgent(idOrName: string): Promise<MergeOutcome>;
 }
 
 interface Described<Input> {

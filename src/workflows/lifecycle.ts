@@ -1,10 +1,14 @@
 // How a run opens, begins an active period, and ends it.
-import { ApplicationFailure, scheduleActivity, setCurrentDetails } from '@temporalio/workflow';
+import { ApplicationFailure, condition, scheduleActivity, setCurrentDetails } from '@temporalio/workflow';
 import type { RunStatus } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from '../domain/activities.js';
+import { isApproval } from '../domain/agents.js';
+import type { Snapshot } from '../domain/journal.js';
 import type { RunConfig } from '../domain/run-config.js';
+import { addUsage, NO_USAGE } from '../domain/usage.js';
 import { activityOptions } from './activity-caller.js';
+import { announceAsks, dropAsksOfEnded, isParentUpToDate, keepParentTold } from './asks.js';
 import { renderDetails } from './details.js';
 import { activityErrorOf, failureOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
@@ -45,8 +49,7 @@ export async function startExecution(
   const run = new RunContext(config, carried ?? stateFrom(config, stored), { needsRunner, attachTask });
   setCurrentDetails(renderDetails(config, run.state));
   reattachTasks(run, (task) => run.tasks.canRun(task));
-  const unanswered = stored.wasCutOff && stored.last?.snapshot.approval;
-  if (unanswered) run.record({ type: 'approval.resolved', id: unanswered.id, outcome: 'withdrawn' });
+  if (stored.wasCutOff && stored.last) withdrawAsked(run, stored.last.snapshot);
   if (stored.unreceived) receiveMessages(run, stored.unreceived);
   if (restart) run.cancel(restart.cancelledThrough);
   handleSignals(run);
@@ -54,7 +57,16 @@ export async function startExecution(
   run.detach(run.publishJournal());
   run.detach(enforceDeadline(run));
   if (config.hasWebhook && config.asksCaller) run.detach(announceCalls(run));
+  if (config.mayStartAgents) run.detach(dropAsksOfEnded(run));
+  if (config.mayStartAgents && config.hasWebhook) run.detach(announceAsks(run));
+  if (config.parent) run.detach(keepParentTold(run));
   return run;
+}
+
+function withdrawAsked(run: RunContext, { approval, asks = [] }: Snapshot): void {
+  for (const { id } of [approval ?? [], asks.filter(isApproval)].flat())
+    run.record({ type: 'approval.resolved', id, outcome: 'withdrawn' });
+  for (const ask of asks) if (!isApproval(ask)) run.record({ type: 'call.ended', taskId: ask.id });
 }
 
 async function loadRun(config: RunConfig, withMessages: boolean): Promise<StoredRun> {
@@ -91,6 +103,7 @@ export async function finish(run: RunContext): Promise<void> {
   // If the store has lost an entry, the inbox keeps everything for the next period.
   await closeTranscript(run).catch(activityErrorOf);
 
+  if (snapshot.asks) await condition(() => !snapshot.asks);
   const { status, error, throughMessage } = period.end();
   if (snapshot.verification?.status === 'running') snapshot.verification.status = 'pending';
   Object.assign(snapshot, {
@@ -99,10 +112,18 @@ export async function finish(run: RunContext): Promise<void> {
     untold: { ...peek(state.inbox), messages: undefined },
     messagesSettled: throughMessage,
   });
-  run.record({ type: 'run.ended', status, lastText: snapshot.lastText, error, usage: snapshot.usage });
+  const usage = addUsage(snapshot.usage, snapshot.agentUsage ?? NO_USAGE);
+  run.record({ type: 'run.ended', status, lastText: snapshot.lastText, error, usage });
   const batch = run.journal.seal();
   await run.flush();
   await notifyWebhook(run, batch);
+  if (run.config.parent) await reportEnding(run);
+}
+
+async function reportEnding(run: RunContext): Promise<void> {
+  // How its last approval was decided comes first. News that cannot be sent has stopped the run.
+  await condition(() => isParentUpToDate(run) || !!run.period.stop);
+  await run.activities.call('reportToParent', {}, { summary: 'report to parent' });
 }
 
 /** What was said and done but never sent to the model still belongs in the transcript. */

@@ -1,6 +1,7 @@
 // How a run gets a runner, and leaves it.
-import { scheduleActivity } from '@temporalio/workflow';
+import { type ActivityOptions, scheduleActivity, TimeoutFailure } from '@temporalio/workflow';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
+import type { OutputOf } from '../domain/activities.js';
 import type { Save, SaveAfterTurn } from '../domain/checkpoints.js';
 import type { RunKey } from '../domain/ids.js';
 import { RUNNER_REVISION, type RunConfig } from '../domain/run-config.js';
@@ -12,6 +13,31 @@ import type { RunContext } from './run-context.js';
 import { needsRunner, reattachTasks, stopAllTasks } from './tasks/dispatch.js';
 import { newTask } from './tasks/row.js';
 
+const PARENT_RUNNER_MS = 10_000;
+const ANY_RUNNER_MS = { first: 15_000, longest: 3_600_000 };
+
+type Prepare = (where: ActivityOptions) => Promise<OutputOf<'prepareWorkspace'> | undefined>;
+
+/** The parent's runner has its ignored files, and takes a sub-agent even when it is full. The parent may move meanwhile. */
+async function placeNearParent(run: RunContext, prepare: Prepare): ReturnType<Prepare> {
+  const unlessUntaken = (error: unknown): 'untaken' => {
+    const { cause } = error as Error;
+    if (!(cause instanceof TimeoutFailure && cause.timeoutType === 'SCHEDULE_TO_START')) throw error;
+    return 'untaken';
+  };
+  for (let ms = ANY_RUNNER_MS.first; ; ms = Math.min(2 * ms, ANY_RUNNER_MS.longest)) {
+    const near = await run.activities.call('findParentRunner', {}, { summary: "find the parent's runner" });
+    const places = [
+      ...(near ? [{ taskQueue: near, scheduleToStartTimeout: PARENT_RUNNER_MS }] : []),
+      { taskQueue: run.config.placementQueue, scheduleToStartTimeout: ms },
+    ];
+    for (const where of places) {
+      const prepared = await prepare(where).catch(unlessUntaken);
+      if (prepared !== 'untaken') return prepared;
+    }
+  }
+}
+
 /** Any runner with room takes the run, and makes its workspace from the source or from the last save. */
 export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!run.period.stop): Promise<void> {
   const { config, snapshot, period } = run;
@@ -22,15 +48,25 @@ export async function placeOnRunner(run: RunContext, giveUp = (): boolean => !!r
     revision: RUNNER_REVISION,
     takesCheckpoints,
   };
-  const options = { summary: 'prepare workspace', taskQueue: config.placementQueue };
-  const prepared = await run.activities.callUnless(giveUp, 'prepareWorkspace', input, options);
+  const prepare: Prepare = (where) =>
+    run.activities.callUnless(giveUp, 'prepareWorkspace', input, { summary: 'prepare workspace', ...where });
+
+  const prepared = await (config.parent?.isInPool
+    ? placeNearParent(run, prepare)
+    : prepare({ taskQueue: config.placementQueue }));
   if (!prepared) return;
-  const { placement, note } = prepared;
+  const { placement, note, isSetUp } = prepared;
   if (!period.gainRunner(placement)) return;
   if (period.hasLeftovers) await endLeftovers(run);
   reattachTasks(run, needsRunner);
   if (note) run.state.inbox.notes.push(note);
-  if (config.setup && (note || !snapshot.setupStarted || placement.epoch) && !period.stop && period.placement)
+  if (
+    config.setup &&
+    !isSetUp &&
+    (note || !snapshot.setupStarted || placement.epoch) &&
+    !period.stop &&
+    period.placement
+  )
     startSetup(run, config.setup);
   run.tasks.schedule();
   if (config.mcp && snapshot.turn === 0 && !period.stop) await listMcpTools(run);

@@ -1,5 +1,6 @@
 import { condition, setCurrentDetails } from '@temporalio/workflow';
 import type { RunError, RunStatus } from '../contract/responses.js';
+import { askId, isApproval, readAskId } from '../domain/agents.js';
 import type { JournalEvent, Snapshot } from '../domain/journal.js';
 import type { RunConfig } from '../domain/run-config.js';
 import { ActivityCaller } from './activity-caller.js';
@@ -63,10 +64,35 @@ export class RunContext {
   record(event: JournalEvent): void {
     this.journal.record(event);
     countEvent(event);
+    if (event.type === 'approval.resolved' && this.config.parent) {
+      const id = readAskId(event.id) ? event.id : askId(this.config.run, event.id);
+      this.state.decided = { ...this.state.decided, [id]: event.outcome };
+    }
     if (/^(run|task|approval)\./.test(event.type)) setCurrentDetails(renderDetails(this.config, this.state));
   }
 
-  setStatus(status: RunStatus): void {
+  /** What the loop is doing. While the run or a sub-agent waits for an approval, that shows instead. */
+  setStatus(status: 'running' | 'waiting'): void {
+    if (this.state.held) this.state.held.status = status;
+    else this.#show(status);
+  }
+
+  /** After the approvals that it waits for have changed. */
+  showStatus(): void {
+    const { snapshot, state } = this;
+    const isHeld = !!snapshot.approval || !!snapshot.asks?.some(isApproval);
+    if (isHeld && !state.held) {
+      state.held = { status: snapshot.status, since: Date.now() };
+      this.#show('needs_approval');
+    } else if (!isHeld && state.held) {
+      // The wait does not count toward maxSeconds.
+      state.allowance.since += Date.now() - Math.max(state.held.since, state.allowance.since);
+      this.#show(state.held.status);
+      state.held = undefined;
+    }
+  }
+
+  #show(status: RunStatus): void {
     if (this.snapshot.status === status) return;
     this.snapshot.status = status;
     this.record({ type: 'run.status', status });

@@ -25,6 +25,16 @@ const fields =
 const limits: Check = (value) => isObject(value) && Object.values(value).every(number);
 const messageOptions = { seq: count, interrupt: optional(flag), limits: optional(limits) };
 const userMessage = fields({ ...messageOptions, preview: text, earlier: optional(listOf(fields(messageOptions))) });
+const tokens = { inputTokens: count, outputTokens: count, cacheReadTokens: count, cacheWriteTokens: count };
+const usage = fields({ ...tokens, costUsd: (value) => value === null || number(value) });
+const ask = fields({
+  id: text,
+  run: fields({ id: text, incarnation: text }),
+  call: fields({ reply: text, index: count }),
+  taskKey: optional(text),
+});
+const outcomes: Check = (value) =>
+  isObject(value) && Object.values(value).every((each) => ['approved', 'denied', 'withdrawn'].includes(each as string));
 const ofTask = { incarnation: text, key: text };
 
 export const HAS_SHAPE: Record<keyof Signals, Check> = {
@@ -45,7 +55,9 @@ export const HAS_SHAPE: Record<keyof Signals, Check> = {
     wholeOutput: optional(text),
     images: (value) => value === undefined,
     instructions: optional(listOf(isObject)),
+    usage: optional(usage),
   }),
   taskMatched: fields({ ...ofTask, output: text }),
+  agentAsks: fields({ ...ofTask, version: count, asks: listOf(ask), decided: optional(outcomes) }),
   taskAdmission: fields({ ...ofTask, started: flag }),
 };

@@ -1,6 +1,8 @@
 // The handlers are synchronous, and safe to repeat: every sender retries until Temporal accepts.
 import { CancellationScope, defineSignal, log, setHandler } from '@temporalio/workflow';
+import { isLive } from '../contract/status.js';
 import type { MessageOptions, Signals, UserMessage } from '../domain/signals.js';
+import { takeAsks } from './asks.js';
 import type { RunContext } from './run-context.js';
 import { HAS_SHAPE } from './signal-shapes.js';
 import { killTask } from './tasks/dispatch.js';
@@ -25,6 +27,12 @@ export function handleSignals(run: RunContext): void {
   on('taskAdmission', ({ key, started }) => tasks.admission(key, started));
   on('taskMatched', ({ key, output }) => tasks.matched(key, output));
   on('taskEnded', (signal) => tasks.end(signal.key, signal));
+  on('agentAsks', ({ key, version, ...news }) => {
+    const task = tasks.byKey(key);
+    if (!task || !isLive(task) || version <= (task.newsVersion ?? 0)) return;
+    task.newsVersion = version;
+    takeAsks(run, key, news);
+  });
   on('runnerLost', ({ epoch }) => run.runner.lose(epoch));
   on('userMessage', (message) => receiveMessages(run, message));
 

@@ -1,5 +1,7 @@
+import type { RunStatus } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from '../domain/activities.js';
+import type { AgentNews } from '../domain/agents.js';
 import { type Snapshot, taskBatchesAfter } from '../domain/journal.js';
 import { DEFAULT_LIMITS, type RunConfig } from '../domain/run-config.js';
 import { usageAtStart } from '../domain/usage.js';
@@ -15,6 +17,11 @@ export interface RunState {
   /** What each user message starts afresh. */
   allowance: { turnsUsed: number; since: number };
   tasks: TaskRow[];
+  /** Its own status, while an approval has it show `needs_approval`, and since when. */
+  held?: { status: RunStatus; since: number };
+  /** Of a sub-agent: the asks that its parent knows of, and the decisions that it does not. */
+  toldParent?: string;
+  decided?: AgentNews['decided'];
   inbox: Inbox;
   journal: { nextBatch: number; nextEventId: number; taskBatches?: number[] };
 }
@@ -26,6 +33,7 @@ export function stateFrom(config: RunConfig, { last, tasks, wasCutOff }: StoredR
   const {
     untold,
     approval: _,
+    asks: __,
     ...snapshot
   }: Snapshot = last?.snapshot ?? {
     status: 'running',
@@ -48,6 +56,7 @@ export function stateFrom(config: RunConfig, { last, tasks, wasCutOff }: StoredR
     snapshot,
     stint: wasTerminated ? afterTermination(wasCutOff) : {},
     allowance: { turnsUsed: 0, since: Date.now() },
+    toldParent: wasTerminated ? 'unknown' : undefined,
     // The end of a run stops whatever its tasks left.
     tasks: tasks.map((task) => taskFrom({ ...task, leftProcesses: undefined })),
     inbox: {

@@ -9,6 +9,7 @@ import type { Admit, Workspaces } from '../../runner/workspace/workspaces.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
 import { findTool } from '../../tools/index.js';
 import { finalFailure, type Handler, type Handlers } from '../harness.js';
+import { agentCopyActivities } from './agents.js';
 import { commandActivities } from './commands.js';
 import { editActivities } from './edits.js';
 import { lastPushActivities } from './last-push.js';
@@ -44,6 +45,7 @@ const CHANGE_NOTHING: Name[] = [
   'backgroundCommand',
   'saveWorkspace',
   'saveAfterTurn',
+  'copyForAgent',
   'releaseWorkspace',
 ];
 /** They change nothing that was not changing already, and must work on a full disk. */
@@ -80,6 +82,7 @@ export function runnerActivities(
     ...toolActivities(workspaces, attempts),
     ...lastPushActivities(workspaces, attempts),
     ...editActivities(workspaces),
+    ...agentCopyActivities(workspaces, attempts),
     ...mcpActivities(mcp, shutdown),
     ...workspaceActivities(workspaces, holder),
   };

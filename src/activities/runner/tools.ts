@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { Context } from '@temporalio/activity';
 import type { InputOf, OutputOf } from '../../domain/activities.js';
 import { failure, type StoredInstructions, type StoredPart, success } from '../../domain/results.js';
+import { mergeAgent } from '../../runner/agents/merge.js';
 import { changeOnce } from '../../runner/files/change.js';
 import type { Place } from '../../runner/files/confined-path.js';
 import { Finder } from '../../runner/files/finder.js';
@@ -25,6 +26,8 @@ import { type Part, type ToolContext, ToolError } from '../../tools/tool.js';
 import type { Handlers } from '../harness.js';
 
 const MAX_REMARK_CHARACTERS = 1000;
+/** More than a notification has room for. */
+const MAX_NAMED_CHANGES = 100;
 
 /** What the calls of one activity share. */
 interface Workplace {
@@ -69,11 +72,17 @@ async function executeTool(
   const { place } = folder;
   const store = (parts: Part[]): Promise<StoredPart[]> => Promise.all(parts.map((part) => storePart(data, part, mask)));
   const visited: string[] = [];
-  let [hasChanged, changed]: [boolean, string?] = [false];
+  let hasChanged = false;
+  const changedPaths: string[] = [];
   const context: ToolContext = {
     finder: new Finder(git, folder.baseline),
     secrets: new Secrets(masked),
     remote: () => Remote.of(workspaces, data, Context.current().cancellationSignal),
+    async mergeAgent(idOrName) {
+      const outcome = await mergeAgent(workspaces, data, idOrName, key);
+      if ('paths' in outcome) changedPaths.push(...outcome.paths);
+      return outcome;
+    },
     async locate(path) {
       const at = await locate(folder, sandbox.ownFolders, path);
       if (at.root === place.workspace) visited.push(at.inside);
@@ -83,7 +92,7 @@ async function executeTool(
       if (hasChanged) throw new ToolError(`${name} may change only one file in a call.`);
       const { root = place.workspace, inside, message } = await changeOnce(folder, key, plan);
       hasChanged = true;
-      if (root === place.workspace) changed = shownPath(mask(inside));
+      if (root === place.workspace) changedPaths.push(inside);
       return message;
     },
   };
@@ -91,7 +100,8 @@ async function executeTool(
     const result = success(...(await store(await tool.execute(await readToolInput(data, call, tool), context))));
     const found = (await Promise.all(visited.map((inside) => instructionsFor(workplace, place, inside, mask)))).flat();
     if (found.length > 0) result.instructions = found;
-    return { result, changed };
+    const [changed, ...others] = changedPaths.slice(0, MAX_NAMED_CHANGES).map((path) => shownPath(mask(path)));
+    return { result, changed, alsoChanged: others.length > 0 ? others : undefined };
   } catch (error) {
     if (error instanceof ImageError) return { result: failure(error.message) };
     if (!(error instanceof ToolError || error instanceof PushRefused)) throw error;

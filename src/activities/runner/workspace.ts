@@ -45,7 +45,12 @@ export function workspaceActivities(
           workspaces.prepare(data, { epoch: placement.epoch, isFirst, activity, cancelSignal }),
         );
         if (takesCheckpoints && isFirst) await keepStartOfFolder(data);
-        return { placement: { ...placement, revision: revision && Math.min(revision, RUNNER_REVISION) }, note };
+        const { isSetUp } = workspaces.home.of(data.run).prepared ?? {};
+        return {
+          isSetUp,
+          placement: { ...placement, revision: revision && Math.min(revision, RUNNER_REVISION) },
+          note,
+        };
       });
     },
 

@@ -18,6 +18,7 @@ import { type Entry, getEntry, textOf } from '../../store/transcript.js';
 import { clip, NO_PREVIEW, preview } from '../../support/text.js';
 import type { Handlers } from '../harness.js';
 import { PaidCalls } from './paid-calls.js';
+import { checkTreeBudget } from './tree-budget.js';
 
 export type ModelHandlers = Handlers<'callModel' | 'compactContext' | 'countAttempts' | 'closeTranscript'>;
 
@@ -77,6 +78,7 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
         const cacheFor = expectsWaits ? '1h' : '5m';
         let reply: Entry | undefined;
         const kept = await once(async (signal, newMeter) => {
+          await checkTreeBudget(data, spec);
           reply = await askWithImages(data, context, (messages) =>
             models.ask({ spec, prefix, entries, messages, cacheFor }, signal, { onUsage: newMeter(), onText }),
           ).catch(async (error: unknown) => {
@@ -98,6 +100,7 @@ export function modelActivities(settings: ModelSettings, feed: Feed): ModelHandl
         // The service may have refused the context at less than the window that we know of.
         const characters = Math.max(4000, Math.min(window * CHARACTERS_PER_TOKEN, context.characters));
         const kept = await once(async (signal, newMeter) => {
+          await checkTreeBudget(data, spec);
           const summary = await compact(context.entries, liveTasks, characters, (prefix, entries) =>
             models.ask({ spec, prefix, entries, messages: toMessages(entries) }, signal, { onUsage: newMeter() }),
           );

@@ -1,6 +1,6 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
-import { CreateRun, Decision, ForkRun, ReplaceCredentials } from '../../contract/requests.js';
+import { CreateRun, Decision, ForkRun, ReplaceCredentials, RunId } from '../../contract/requests.js';
 import { Accepted, pageSchema, Run, RunStatus } from '../../contract/responses.js';
 import { RequestError } from '../../runs/errors.js';
 import type { RunService } from '../../runs/run-service.js';
@@ -39,6 +39,7 @@ const list = createRoute({
   request: {
     query: z.object({
       status: RunStatus.optional(),
+      parentId: RunId.optional().describe("That run's sub-agents, which are listed nowhere else."),
       limit: z.coerce.number().int().min(1).max(1000).default(50),
       cursor: z
         .string()

@@ -103,6 +103,25 @@ export class Baseline {
     return this.#folder.list(['ls-files', '-z', '--cached', '--others', ...this.#ignoring]);
   }
 
+  /** As of the last diff. A folder stands for all that is in it. */
+  async ignoredPaths(): Promise<string[]> {
+    const listed = await this.#folder.list([
+      'ls-files',
+      '-z',
+      '--others',
+      '--ignored',
+      '--directory',
+      ...this.#ignoring,
+    ]);
+    let folder = '\0';
+    // git lists both a folder and its files, where each is ignored by a rule of its own.
+    return listed.sort().flatMap((path) => {
+      if (path.startsWith(folder)) return [];
+      if (path.endsWith('/')) folder = path;
+      return path.replace(/\/$/, '');
+    });
+  }
+
   get #ignoring(): string[] {
     return ['--exclude-standard', ...this.site.place.hidden.map((path) => `--exclude=${ruleFor(path)}`)];
   }

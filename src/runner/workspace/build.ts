@@ -8,8 +8,9 @@ import { BASELINE, latestSave, readManifest, WORKSPACE } from '../../store/saved
 import type { Vault } from '../../store/vault.js';
 import { readIfExists } from '../../support/atomic-file.js';
 import { maskFor } from '../../support/mask.js';
+import { takeIgnoredFiles } from '../agents/ignored-files.js';
 import { FileError, type Place } from '../files/confined-path.js';
-import { type RunFolder, removeTree } from '../run-folder.js';
+import { type RunFolder, type RunnerHome, removeTree } from '../run-folder.js';
 import { SANDBOX_WORKSPACE } from '../sandbox/sandbox.js';
 import type { Site } from '../sandbox/site.js';
 import { allowedFolder, allowedRepository, type PathRules } from './allowed-paths.js';
@@ -32,6 +33,8 @@ export interface Built extends Place, Site {
   baseTree: string;
   /** What a model that has worked in it before must know. */
   note?: string;
+  /** It has its parent's ignored files, and so needs no `setup`. */
+  isSetUp?: boolean;
 }
 
 function noteOn(save: Save | undefined, source: WorkspaceSource): string {
@@ -58,7 +61,7 @@ export async function buildWorkspace(
   data: RunStore,
   folder: RunFolder,
   tools: WorkspaceTools,
-  { isFirst, cancelSignal }: { isFirst: boolean; cancelSignal: AbortSignal },
+  { home, isFirst, cancelSignal }: { home: RunnerHome; isFirst: boolean; cancelSignal: AbortSignal },
 ): Promise<Built> {
   const { git, sandbox, vault, rules } = tools;
   const [spec, source, origin, save] = await Promise.all([
@@ -107,8 +110,10 @@ export async function buildWorkspace(
     if (!source.path) await restoreTree(data, manifest, WORKSPACE, workspace);
     await restoreTree(data, manifest, BASELINE, join(folder.baseline, 'objects'));
     await baseline.reopen(save.baseTree);
+    const parent = isFirst ? spec.tree?.parent : undefined;
+    const isSetUp = parent && (await takeIgnoredFiles(sandbox, home.of(parent), folder));
     if (needsSurvey) await data.write('origin', { ...origin, ...(await describe()) });
-    return { ...place, baseTree: save.baseTree, note };
+    return { ...place, baseTree: save.baseTree, note, isSetUp };
   }
 
   const files = Object.entries(source.files ?? {});

@@ -4,7 +4,9 @@ import type { Save } from '../../domain/checkpoints.js';
 import type { RunStore } from '../../store/run-store.js';
 import { contentReader, type Manifest, readManifest, type SavedEntry, WORKSPACE } from '../../store/saved-workspace.js';
 import { breathe, setOf } from '../../support/breathe.js';
+import { clip } from '../../support/text.js';
 import { GitFailure } from './git.js';
+import { asText } from './live-files.js';
 import { type FileVersion, gitModeOf, inScratchRepository, linkVersion } from './scratch-repository.js';
 
 /** git holds a changed file in memory, and a patch with it. */
@@ -61,4 +63,21 @@ export async function patchBetween(data: RunStore, from: Save, to: Save): Promis
     await repository.commit('after', after);
     return repository.patch('before', 'after');
   });
+}
+
+const MAX_LISTED_FILES = 100;
+
+/** For the model, a line each. */
+export function listPaths(paths: string[], label: (index: number) => string = () => ''): string {
+  const lines = paths.slice(0, MAX_LISTED_FILES).map((path, index) => label(index) + clip(asText(path), 200));
+  return [...lines, ...(paths.length > lines.length ? [`[and ${paths.length - lines.length} more]`] : [])].join('\n');
+}
+
+export function listChanges(changes: SavedChange[]): string {
+  const label = (index: number): string =>
+    !changes[index]?.before ? 'added ' : changes[index].after ? 'changed ' : 'deleted ';
+  return listPaths(
+    changes.map(({ path }) => path),
+    label,
+  );
 }

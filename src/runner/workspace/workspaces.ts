@@ -50,7 +50,11 @@ export class Workspaces {
       const { prepared } = folder;
       if (prepared && prepared.epoch === epoch)
         return prepared.note?.forActivity === activity ? prepared.note.text : undefined;
-      const { note, ...built } = await buildWorkspace(data, folder, this.tools, { isFirst, cancelSignal });
+      const { note, ...built } = await buildWorkspace(data, folder, this.tools, {
+        home: this.home,
+        isFirst,
+        cancelSignal,
+      });
       // From here on the last save is not the run's last state, whatever happens to this runner.
       const save = await latestSave(data);
       if (save) await data.write(`saves/${epoch ?? 0}`, { ...save, isFinal: false });
@@ -82,6 +86,15 @@ export class Workspaces {
       });
     this.#waitingSaves.set(data.root, waiting);
     return waiting;
+  }
+
+  /** Saves the workspace, and lets `alongside` look at it before anything else does. Nothing where it is not here. */
+  saveAnd(data: RunStore, alongside: () => Promise<void>): Promise<Save | undefined> {
+    return this.#ifPrepared(data, async (prepared) => {
+      const { save } = await this.#save(data, prepared, false);
+      await alongside();
+      return save;
+    });
   }
 
   /** For a lone runner, whose workspaces are not saved as their runs end. */

@@ -23,12 +23,12 @@ export async function askApproval(
   call?: CallRef,
 ): Promise<ToolResult | undefined> {
   if (isAllowed || !isGuarded(run, effect)) return undefined;
-  const { snapshot, period, state } = run;
+  const { snapshot, period } = run;
   const id = `ap_${snapshot.turn}_${call ? call.index + 1 : 0}`;
-  const askedAt = Date.now();
+
   run.tasks.schedule();
   snapshot.approval = { id, call };
-  run.setStatus('needs_approval');
+  run.showStatus();
   run.record({ type: 'approval.requested', id, call });
   const batch = run.journal.seal();
   await run.flush();
@@ -37,14 +37,14 @@ export async function askApproval(
   await run.until(() => period.hasDecision || run.isDisturbed);
   const decision = period.takeDecision();
   snapshot.approval = undefined;
-  // The wait does not count toward maxSeconds.
-  state.allowance.since += Date.now() - Math.max(askedAt, state.allowance.since);
+
   run.record({
     type: 'approval.resolved',
     id,
     outcome: decision ? (decision.approve ? 'approved' : 'denied') : 'withdrawn',
   });
   run.setStatus('running');
+  run.showStatus();
   if (!decision || decision.approve) return undefined;
   return failure(`The user denied this call${decision.reason ? `: ${decision.reason}` : '.'}`);
 }

@@ -31,7 +31,7 @@ export async function executeOnRunner(
   const summary = `${tool} ${preview}${isGroup ? ` and ${along.length} more` : ''}`;
   const output = await run.runner.callUnlessStopped('useFile', input, summary);
   if (!output) return [CUT_SHORT];
-  const { result, changed } = output;
-  if (changed) run.tasks.noteEdit(changed, [...before, ...running()]);
+  const { result, changed, alsoChanged = [] } = output;
+  for (const path of changed ? [changed, ...alsoChanged] : []) run.tasks.noteEdit(path, [...before, ...running()]);
   return [result, ...(output.along ?? [])];
 }

@@ -46,6 +46,7 @@ export async function startTask(
       withId: !task.awaited || plan.name !== undefined,
     });
 
+    if (kindOf(task).needsRunner === 'toStart') await waitUntilUnderWay(run, task);
     if (task.awaited) {
       await waitInForeground(run, task, mode);
       if (!isLive(task)) return resultOfTask(task);
@@ -58,6 +59,12 @@ export async function startTask(
     const tail = await kindOf(task).readOutput?.(run, task, { offset: -TAIL_BYTES });
     return success(announced, ...(tail?.parts ?? []));
   });
+}
+
+/** It starts from the workspace as it is now, so the reply's next call must not change that yet. */
+async function waitUntilUnderWay(run: RunContext, task: TaskRow): Promise<void> {
+  run.tasks.schedule();
+  await run.until(() => !task.dispatched || !isLive(task) || !!task.isUnderWay || run.isDisturbed);
 }
 
 async function waitInForeground(run: RunContext, task: TaskRow, mode: StartPlan['mode']): Promise<void> {
@@ -97,7 +104,8 @@ function resultOfTask(task: TaskRow): ToolResult {
 
 function announcement(task: TaskRow, { kind = 'command', mode, after = [] }: StartPlan): string {
   if (!isLive(task)) return `${nameOf(task)} was not started. Its notification follows.`;
-  if (task.dispatched) return `Still running, now in the background as ${nameOf(task)}. ${WILL_NOTIFY}`;
+  if (task.dispatched && mode !== 'background')
+    return `Still running, now in the background as ${nameOf(task)}. ${WILL_NOTIFY}`;
   const isQueued = task.waitingFor.length > 0;
   const where = isQueued ? `is queued after ${task.after?.join(', ')}` : 'goes to the background';
   const why = mode === 'slow' && !isQueued ? ', as it is known to be slow' : '';

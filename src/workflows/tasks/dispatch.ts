@@ -1,12 +1,12 @@
 // Carries out the table's decisions, through each task's kind.
-
 import { isLive } from '../../contract/status.js';
 import type { RunContext } from '../run-context.js';
 import { kindOf, TASK_KINDS } from './kinds.js';
 import type { TaskRow } from './row.js';
 
-export function needsRunner(task: { kind?: string }): boolean {
-  return kindOf(task).needsRunner;
+export function needsRunner(task: Pick<TaskRow, 'kind' | 'isUnderWay'>): boolean {
+  const need = kindOf(task).needsRunner;
+  return need === 'toStart' ? !task.isUnderWay : need;
 }
 
 export function attachTask(run: RunContext, task: TaskRow): void {

@@ -6,8 +6,11 @@ import type { TaskRow } from './row.js';
 
 /** How one kind of task is carried out. It reports an ending with `run.tasks.end`, itself or through a signal. */
 export interface TaskKind {
-  /** It starts only while the run has a runner, counts toward `maxParallelTasks`, and is lost with the runner. */
-  needsRunner: boolean;
+  /**
+   * It starts only while the run has a runner, counts toward `maxParallelTasks`, and is lost with the runner.
+   * `toStart`: only until its row `isUnderWay`, and the later calls of its reply wait for that.
+   */
+  needsRunner: boolean | 'toStart';
   /** It sets `outlasted` when its time in the foreground is up. Otherwise the loop keeps that time. */
   timesForeground?: boolean;
   /** Starts the task, or takes it up again after continue-as-new. Must be safe to repeat. */

@@ -1,3 +1,4 @@
+import { agentKind } from './agent.js';
 import { callerKind } from './caller.js';
 import { commandKind } from './command.js';
 import type { TaskKind } from './kind.js';
@@ -11,6 +12,7 @@ export const TASK_KINDS: Record<string, TaskKind> = {
   tool: callerKind,
   question: callerKind,
   mcp: mcpKind,
+  agent: agentKind,
 };
 
 export function kindOf({ kind = 'command' }: { kind?: string }): TaskKind {

@@ -22,6 +22,11 @@ export interface TaskRow
   /** Where it has `notify_on`. `late`: a service that missed the readiness timeout. */
   watch?: 'waiting' | 'matched' | 'late';
   killRequested?: boolean;
+  /** It needed the runner only to start, and has. */
+  isUnderWay?: boolean;
+  /** Of a sub-agent: its workflow has been started, and the version of its last news. */
+  hasWorkflow?: boolean;
+  newsVersion?: number;
   /** The model has been told that it holds the run open. */
   isKnownToHold?: boolean;
   /** How far the caller has been told that it is to answer. */

@@ -2,6 +2,7 @@ import { isLive } from '../../contract/status.js';
 import type { Ref } from '../../domain/ids.js';
 import type { JournalEvent } from '../../domain/journal.js';
 import type { Ending } from '../../domain/tasks.js';
+import { addUsage, NO_USAGE } from '../../domain/usage.js';
 import type { ActivePeriod } from '../period.js';
 import type { RunState } from '../state.js';
 import { addEdit, noteOverlaps, undeliveredEndings } from './edits.js';
@@ -189,6 +190,8 @@ export class TaskTable {
     if (task.dispatched) noteOverlaps(this.state, task, this.effects.needsRunner);
     Object.assign(task, { status, exitCode, reason: cause, startedAt, endedAt, waitingFor: [] });
     Object.assign(task, { output, wholeOutput, images, outputBytes, isCut, leftProcesses, instructions });
+    const { snapshot } = this.state;
+    if (ending.usage) snapshot.agentUsage = addUsage(snapshot.agentUsage ?? NO_USAGE, ending.usage);
     this.#record('task.ended', task);
     const { edited, showsAllOutput } = task;
     if (!task.awaited)

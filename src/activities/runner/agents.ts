@@ -1,0 +1,55 @@
+import type { OutputOf } from '../../domain/activities.js';
+import type { CallRef } from '../../domain/ids.js';
+import { stageIgnoredFiles } from '../../runner/agents/ignored-files.js';
+import type { Workspaces } from '../../runner/workspace/workspaces.js';
+import { agentKeyOf, enterAgent, latestSnapshot } from '../../store/agents.js';
+import { Catalog } from '../../store/catalog.js';
+import { copySpec, copyWorkspace } from '../../store/copies.js';
+import { RunStore } from '../../store/run-store.js';
+import type { KeyedMutex } from '../../support/keyed-mutex.js';
+import { maskFor } from '../../support/mask.js';
+import { startAgentTool } from '../../tools/start-agent.js';
+import { readToolInput } from '../../tools/stored-calls.js';
+import { finalFailure, type Handlers } from '../harness.js';
+
+export function agentCopyActivities(workspaces: Workspaces, attempts: KeyedMutex): Handlers<'copyForAgent'> {
+  const { home, tools } = workspaces;
+
+  async function copy(data: RunStore, agent: RunStore, call: CallRef): Promise<OutputOf<'copyForAgent'>> {
+    const spec = await data.read('spec');
+    const root = new RunStore(data.store, spec.tree?.root ?? data.run);
+    const { maxAgents = 0 } = (await latestSnapshot(root))?.limits ?? {};
+    if (!(await enterAgent(root, { run: agent.run, parent: data.run }, maxAgents)))
+      return {
+        refusal: `limits.maxAgents (${maxAgents}) is used up, also by those that have ended. Do this part yourself`,
+      };
+    // Written last. From then on the sub-agent may be at work.
+    if (await agent.find('messages/1')) return {};
+
+    const now = await workspaces.saveAnd(data, () => stageIgnoredFiles(tools, home.of(data.run), agent.run));
+    if (!now) throw finalFailure('runner_lost', 'This runner no longer holds the run.');
+    const save = await copyWorkspace(data, agent, { save: now, keepsOpening: false });
+    await agent.write('checkpoints/0', { turn: 0, at: now.savedAt, save });
+    const { prompt, verify } = await readToolInput(data, call, startAgentTool);
+    const mask = maskFor(tools.vault.open(data, spec).masked);
+    await copySpec(data, agent, tools.vault, {
+      verify: verify === undefined ? undefined : { command: mask(verify) },
+      outputSchema: undefined,
+      tree: { root: root.run, parent: data.run },
+    });
+    await agent.write('messages/1', { id: '', text: mask(prompt) });
+    return {};
+  }
+
+  return {
+    async copyForAgent(data, { key, call }) {
+      const agent = new RunStore(data.store, agentKeyOf(data.run, key));
+      try {
+        return await attempts.run(agent.root, () => copy(data, agent, call));
+      } finally {
+        // A delete may have overtaken the copy.
+        if (!(await new Catalog(data.store).has(data.run))) await data.store.removeFolder(agent.root);
+      }
+    },
+  };
+}

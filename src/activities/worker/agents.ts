@@ -1,0 +1,121 @@
+// A parent's side and a sub-agent's side of the task that joins them.
+import type { InputOf } from '../../domain/activities.js';
+import type { RunKey } from '../../domain/ids.js';
+import { success } from '../../domain/results.js';
+import { DEFAULT_VERIFY_ATTEMPTS } from '../../domain/run-config.js';
+import { endingOfAgent, reportToParent, signalParent } from '../../runs/agent-report.js';
+import { deliverCancel } from '../../runs/delivery.js';
+import type { Signalling } from '../../runs/dependencies.js';
+import { resultText } from '../../runs/views.js';
+import { agentKeyOf } from '../../store/agents.js';
+import { Catalog, type RunRecord } from '../../store/catalog.js';
+import { latestBatch } from '../../store/journal.js';
+import { Placements, runnerQueue } from '../../store/placements.js';
+import type { RunStore } from '../../store/run-store.js';
+import { unlessDamaged } from '../../store/store.js';
+import { clipMiddle, NO_PREVIEW, preview } from '../../support/text.js';
+import { finalFailure, type Handlers } from '../harness.js';
+
+const SHOWN_CHARACTERS = 4000;
+
+type AgentActivity = 'addAgent' | 'stopAgent' | 'readAgent' | 'findParentRunner' | 'tellParent' | 'reportToParent';
+
+async function recordOfAgent(
+  parent: RunRecord,
+  agent: RunStore,
+  { key, taskId, limits }: InputOf<'addAgent'>,
+  taskQueue: string,
+): Promise<RunRecord> {
+  const [{ text }, { verify }] = await Promise.all([agent.read('messages/1'), agent.read('spec')]);
+  const { config, previews, model, isCloned, workflowId } = parent;
+  const { placementQueue, approvals, setup, asksCaller, mcp, hasPrice, tuning } = config;
+  const shown = (words: string): string => (previews ? preview(words) : NO_PREVIEW);
+  // The root's budget is the tree's, and can be raised only there.
+  const { maxTokens: _, maxCostUsd: __, ...own } = limits;
+  return {
+    config: {
+      prompt: shown(text),
+      run: agent.run,
+      parent: {
+        run: config.run,
+        workflowId,
+        key,
+        taskId,
+        root: config.parent?.root ?? config.run,
+        isInPool: placementQueue !== taskQueue,
+      },
+      limits: own,
+      verify: verify && { preview: shown(verify.command), maxAttempts: DEFAULT_VERIFY_ATTEMPTS },
+      ...{ placementQueue, approvals, setup, asksCaller, mcp, hasPrice, tuning },
+      ...{ hasWebhook: false, mayStartAgents: true, savesAtEnd: true },
+    },
+    fingerprint: '',
+    createdAt: Date.now(),
+    summary: preview(text),
+    metadata: {},
+    workflowId: workflowId.slice(0, -config.run.id.length) + agent.run.id,
+    ...{ previews, model, isCloned },
+  };
+}
+
+export function agentActivities(deps: Signalling): Handlers<AgentActivity> {
+  const { store } = deps;
+  const catalog = new Catalog(store);
+  const findAgent = (data: RunStore, key: string): Promise<RunRecord | undefined> =>
+    catalog.findExactly(agentKeyOf(data.run, key));
+  return {
+    async addAgent(data, input) {
+      const agent = catalog.dataOf(agentKeyOf(data.run, input.key));
+      const parent = await catalog.findExactly(data.run);
+      if (!parent) throw finalFailure('internal', 'The run has been deleted.');
+      const record = await recordOfAgent(parent, agent, input, deps.policy.taskQueue);
+      await catalog.add(record);
+      // A delete may have overtaken the write.
+      if (!(await catalog.has(data.run))) await catalog.removeRecord(record).then(() => catalog.removeData(record));
+      return { config: record.config, workflowId: record.workflowId };
+    },
+
+    async stopAgent(data, { key }) {
+      const record = await findAgent(data, key);
+      if (!record) return (await data.find(`call-endings/${key}`)) ?? { status: 'killed', endedAt: Date.now() };
+      await deliverCancel(deps, record);
+      return (await endingOfAgent(store, record)) ?? null;
+    },
+
+    async readAgent(data, { key }) {
+      const agent = catalog.dataOf(agentKeyOf(data.run, key));
+      const snapshot = (await latestBatch(agent).catch(unlessDamaged))?.snapshot;
+      if (!snapshot?.turn) return success('It has not begun.');
+      const words = await resultText(agent, snapshot.lastText).catch(unlessDamaged);
+      const state = `It is at turn ${snapshot.turn}${snapshot.status === 'needs_approval' ? ", and waits for the user's approval" : ''}.`;
+      if (!words) return success(`${state} It has said nothing yet.`);
+      return success(`${state} Its latest words:`, { ref: await data.putBlob(clipMiddle(words, SHOWN_CHARACTERS)) });
+    },
+
+    async findParentRunner(data) {
+      const placements = new Placements(store);
+      const parentOf = async (run: RunKey): Promise<RunKey | undefined> =>
+        (await catalog.findExactly(run))?.config.parent?.run;
+      for (let run = await parentOf(data.run); run; run = await parentOf(run)) {
+        const assignment = await placements.latest(catalog.dataOf(run));
+        if (assignment && (await placements.stands(assignment)))
+          return runnerQueue(deps.policy.taskQueue, assignment.runner);
+      }
+      return null;
+    },
+
+    async tellParent(data, { version, asks, decided }) {
+      const link = (await catalog.findExactly(data.run))?.config.parent;
+      if (!link || !(await catalog.has(link.run))) return;
+      // The parent's events show the calls, also once this run has been deleted.
+      for (const reply of new Set(asks.map(({ call }) => call.reply)))
+        await catalog.dataOf(link.run).putBlob(await data.getBlob(reply));
+      await signalParent(deps, link, 'agentAsks', { version, asks, decided });
+    },
+
+    async reportToParent(data) {
+      const record = await catalog.findExactly(data.run);
+      if (record) await reportToParent(deps, record);
+    },
+  };
+}

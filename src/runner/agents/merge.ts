@@ -1,0 +1,173 @@
+// Merges a sub-agent's changes into its parent's workspace. git does that in a scratch repository, and the workspace
+// is touched only by the patch that results.
+import { join } from 'node:path';
+import { isLive } from '../../contract/status.js';
+import { AGENT_KIND } from '../../domain/agents.js';
+import { agentKeyOf } from '../../store/agents.js';
+import { checkpointOfEnding } from '../../store/checkpoints.js';
+import { isSettled, latestBatch, readTasks } from '../../store/journal.js';
+import { RunStore } from '../../store/run-store.js';
+import { readManifest } from '../../store/saved-workspace.js';
+import { replaceFile } from '../../support/atomic-file.js';
+import { isWithin } from '../files/confined-path.js';
+import type { RunFolder } from '../run-folder.js';
+import type { WorkspaceTools } from '../workspace/build.js';
+import { GitFailure } from '../workspace/git.js';
+import { fieldsOf } from '../workspace/git-folder.js';
+import { asBytes, asText, openFile, statsOf, targetOf } from '../workspace/live-files.js';
+import { boundsOf } from '../workspace/own-git.js';
+import { changesBetween, listChanges, listPaths, type SavedChange, versionsOf } from '../workspace/saved-changes.js';
+import {
+  type FileVersion,
+  ISOLATED_GIT,
+  inScratchRepository,
+  linkVersion,
+  type ScratchRepository,
+} from '../workspace/scratch-repository.js';
+import type { Workspaces } from '../workspace/workspaces.js';
+
+const SHOWN_PATCH_CHARACTERS = 30_000;
+
+export type MergeOutcome = { text: string; paths: string[] } | { refusal: string; details?: string };
+
+/** Each is opened when its turn comes. What is not a file or a link counts as missing. */
+function* liveVersions(workspace: string, changes: SavedChange[]): Generator<FileVersion> {
+  for (const { path } of changes) {
+    const absolute = `${asBytes(workspace)}/${path}`;
+    const target = statsOf(absolute)?.isSymbolicLink() && targetOf(absolute);
+    if (target) yield linkVersion(path, target);
+    const file = openFile(absolute);
+    try {
+      if (file) yield { path, mode: file.mode, size: file.size, read: () => file.read() };
+    } finally {
+      file?.close();
+    }
+  }
+}
+
+/** Returns the paths that conflict. With none, the branch `ours` holds the result, and `before` what it was. */
+async function mergeBranches(repository: ScratchRepository): Promise<string[]> {
+  await repository.run(['checkout', '--quiet', '-b', 'ours', 'before']);
+  try {
+    // It sees only a part of the files, and would take a folder for renamed.
+    await repository.run(['merge', '--quiet', '--no-edit', '--strategy-option=no-renames', 'theirs']);
+    return [];
+  } catch (error) {
+    const conflicts = await fieldsOf(await repository.run(['diff', '--name-only', '--diff-filter=U', '-z']));
+    if (conflicts.length === 0) throw error;
+    return conflicts;
+  }
+}
+
+/** All of it or none. It writes through no link. */
+async function apply(
+  { git }: WorkspaceTools,
+  { place }: RunFolder,
+  { gitDir }: ScratchRepository,
+  patch: Buffer,
+): Promise<void> {
+  const { workspace } = place;
+  await git(['apply', '--whitespace=nowarn'], {
+    cwd: workspace,
+    input: patch,
+    env: { ...ISOLATED_GIT, GIT_DIR: gitDir, GIT_WORK_TREE: workspace },
+    bounds: { readable: [gitDir], writable: [workspace], hidden: boundsOf(place).hidden },
+  });
+}
+
+function withPatch(
+  { sandbox }: WorkspaceTools,
+  folder: RunFolder,
+  id: string,
+  cause: string,
+  patch: Buffer,
+): MergeOutcome {
+  const name = `${id}.patch`;
+  replaceFile(join(folder.path, 'tmp', name), patch);
+  const path = join(sandbox.ownFolders?.tmp ?? join(folder.path, 'tmp'), name);
+  const text = patch.toString('utf8', 0, SHOWN_PATCH_CHARACTERS);
+  const shown =
+    patch.length > SHOWN_PATCH_CHARACTERS
+      ? `${text.slice(0, text.lastIndexOf('\n') + 1)}[the rest is in ${path}]`
+      : text;
+  return {
+    refusal: `Nothing was changed: ${id} cannot be merged.`,
+    details: `${cause}\nIts whole patch is ${path}. \`git apply --exclude=FILE ${path}\` takes the files that you have not changed; carry the others over by hand. Or undo your own changes there, and merge again.\n${shown}`,
+  };
+}
+
+async function mergeChanges(
+  { home, tools }: Workspaces,
+  data: RunStore,
+  { id, agent, changes }: { id: string; agent: RunStore; changes: SavedChange[] },
+): Promise<MergeOutcome> {
+  const folder = home.of(data.run);
+  const { workspace, hidden } = folder.place;
+  const outside = changes.filter(({ path }) => hidden.some((each) => isWithin(`/${each}`, `/${asText(path)}`)));
+  if (outside.length > 0)
+    return { refusal: `${id} changed files that are not yours to change.`, details: listChanges(outside) };
+  return inScratchRepository(async (repository) => {
+    await repository.commit('base', versionsOf(agent, changes, 'before'));
+    await repository.commit('theirs', versionsOf(agent, changes, 'after'), 'base');
+    await repository.commit('before', liveVersions(workspace, changes), 'base');
+    const refuse = async (cause: string): Promise<MergeOutcome> =>
+      withPatch(tools, folder, id, cause, await repository.patch('base', 'theirs'));
+    const conflicts = await mergeBranches(repository);
+    if (conflicts.length > 0) return refuse(`Its changes conflict with yours in:\n${listPaths(conflicts)}`);
+    const patch = await repository.patch('before', 'ours');
+    try {
+      if (patch.length > 0) await apply(tools, folder, repository, patch);
+    } catch (error) {
+      if (!(error instanceof GitFailure) || /No space/.test(error.message)) throw error;
+      return refuse(error.message);
+    }
+    return { text: `Merged ${id}:\n${listChanges(changes)}`, paths: changes.map(({ path }) => asText(path)) };
+  });
+}
+
+/** `call` is the key of the call, so that its retry is not taken for a second merge. */
+export async function mergeAgent(
+  workspaces: Workspaces,
+  data: RunStore,
+  idOrName: string,
+  call: string,
+): Promise<MergeOutcome> {
+  const task = (await readTasks(data, await latestBatch(data))).findLast(
+    ({ id, name }) => id === idOrName || name === idOrName,
+  );
+  if (task?.kind !== AGENT_KIND)
+    return { refusal: `"${idOrName}" is no sub-agent of yours. check_background without an id lists the tasks.` };
+  const id = task.id ?? task.key;
+  const merged = await data.find(`merges/${task.key}`);
+  if (merged?.byCall === call) return { text: merged.text, paths: [] };
+  if (isLive(task)) return { refusal: `${id} has not ended. You will be notified when it has.` };
+
+  const agent = new RunStore(data.store, agentKeyOf(data.run, task.key));
+  const [start, batch] = await Promise.all([agent.find('checkpoints/0'), latestBatch(agent)]);
+  if (!start?.save || !batch)
+    return { refusal: `${id} has no changes to merge: it never started, or has been deleted.` };
+  if (!(await isSettled(agent, batch)))
+    return {
+      refusal: `The user has set ${id} to work again. It cannot be merged until that has ended, of which you will not be notified.`,
+    };
+  const { save = start.save } = await checkpointOfEnding(agent, batch, workspaces.saveIfKept);
+  const changes = await changesBetween(
+    await readManifest(agent, merged?.save ?? start.save),
+    await readManifest(agent, save),
+  );
+  if (changes.length === 0)
+    return {
+      text: merged ? `${id} has been merged already. Nothing was changed.` : `${id} changed no files.`,
+      paths: [],
+    };
+
+  const outcome = await mergeChanges(workspaces, data, { id, agent, changes }).catch((error: unknown) => {
+    if (!(error instanceof GitFailure) || /No space/.test(error.message)) throw error;
+    return { refusal: `Nothing was changed: ${error.message}` };
+  });
+  if ('refusal' in outcome) return outcome;
+  // Else a runner that is lost now would leave a workspace that lacks what counts as merged.
+  if (workspaces.home.of(data.run).prepared?.epoch) await workspaces.save(data);
+  await data.write(`merges/${task.key}`, { save, byCall: call, text: outcome.text });
+  return outcome;
+}

@@ -1,0 +1,71 @@
+// The sub-agents of a tree. They are entered in the root's part of the store, and in no list of runs.
+import { LRUCache } from 'lru-cache';
+import type { Usage } from '../contract/responses.js';
+import { type RunKey, slugOf } from '../domain/ids.js';
+import type { Batch, Snapshot } from '../domain/journal.js';
+import type { RunConfig } from '../domain/run-config.js';
+import { addUsage, NO_USAGE } from '../domain/usage.js';
+import { mapInGroups } from '../support/groups.js';
+import { wholeUsage } from './attempts.js';
+import { latestBatch } from './journal.js';
+import { type AgentEntry, hashOf, RunStore } from './run-store.js';
+import { type Store, unlessDamaged } from './store.js';
+
+export type NumberedAgent = AgentEntry & { number: number };
+
+/** It follows from the task, so every attempt to start a sub-agent means the same one. */
+export function agentKeyOf(parent: RunKey, taskKey: string): RunKey {
+  const hash = hashOf(`${slugOf(parent)}/${taskKey}`);
+  return { id: `run_${hash.slice(0, 16)}`, incarnation: hash.slice(16) };
+}
+
+/** Nothing for a run that is in no tree. */
+export function rootOf({ run, parent, mayStartAgents }: RunConfig): RunKey | undefined {
+  return parent?.root ?? (mayStartAgents ? run : undefined);
+}
+
+export async function agentsOf(root: RunStore): Promise<NumberedAgent[]> {
+  return mapInGroups(await root.numbersIn('agents'), async (number) => ({
+    ...(await root.read(`agents/${number}`)),
+    number,
+  }));
+}
+
+/** Parents come before their children. Those that have been deleted, or are not made yet, are among them. */
+export async function agentsBelow(store: Store, config: RunConfig): Promise<NumberedAgent[]> {
+  const root = rootOf(config);
+  const family = new Set([slugOf(config.run)]);
+  const all = root ? await agentsOf(new RunStore(store, root)) : [];
+  return all.filter(({ run, parent }) => family.has(slugOf(parent)) && family.add(slugOf(run)));
+}
+
+/** False where the tree has had `maxAgents` already. Safe to repeat. */
+export async function enterAgent(root: RunStore, entry: AgentEntry, maxAgents: number): Promise<boolean> {
+  for (;;) {
+    const agents = await agentsOf(root);
+    if (agents.some(({ run }) => run.id === entry.run.id)) return true;
+    if (agents.length >= maxAgents) return false;
+    if (await root.create(`agents/${agents.length + 1}`, entry)) return true;
+  }
+}
+
+/** By run: its journal is read on from there. */
+const lastSeen = new LRUCache<string, Batch>({
+  maxSize: 20_000_000,
+  sizeCalculation: (batch) => JSON.stringify(batch).length,
+});
+
+export async function latestSnapshot(data: RunStore): Promise<Snapshot | undefined> {
+  const batch = await latestBatch(data, lastSeen.get(data.root));
+  lastSeen.set(data.root, batch);
+  return batch?.snapshot;
+}
+
+export async function withUsageOf(store: Store, agents: AgentEntry[], own: Usage): Promise<Usage> {
+  const all = await mapInGroups(agents, async ({ run, usage }) => {
+    const data = new RunStore(store, run);
+    const snapshot = usage ? undefined : await latestSnapshot(data).catch(unlessDamaged);
+    return snapshot ? wholeUsage(data, snapshot) : (usage ?? NO_USAGE);
+  });
+  return all.reduce(addUsage, own);
+}

@@ -1,0 +1,72 @@
+// A sub-agent: a child workflow with a copy of the workspace. It is abandoned as Temporal sees it, so that it outlives
+// this run's continue-as-new, and its ending arrives as a `taskEnded` signal.
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
+import { condition, startChild } from '@temporalio/workflow';
+import { isLive } from '../../contract/status.js';
+import type { CallRef } from '../../domain/ids.js';
+import { WORKFLOW_TASK_TIMEOUT_MS, WORKFLOW_TYPE } from '../../domain/run-config.js';
+import { escapeMarkdown } from '../../support/text.js';
+import type { RunContext } from '../run-context.js';
+import type { TaskKind } from './kind.js';
+import { labelOf, type TaskRow } from './row.js';
+import { readStoredOutput } from './stored-output.js';
+
+async function launch(run: RunContext, task: TaskRow): Promise<void> {
+  if (task.hasWorkflow) return;
+  const input = { key: task.key, taskId: task.id as string, limits: run.snapshot.limits };
+  const { config, workflowId } = await run.activities.callWithoutJournal('addAgent', input, {
+    summary: `add ${task.id}`,
+  });
+  try {
+    // As a restart, it reads its prompt from the store.
+    await startChild(WORKFLOW_TYPE, {
+      workflowId,
+      args: [config, undefined, { cancelledThrough: 0 }],
+      staticSummary: escapeMarkdown(labelOf(task)),
+      workflowIdReusePolicy: 'REJECT_DUPLICATE',
+      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+      parentClosePolicy: 'ABANDON',
+      cancellationType: 'ABANDON',
+    });
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+  }
+  task.hasWorkflow = true;
+}
+
+export const agentKind: TaskKind = {
+  needsRunner: 'toStart',
+
+  async attach(run, task) {
+    if (!task.isUnderWay) {
+      const input = { key: task.key, call: task.source as CallRef };
+      const copied = run.runner.canBranch
+        ? await run.runner.call('copyForAgent', input, `copy workspace for ${task.id}`)
+        : { refusal: 'this runner is of an earlier release' };
+      if (!copied || !isLive(task) || task.killRequested) return;
+      if (copied.refusal)
+        return run.tasks.end(task.key, { status: 'failed', reason: copied.refusal, endedAt: Date.now() });
+      task.isUnderWay = true;
+      run.tasks.schedule();
+    }
+    await launch(run, task);
+  },
+
+  async stop(run, task) {
+    task.killRequested = true;
+    // Else it could be started behind the stop.
+    if (task.isUnderWay) await launch(run, task);
+    const ending = await run.activities.callWithoutJournal(
+      'stopAgent',
+      { key: task.key },
+      { summary: `stop ${task.id}` },
+    );
+    if (ending) run.tasks.end(task.key, ending);
+    await condition(() => !isLive(task));
+  },
+
+  readOutput: (run, task, request) =>
+    isLive(task)
+      ? run.activities.call('readAgent', { key: task.key }, { summary: `read ${task.id}` })
+      : readStoredOutput(run, task, request),
+};
