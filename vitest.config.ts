@@ -7,7 +7,7 @@ const SLOW = [
   'test/infra/{compose,helm}.test.ts',
   'test/runner/{bundles,checkouts,push,lost-sandbox,pool,saves,stopping,store-outage}.test.ts',
   'test/runs/control.test.ts',
-  'test/runs/{bot-recipe,ci-bot}.test.ts',
+  'test/runs/{agents,bot-recipe,ci-bot,forks}.test.ts',
   'test/tools/mcp-{crashes,others}.test.ts',
   'test/server/crashes.test.ts',
   'test/store/{damage,full-disk}.test.ts',

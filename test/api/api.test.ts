@@ -18,7 +18,7 @@ describe('bad input', () => {
     const operations = Object.entries(paths).flatMap(([path, methods]) =>
       path.startsWith('/v1') ? Object.keys(methods).map((method) => [method, path]) : [],
     );
-    expect(operations).toHaveLength(19);
+    expect(operations).toHaveLength(22);
     for (const [method, path] of operations) {
       for (const headers of [{}, { authorization: 'Bearer wrong' }]) {
         const response = await fetch(app.url + path, { method, headers });

@@ -67,6 +67,8 @@ class ScriptedRun {
   wait = () => this.app.client.wait(this.id);
   tasks = () => this.app.client.tasks(this.id);
   statuses = async () => (await this.tasks()).map(({ status }) => status);
+  turnsKept = async () => (await this.app.client.checkpoints(this.id)).map(({ turn }) => turn);
+  diff = async (turns) => text(await this.app.client.diff(this.id, turns));
   say = (words, more = {}) => this.app.client.sendMessage(this.id, { text: words, ...more });
   file = async (path) => text(await this.app.client.file(this.id, path));
   requested = (count) => expect.poll(() => this.requests.length).toBeGreaterThanOrEqual(count);
@@ -162,6 +164,17 @@ export class App {
     const { model, requests } = this.script(script, request.model);
     const { id } = await this.client.createRun({ prompt: 'Do the job.', model, ...request });
     return new ScriptedRun(this, id, requests);
+  }
+
+  async fork({ id: parentId }, script, request = {}) {
+    const { model, requests } = this.script(script);
+    const { id } = await this.client.fork(parentId, { prompt: 'Go another way.', model, ...request });
+    return new ScriptedRun(this, id, requests);
+  }
+
+  /** A run that a test did not start, such as a sub-agent. */
+  runOf(id) {
+    return new ScriptedRun(this, id, []);
   }
 
   /** Makes these calls in one reply of a new run, and returns that run once it has completed. */

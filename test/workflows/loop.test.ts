@@ -244,7 +244,7 @@ describe('the loop', () => {
     });
     expect(bodies[0].system).toMatch(/AGENTS\.md\nUse tabs\.[\s\S]*Be brief\.$/);
     expect(bodies[0].tools.map(({ name }) => name).join(' ')).toBe(
-      'bash check_background wait_background kill_background write_stdin read_file write_file edit_file search_files list_files',
+      'bash check_background wait_background kill_background write_stdin read_file write_file edit_file search_files list_files set_timer',
     );
     for (const [index, body] of bodies.entries()) {
       const before = bodies[Math.max(0, index - 1)];

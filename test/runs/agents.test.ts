@@ -1,0 +1,273 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { Client, Connection } from '@temporalio/client';
+import { afterAll, describe, expect, inject, test } from 'vitest';
+import { bash, deferred, gate, gone, lines, never, say, scratchFolder, toolCall } from '../support/harness.js';
+import { canIsolate } from '../support/programs.js';
+import { SHAPES, useShape } from '../support/shapes.js';
+
+const temporal = new Client({ connection: Connection.lazy({ address: inject('temporalAddress') }) });
+afterAll(() => temporal.connection.close());
+
+const write = (path, content = `${path}\n`) => toolCall('write_file', { path, content });
+const agent = (prompt, more) => toolCall('start_agent', { prompt, name: prompt, ...more });
+const merge = (name) => toolCall('merge_agent', { task_id: name });
+const blocking = (command) => bash(command, { run_in_background: false });
+const waitFor = (name) => toolCall('wait_background', { task_ids: [name] });
+
+/** By prompt, each conversation's replies by turn: a call that is repeated gets the same one. The root is `root`. */
+async function startTree(app, replies, { limits, ...request } = {}) {
+  const script = (seen) => {
+    const reply = replies[seen.prompt][seen.turn] ?? `${seen.prompt} is done.`;
+    return typeof reply === 'function' ? reply(seen) : reply;
+  };
+  const root = await app.start(script, { prompt: 'root', limits: { maxAgents: 5, ...limits }, ...request });
+  const requestsOf = (prompt) => [
+    ...new Map(root.requests.filter((each) => each.prompt === prompt).map((each) => [each.turn, each])).values(),
+  ];
+  return Object.assign(root, {
+    resultsOf: (prompt) => requestsOf(prompt).flatMap(({ results }) => results.map(({ text }) => text)),
+    newsOf: (prompt) => requestsOf(prompt).flatMap(({ notifications }) => notifications),
+    requestsOf,
+  });
+}
+
+async function childOf(parent, prompt) {
+  const find = async () =>
+    (await parent.app.client.listRuns({ parentId: parent.id })).data.find(({ summary }) => summary === prompt);
+  await expect.poll(find).toBeDefined();
+  return parent.app.runOf((await find()).id);
+}
+
+describe.each(SHAPES)('on %s, with room for one run', (shape) => {
+  const app = useShape(shape, {
+    MEANWHILE_CHECKPOINTS: 'true',
+    MEANWHILE_MAX_ACTIVE_RUNS: '1',
+    MEANWHILE_RUNNER_MAX_RUNS: '1',
+    MEANWHILE_MAX_HISTORY_EVENTS: '120',
+  });
+
+  test('three sub-agents each change a module and test it through a kill -9, and are merged', async () => {
+    const [tests, ledger] = [gate(), join(scratchFolder(), 'ledger')];
+    const names = ['a', 'b', 'c'];
+    const work = (name) => [
+      [bash(`cat deps late draft; sed -i 's/^${name}$/${name} done/' shared`), write(name)],
+      [blocking(`echo ${name} >> ${ledger}; ${tests.wait}`)],
+      ...Array(6).fill([bash('true')]),
+    ];
+    const root = await startTree(
+      app,
+      {
+        root: [
+          [
+            blocking('echo draft > draft'),
+            ...names.map((name) => agent(name, { verify: `test -e ${name}` })),
+            write('late'),
+          ],
+          ...Array(6).fill([bash('true')]),
+          [bash('true', { after: names, run_in_background: false })],
+          [...names.map(merge), merge('a'), bash('cat shared a b c')],
+        ],
+        ...Object.fromEntries(names.map((name) => [name, work(name)])),
+      },
+      {
+        workspace: { files: { shared: 'a\n\n\nb\n\n\nc\n', '.gitignore': 'deps\n' } },
+        setup: `echo deps > deps; echo setup >> ${ledger}`,
+      },
+    );
+    await expect.poll(() => tests.arrivals().length).toBe(3);
+    await app.crash();
+    tests.open();
+    const { usage } = await root.completes();
+
+    expect(lines(ledger).sort()).toEqual([...names, 'setup']);
+    expect(root.resultsOf('b')[0]).toMatch(/^deps\ncat: late: No such file.*\ndraft\n/);
+    const news = root.newsOf('root').filter(({ summary }) => summary.includes('is done'));
+    expect(news.map(({ summary }) => summary).sort()).toEqual(
+      names.map(
+        (name) =>
+          `${name} is done.\n\nIts verify command passed.\n\nIts changes, which merge_agent brings into your workspace:\nadded ${name}\nchanged shared`,
+      ),
+    );
+    expect(root.resultsOf('root').slice(-2)).toEqual([
+      expect.stringContaining('has been merged already'),
+      'a done\n\n\nb done\n\n\nc done\na\nb\nc\n',
+    ]);
+    const children = await Promise.all(names.map((name) => childOf(root, name)));
+    const views = await Promise.all(children.map((child) => child.get()));
+    expect(views.map(({ parentId, status }) => [parentId, status])).toEqual(Array(3).fill([root.id, 'completed']));
+    expect((await root.tasks()).flatMap(({ runId }) => runId ?? [])).toEqual(children.map(({ id }) => id));
+    expect(usage.inputTokens).toBeGreaterThan(views.reduce((sum, view) => sum + view.usage.inputTokens, 0));
+    expect((await root.events()).at(-1).usage).toEqual(usage);
+    const histories = await Promise.all([root, children[0]].map(({ id }) => app.client.histories(id)));
+    expect(histories.map(({ length }) => length > 1)).toEqual([true, true]);
+    const { parentExecution } = await temporal.workflow.getHandle(views[0].workflowId).describe();
+    expect(parentExecution.workflowId).toBe((await root.get()).workflowId);
+  });
+
+  test("a descendant's approval, question and tool call are answered on the root", async () => {
+    const tools = [{ name: 'lookup', description: 'Looks.', inputSchema: { type: 'object' } }];
+    const root = await startTree(
+      app,
+      {
+        root: [[agent('child'), waitFor('child')]],
+        child: [[agent('grandchild'), waitFor('grandchild')]],
+        grandchild: [
+          [bash('echo allowed')],
+          [bash('echo denied')],
+          [toolCall('ask_user', { question: 'Which?' })],
+          [toolCall('lookup')],
+        ],
+      },
+      { approvals: 'commands', questions: true, tools },
+    );
+    const serving = app.client.serveTools(root.id, { ask_user: () => 'This.', lookup: () => 'Found.' });
+    const { id } = await childOf(await childOf(root, 'child'), 'grandchild');
+    for (const [turn, approve] of [
+      [1, true],
+      [2, false],
+    ]) {
+      await expect
+        .poll(root.get)
+        .toMatchObject({ status: 'needs_approval', pendingApprovals: [{ id: `${id}:ap_${turn}_1`, tool: 'bash' }] });
+      await expect(app.client.decide(root.id, `ap_${turn}_1`, { approve })).rejects.toMatchObject({ status: 404 });
+      await app.client.decide(root.id, `${id}:ap_${turn}_1`, { approve });
+    }
+    await serving;
+    await root.completes();
+    const seen = JSON.stringify(root.requestsOf('grandchild').at(-1).body.messages);
+    for (const words of ['"allowed\\n"', 'The user denied', 'This.', 'Found.']) expect(seen).toContain(words);
+    const events = await root.events();
+    expect(events.filter(({ type }) => type === 'approval.resolved').map(({ outcome }) => outcome)).toEqual([
+      'approved',
+      'denied',
+    ]);
+    expect(events.filter(({ type }) => type === 'call.pending').map(({ call }) => call.taskId)).toEqual([
+      `${id}:bg_0001`,
+      `${id}:bg_0002`,
+    ]);
+  });
+
+  test.for(['kill', 'cancel', 'limit', 'delete'])('a %s reaches every descendant', async (how) => {
+    const [task, turn] = [gate(), deferred()];
+    const last = { kill: [toolCall('kill_background', { task_id: 'child' })], limit: [bash('true')] }[how] ?? never;
+    const root = await startTree(
+      app,
+      {
+        root: [[agent('child')], [bash('true')], () => turn.promise],
+        child: [[agent('grandchild')], never],
+        grandchild: [[blocking(task.wait)]],
+      },
+      { limits: { maxTurns: how === 'limit' ? 3 : 10 } },
+    );
+    const shell = await task.reached();
+    const child = await childOf(root, 'child');
+    const tree = [root, child, await childOf(child, 'grandchild')];
+    turn.resolve(last);
+    if (how === 'cancel') await app.client.cancel(root.id);
+    if (how === 'delete') await app.client.deleteRun(root.id);
+    else await root.reaches({ kill: 'completed', cancel: 'cancelled', limit: 'failed' }[how]);
+
+    const statuses = await Promise.all(tree.slice(1).map((run) => run.get().catch((error) => error)));
+    expect(statuses.map(({ status }) => status)).toEqual(Array(2).fill(how === 'delete' ? 404 : 'cancelled'));
+    await gone(shell);
+    if (how !== 'delete') await app.client.deleteRun(root.id);
+    const store = app.env.MEANWHILE_STORE ?? app.dataDir;
+    const traces = () =>
+      readdirSync(store, { recursive: true }).filter((path) => tree.some(({ id }) => path.includes(id)));
+    await expect.poll(() => traces().filter((path) => !/outbox|removals/.test(path))).toEqual([]);
+  });
+});
+
+describe('one tree', () => {
+  const app = useShape('one machine', { MEANWHILE_SANDBOX: canIsolate() ? 'bubblewrap' : 'none' });
+
+  test('a conflict changes nothing, names the files, and gives the patch', async () => {
+    const root = await startTree(
+      app,
+      {
+        root: [
+          [agent('child'), write('same', 'ours\n'), merge('child'), waitFor('child')],
+          [merge('child'), bash('ls; cat same; git apply --exclude=same $TMPDIR/bg_0001.patch; cat new; rm new')],
+          [
+            write('same', 'base\n'),
+            merge('child'),
+            bash('cat same; readlink link; ls -l tool | cut -c4; od -An -c bin'),
+          ],
+        ],
+        child: [
+          [write('same', 'theirs\n'), write('new'), bash("ln -s same link; chmod +x tool; printf '\\0\\r\\n' > bin")],
+        ],
+      },
+      { workspace: { files: { same: 'base\n', tool: '', '.gitattributes': '* text eol=crlf\n' } } },
+    );
+    await root.completes();
+    const [, , early, , conflict, unchanged] = root.resultsOf('root');
+    expect(early).toContain('has not ended');
+    expect(conflict).toMatch(/^Nothing was changed.*conflict with yours in:\nsame\n.*-base\n\+theirs/s);
+    expect(unchanged).toBe('same\ntool\nours\nnew\n');
+  });
+
+  test('ignored files and the home folder are copied, and not shared', async () => {
+    const root = await startTree(
+      app,
+      {
+        root: [
+          [blocking('mkdir -p deps/x; echo one | tee deps/x/f $HOME/f'), agent('child'), waitFor('child')],
+          [bash('cat deps/x/f ~/f')],
+        ],
+        child: [[bash('cat deps/x/f ~/f; echo two | tee -a deps/x/f ~/f >/dev/null')]],
+      },
+      { workspace: { files: { '.gitignore': 'deps\n' } }, env: canIsolate() ? {} : { HOME: '.' } },
+    );
+    await root.completes();
+    expect([root.resultsOf('child')[0], root.resultsOf('root').at(-1)]).toEqual(['one\none\n', 'one\none\n']);
+  });
+
+  test('the tree shares its budget and its count of sub-agents', async () => {
+    const costly = { content: [bash('true')], usage: { input_tokens: 40_000 } };
+    const root = await startTree(
+      app,
+      { root: [[agent('child'), waitFor('child')]], child: [[agent('extra')], ...Array(9).fill(costly)] },
+      { limits: { maxAgents: 1, maxTokens: 100_000 } },
+    );
+    const { usage } = await root.failsWith('max_tokens');
+    const child = await childOf(root, 'child');
+    await child.failsWith('max_tokens');
+    expect(root.requests.map(({ prompt }) => prompt)).toEqual(['root', ...Array(4).fill('child')]);
+    expect(root.newsOf('child')[0]).toMatchObject({
+      status: 'failed',
+      reason: expect.stringContaining('maxAgents (1)'),
+    });
+    expect(usage.inputTokens).toBeGreaterThan(120_000);
+    await app.client.deleteRun(child.id);
+    expect((await root.get()).usage).toEqual(usage);
+  });
+
+  test('a sub-agent can be read and messaged, and one that is deleted or terminated ends its task', async () => {
+    const looked = deferred();
+    const held = [say('Half way.'), toolCall('set_timer', { seconds: 600 })];
+    const root = await startTree(app, {
+      root: [[agent('a'), agent('b')], () => looked.promise],
+      a: [held, [waitFor('bg_0001')]],
+      b: [held, [waitFor('bg_0001')]],
+    });
+    const [a, b] = await Promise.all(['a', 'b'].map((name) => childOf(root, name)));
+    await expect.poll(() => root.requestsOf('a').length + root.requestsOf('b').length).toBe(4);
+    looked.resolve([toolCall('check_background', { task_id: 'a' })]);
+    await expect.poll(() => root.resultsOf('root')[2]).toContain('Half way.');
+    await a.say('A word.', { interrupt: true });
+    await expect.poll(() => root.requestsOf('a').at(-1).texts.join()).toContain('A word.');
+
+    await app.client.deleteRun(a.id);
+    await temporal.workflow.getHandle((await b.get()).workflowId).terminate();
+    await root.completes();
+    expect(root.newsOf('root').map(({ status }) => status)).toEqual(['killed', 'killed']);
+  });
+
+  test('a run that may start none has neither tool, and cannot be given them later', async () => {
+    const run = await app.call([bash('true')]);
+    expect(run.requests[0].body.tools.filter(({ name }) => name.endsWith('_agent'))).toEqual([]);
+    await expect(run.say('More.', { limits: { maxAgents: 1 } })).rejects.toMatchObject({ status: 400 });
+  });
+});
