@@ -10,9 +10,11 @@ const tool = (name) => ({ name, description: 'Of the caller.', inputSchema: { ty
 const ask = toolCall('ask_user', { question: 'Which?' });
 const act = (input) => toolCall('mcp__s__act', input);
 const answer = (client, id) => client.answer(id, 'bg_0001', { output: 'This.' });
+export const AGENT_PROMPT = 'A part of the job.';
+const agent = toolCall('start_agent', { prompt: AGENT_PROMPT });
 const forever = () => new Promise(() => {});
 
-/** Past its `steps` the model only ends its turn. `act` is what a person does meanwhile. */
+/** Past its `steps` the model only ends its turn. `act` is what a person does meanwhile. A file also has the histories of the run's sub-agents or its fork. */
 export const SCENARIOS = {
   overlap: { steps: [[task('sleep 1')], after(300, [write]), after(300, [bash('cat a.txt')])] },
   batch: { steps: [[task('true'), task('false'), task('echo three')], after(1000, 'Waiting.')] },
@@ -125,6 +127,24 @@ export const SCENARIOS = {
     steps: [[write, timer(3), task('cat a.txt', { after: ['bg_0002'] })]],
     request: { setup: 'true' },
     hasPool: true,
+  },
+  'sub-agent': {
+    steps: [[agent], after(300, [toolCall('wait_background')]), [toolCall('merge_agent', { task_id: 'bg_0001' })]],
+    agentSteps: [[bash('echo b > b.txt')]],
+    request: { approvals: 'commands', limits: { maxAgents: 1 } },
+    hasPool: true,
+    hasWebhook: true,
+    act: async (client, id) => client.decide(id, (await client.wait(id)).pendingApprovals[0].id, { approve: true }),
+  },
+  'killed-agent': {
+    steps: [[agent], after(1000, [toolCall('kill_background', { task_id: 'bg_0001' })])],
+    agentSteps: [[ask]],
+    request: { questions: true, limits: { maxAgents: 1 } },
+  },
+  fork: {
+    steps: [[write, task('true')], 'Done.', 'Done.', [bash('cat a.txt')]],
+    request: { setup: 'true' },
+    isForked: true,
   },
   'continue-as-new': { steps: [[task('sleep 3')], ...Array.from({ length: 12 }, () => [bash('true')])] },
 };

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { listen } from '../../src/server/listen.js';
-import { SCENARIOS } from './history-scenarios.js';
+import { AGENT_PROMPT, SCENARIOS } from './history-scenarios.js';
 import { startS3 } from './s3.js';
 import { startStack } from './stack.js';
 
@@ -20,7 +20,8 @@ function withoutMachine(key, value) {
 }
 
 const script = (request) => {
-  const step = SCENARIOS[request.body.model].steps.shift() ?? 'Nothing more to do.';
+  const { steps, agentSteps } = SCENARIOS[request.body.model];
+  const step = (request.prompt === AGENT_PROMPT ? agentSteps : steps).shift() ?? 'Nothing more to do.';
   return typeof step === 'function' ? step() : step;
 };
 const receiver = createServer((_, response) => response.end());
@@ -38,7 +39,7 @@ const single = await startStack(script, settings);
 const s3 = await startS3();
 const pooled = await startStack(script, { ...settings, ...s3.env, MEANWHILE_LEAVE_RUNNER_SECONDS: '0.5' });
 try {
-  for (const [id, { request, act, hasWebhook, hasRemote, hasPool }] of Object.entries(SCENARIOS)) {
+  for (const [id, { request, act, hasWebhook, hasRemote, hasPool, isForked }] of Object.entries(SCENARIOS)) {
     const path = `test/histories/${id}.json`;
     if (existsSync(path)) continue;
     const stack = hasPool ? pooled : single;
@@ -52,8 +53,11 @@ try {
     });
     if (act) await sleep(SETTLE_MS).then(() => act(stack.client, id));
     const { status } = await stack.client.wait(id);
+    const { client } = stack;
+    const fork = isForked ? [await client.wait((await client.fork(id, { prompt: 'Another way.' })).id)] : [];
     await sleep(SETTLE_MS);
-    const histories = await stack.client.histories(id);
+    const runs = [{ id }, ...fork, ...(await client.listRuns({ parentId: id })).data];
+    const histories = (await Promise.all(runs.map((run) => client.histories(run.id)))).flat();
     const json = JSON.stringify(histories.length === 1 ? histories[0] : histories, withoutMachine);
     writeFileSync(path, `${json.replaceAll('{"eventId"', '\n{"eventId"')}\n`);
     console.log(`${path}: ${status}`);
