@@ -7,6 +7,7 @@ import { TOKEN } from '../support/server-process.js';
 import { auditRun } from './audit.js';
 import { Caller } from './caller.js';
 import { SETTINGS } from './chaos.js';
+import { FamilyCaller } from './family.js';
 import { auditLeftovers } from './leftovers.js';
 import { startOneMachine } from './shapes.js';
 import { FAILURES, Tally } from './tally.js';
@@ -27,8 +28,8 @@ async function live(name, fate, lies = () => ({})) {
   runs.set(name, run);
   const client = new MeanwhileClient({ url: stack.url, token: TOKEN });
   Object.assign(client, lies(stack.client, patience));
-  const caller = new Caller(
-    { stack: { ...stack, client }, timeline: new Timeline(), tally, root },
+  const caller = new (run.hasFamily ? FamilyCaller : Caller)(
+    { prompts: runs, stack: { ...stack, client }, timeline: new Timeline(), tally, root },
     run,
     patience.signal,
   );
@@ -162,6 +163,16 @@ test.each(LIES)('untrue answers show %j', async (kinds, fate, lies) => {
   expect(kindsOf(tally)).toEqual(expect.arrayContaining(kinds));
 });
 
+const FAMILY_LIES = [
+  ['sub-agents lost or doubled', { listRuns: async () => ({ data: [], nextCursor: null }) }],
+  ['forks wrong', { file: async (_, path) => Buffer.from(path === 'edits' ? 'END' : 'ran\n') }],
+];
+
+test.each(FAMILY_LIES)('untrue answers about a family show %j', async (kind, lies) => {
+  const { tally } = await live(`family-${runs.size}`, { hasFamily: true }, () => lies);
+  expect(kindsOf(tally)).toContain(kind);
+});
+
 const LEFTOVERS = ['invalid model requests', 'orphan processes', 'crashes of our own'];
 
 test('the last audit finds a command that goes on, a refused request and a crash', async () => {
@@ -185,6 +196,10 @@ test('the last audit finds a command that goes on, a refused request and a crash
 });
 
 test('each kind of failure has a case above', () => {
-  const shown = [...FALSEHOODS.map(([kind]) => kind), ...LIES.flatMap(([kinds]) => kinds), ...LEFTOVERS];
+  const shown = [
+    ...[...FALSEHOODS, ...FAMILY_LIES].map(([kind]) => kind),
+    ...LIES.flatMap(([kinds]) => kinds),
+    ...LEFTOVERS,
+  ];
   expect(FAILURES.filter((kind) => !shown.includes(kind))).toEqual([]);
 });

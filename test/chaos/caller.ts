@@ -35,11 +35,11 @@ export class Caller {
   async live(reuseId) {
     const { run } = this;
     try {
-      await this.#start();
+      await this.start();
       this.#serve().catch((error) => this.tally.fail('wrong error answers', `to serveTools: ${error.message}`));
-      if (!run.isDeletedLive) await this.#seeToItsEnd();
+      if (!run.isDeletedLive) await this.seeToItsEnd();
       if (!run.isDeletedLive && !run.isDeletedEnded) return;
-      await this.#delete();
+      await this.remove();
       await Promise.all([reuseId(), this.#checkUnlisted()]);
     } catch (error) {
       this.tally.fail('stuck, failed or vanished runs', error.message);
@@ -47,7 +47,7 @@ export class Caller {
   }
 
   /** As a client would: the same request again until the server answers. */
-  async #ask(request) {
+  async ask(request) {
     for (;;) {
       this.signal.throwIfAborted();
       try {
@@ -62,9 +62,9 @@ export class Caller {
   }
 
   /** Adds the durable events that `heard` lacks, until the run has ended or `isEnough`. */
-  async #listen(heard = [], isEnough = () => false) {
-    await this.#ask(async () => {
-      for await (const event of this.client.events(this.run.id, { signal: this.signal, after: heard.at(-1)?.id })) {
+  async listen(heard = [], isEnough = () => false, id = this.run.id) {
+    await this.ask(async () => {
+      for await (const event of this.client.events(id, { signal: this.signal, after: heard.at(-1)?.id })) {
         if (event.id) heard.push(event);
         if (isEnough(event)) break;
       }
@@ -73,25 +73,25 @@ export class Caller {
   }
 
   #create() {
-    const { id, name, mark } = this.run;
+    const { id, name, mark, limits } = this.run;
     const env = { CHAOS_RUN: mark, CHAOS_LEDGER: this.run.ledgerPath };
     const { files, ...offers } = offersOf(name);
     const workspace = { files: { ...FILES, ...files } };
-    return this.#ask(() => this.client.createRun({ id, prompt: name, env, workspace, ...offers }));
+    return this.ask(() => this.client.createRun({ id, prompt: name, env, workspace, limits, ...offers }));
   }
 
   /** With the client's own helper, until the run ends or is about to be deleted. */
   async #serve() {
     const answer = ({ token, question = token }) => sleep(delayOf(question), answerTo(question));
     const signal = AbortSignal.any([this.signal, this.#serving.signal]);
-    await this.#ask(() =>
+    await this.ask(() =>
       this.client
         .serveTools(this.run.id, { lookup: answer, ask_user: answer }, { signal })
         .catch((error) => signal.aborted || Promise.reject(error)),
     );
   }
 
-  async #start() {
+  async start() {
     const { run } = this;
     this.creates = await Promise.all(Array.from({ length: run.isCreatedAgain ? 3 : 1 }, () => this.#create()));
     run.createdAt = Date.parse(this.creates[0].createdAt);
@@ -102,51 +102,51 @@ export class Caller {
   async #steer() {
     const { run, client } = this;
     // After the first reply, so that the prompt stays the last text of the first message.
-    if (run.getsMessage) await this.#listen([], ({ type }) => type === 'model.reply');
+    if (run.getsMessage) await this.listen([], ({ type }) => type === 'model.reply');
     await sleep(run.pauseMs);
-    if (run.getsMessage) await this.#ask(() => client.sendMessage(run.id, { id: 'once', text: MESSAGE }));
+    if (run.getsMessage) await this.ask(() => client.sendMessage(run.id, { id: 'once', text: MESSAGE }));
     if (run.isCreatedAgain) {
       auditCreates([...this.creates, await this.#create()], this.tally);
       this.tally.add('repeated creates', this.creates.length);
     }
-    await this.#checkListing();
+    await this.checkListing();
     if (!run.isEndless) return;
-    await this.#ask(() => client.cancel(run.id));
+    await this.ask(() => client.cancel(run.id));
     run.isCancelled = true;
     this.tally.add('cancels');
   }
 
   /** Steers the run, and audits it once it has ended. */
-  async #seeToItsEnd() {
+  async seeToItsEnd() {
     const { run, client, signal, tally } = this;
-    const listening = this.#listen();
+    const listening = this.listen();
     listening.catch(() => {});
     await this.#steer();
-    const { status, error, usage } = await this.#ask(() => client.wait(run.id, { signal })).catch((failure) => {
+    const { status, error, usage } = await this.ask(() => client.wait(run.id, { signal })).catch((failure) => {
       if (run.isCancelled && signal.aborted) auditCancel('still live', tally);
       throw failure;
     });
     if (run.isCancelled) auditCancel(status, tally);
     else if (status !== 'completed') throw new Error(`${status}: ${error?.message}`);
-    const file = async (path) => Buffer.from(await this.#ask(() => client.file(run.id, path))).toString();
+    const file = async (path) => Buffer.from(await this.ask(() => client.file(run.id, path))).toString();
     // A run that is cancelled early has no workspace.
     const ownLedger = () => file('ledger').catch((failure) => (run.isCancelled ? '' : Promise.reject(failure)));
     run.seen = {
       status,
       usage,
-      heard: await this.#listen(await listening),
-      stored: await this.#listen(),
-      transcript: await this.#ask(() => client.transcript(run.id)),
+      heard: await this.listen(await listening),
+      stored: await this.listen(),
+      transcript: await this.ask(() => client.transcript(run.id)),
       ledger: this.ledgerFile ? this.#outerLedger() : readLedger(await ownLedger()),
       edits: run.isCancelled ? undefined : await file('edits'),
       runners: this.stack.roles.filter(({ command }) => command === 'runner').map(({ name }) => name),
     };
     auditRun(run, run.seen, this.timeline, tally);
-    await this.#checkUsage();
-    await this.#checkListing();
+    await this.checkUsage();
+    await this.checkListing();
   }
 
-  async #checkUsage() {
+  async checkUsage() {
     const { run, client, timeline } = this;
     const isWrong = (trial = new Tally()) => {
       auditUsage(run, run.seen.usage, timeline, trial);
@@ -154,7 +154,7 @@ export class Caller {
     };
     if (isWrong()) this.tally.add('runs whose usage was not whole when they ended');
     for (const until = Date.now() + LATE_USAGE_MS; isWrong() && Date.now() < until; await sleep(1000))
-      run.seen.usage = (await this.#ask(() => client.getRun(run.id))).usage;
+      run.seen.usage = (await this.ask(() => client.getRun(run.id))).usage;
     auditUsage(run, run.seen.usage, timeline, this.tally);
   }
 
@@ -165,7 +165,7 @@ export class Caller {
   async #listedUnder() {
     const { run, client } = this;
     const isIn = async (status, cursor) => {
-      const { data, nextCursor } = await this.#ask(() => client.listRuns({ status, cursor, limit: 20 }));
+      const { data, nextCursor } = await this.ask(() => client.listRuns({ status, cursor, limit: 20 }));
       if (data.some(({ id, createdAt }) => id === run.id && Date.parse(createdAt) === run.createdAt)) return true;
       const isPast = data.length > 0 && Date.parse(data.at(-1).createdAt) < run.createdAt;
       return nextCursor !== null && !isPast && isIn(status, nextCursor);
@@ -175,8 +175,8 @@ export class Caller {
   }
 
   /** It says nothing where the run changed meanwhile. */
-  async #checkListing() {
-    const read = () => this.#ask(() => this.client.getRun(this.run.id));
+  async checkListing() {
+    const read = () => this.ask(() => this.client.getRun(this.run.id));
     const [before, listedUnder, after] = [await read(), await this.#listedUnder(), await read()];
     if (before.updatedAt !== after.updatedAt || before.status !== after.status) return;
     auditListing(before.status, listedUnder, this.tally);
@@ -184,11 +184,11 @@ export class Caller {
   }
 
   /** Several at once. Resolves at the first 204, so that the id is used again while the others are under way. */
-  async #delete() {
+  async remove() {
     const { run, client, timeline } = this;
     if (!run.seen) await sleep(run.pauseMs);
     this.#serving.abort();
-    await this.#ask(() => {
+    await this.ask(() => {
       const sentAt = Date.now();
       const deletes = Array.from({ length: 1 + Math.floor(draw(run.name, 'deletes') * 4) }, () =>
         client.deleteRun(run.id),

@@ -7,6 +7,7 @@ import { removeTree } from '../../src/runner/run-folder.js';
 import { Lifetime } from '../../src/server/host.js';
 import { killMarked } from '../../src/support/processes.js';
 import { Caller } from './caller.js';
+import { FamilyCaller } from './family.js';
 import { dealFaults, nameOf } from './faults.js';
 import { auditLeftovers } from './leftovers.js';
 import { Tally } from './tally.js';
@@ -44,6 +45,8 @@ class Chaos {
   tally = new Tally();
   timeline = new Timeline();
   runs = new Map();
+  /** The run in whose `calls` a conversation is noted, by its prompt. */
+  prompts = new Map();
   #callers = [];
   #ids = 0;
   #calmSince;
@@ -65,8 +68,9 @@ class Chaos {
   async #live(id, name, fate) {
     const run = planRun(id, name, fate);
     this.runs.set(name, run);
+    this.prompts.set(name, run);
     const { signal, end } = this.#patience();
-    const caller = new Caller(this, run, signal);
+    const caller = new (run.hasFamily ? FamilyCaller : Caller)(this, run, signal);
     this.#callers.push(caller);
     await caller.live(() => this.#live(id, `${name}-again`, {})).finally(end);
   }
@@ -76,7 +80,7 @@ class Chaos {
     const wantsMore = () => (this.tally.counts.commands ?? 0) < commands && this.tally.failed.length === 0;
     while (!this.#calmSince || wantsMore()) {
       const id = `chaos-${seed}-${++this.#ids}`;
-      await this.#live(id, id, FATES[this.#ids % FATES.length]);
+      await this.#live(id, id, { ...FATES[this.#ids % FATES.length], hasFamily: this.#ids % 5 === 0 });
     }
   }
 
@@ -121,7 +125,7 @@ export async function runChaos(startShape, options) {
   const [chaos, lifetime] = [new Chaos(root, options), new Lifetime()];
   lifetime.defer(() => Promise.all([...chaos.runs.values()].map(({ mark }) => killMarked(`CHAOS_RUN=${mark}`))));
   try {
-    const scripts = (worker) => scriptFor(chaos.runs, worker);
+    const scripts = (worker) => scriptFor(chaos.prompts, worker);
     const stack = await startShape({ root, lifetime, scriptFor: scripts, settings: SETTINGS });
     const { interrupted = new Promise(() => {}) } = options;
     await Promise.race([

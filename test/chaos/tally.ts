@@ -6,6 +6,8 @@ export const FAILURES = [
   'healthy runners given up',
   'edits lost or doubled',
   'messages lost or doubled',
+  'sub-agents lost or doubled',
+  'forks wrong',
   'event streams wrong',
   'model calls not counted',
   'model calls counted twice',

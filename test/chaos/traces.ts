@@ -36,8 +36,9 @@ export function processesOf(run) {
   return processesMarked(`CHAOS_RUN=${run.mark}`).map((identity) => `process ${identity}`);
 }
 
-/** All that names the run's incarnation. `keys` are the store's. */
+/** All that names the incarnation of the run, or of a sub-agent of it. `keys` are the store's. */
 export function tracesOf(stack, run, keys) {
   const paths = [...keys, ...runFolders(stack)];
-  return [...processesOf(run), ...paths.filter((path) => path.includes(run.incarnation))];
+  const incarnations = [run.incarnation, ...(run.agentIncarnations ?? [])];
+  return [...processesOf(run), ...paths.filter((path) => incarnations.some((each) => path.includes(each)))];
 }

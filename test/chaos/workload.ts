@@ -66,7 +66,7 @@ function contentOf(run, { turn, results, notifications }) {
   return [isEndless && !isHeldOpen ? bash('sleep 3000', { run_in_background: true }) : say('Nothing more to do.')];
 }
 
-/** Notes each call that it answers in its run's `calls`. `runs` has them by name, which is their prompt. */
+/** Notes each call that it answers in its run's `calls`. `runs` has them by prompt. */
 export function scriptFor(runs, worker) {
   return (request) => {
     const run = runs.get(request.prompt);
@@ -75,6 +75,6 @@ export function scriptFor(runs, worker) {
     request.signal.addEventListener('abort', () => Object.assign(call, { cutOffAt: Date.now() }));
     const takesMs = draw(run.name, number, 'reply') ** 2 * LONGEST_REPLY_MS;
     const hold = sleep(takesMs).then(() => Object.assign(call, { endedAt: Date.now() }));
-    return { content: contentOf(run, request), usage: usageOfCall(number), hold };
+    return { content: (run.contentOf ?? contentOf)(run, request), usage: usageOfCall(number), hold };
   };
 }

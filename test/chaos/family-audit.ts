@@ -1,0 +1,28 @@
+import { isDeepStrictEqual } from 'node:util';
+
+/** Each is a task's name, and the file to which its sub-agent's one command adds a line. */
+export const AGENTS = ['left', 'right'];
+const EDITING_TURNS = 3;
+
+/** `hasMoved`: a run of the tree lost its runner, and with it perhaps a start or a change. */
+export function auditFamily({ agents, transcript, files, hasMoved }, tally) {
+  const texts = transcript.flatMap(({ content }) => content).map(({ text }) => text ?? '');
+  for (const [index, name] of AGENTS.entries()) {
+    const started = agents.filter(({ summary }) => summary.endsWith(`/${name}`));
+    const reports = texts.filter((text) => text.startsWith('<task_notification>') && text.includes(`/${name}<`));
+    const counts = [started.length, reports.length, files[index].split('\n').length - 1];
+    const isWhole = counts.every((count) => count === 1) && reports[0].includes('<status>completed');
+    if (counts.some((count) => count > 1) || !(isWhole || hasMoved))
+      tally.fail('sub-agents lost or doubled', `${name}: started, reported and merged ${counts} times`);
+  }
+}
+
+export function auditFork(parent, { turn, status, transcript, edits }, tally) {
+  const [own, theirs] = [transcript, parent.transcript].map((all) =>
+    all.slice(0, 2 * turn).map(({ content }) => content),
+  );
+  const made = Array.from({ length: Math.min(turn, EDITING_TURNS) }, (_, index) => `${index} `);
+  const hasFiles = parent.hasMoved ? edits.endsWith('END') : edits === `${made.join('')}END`;
+  if (status !== 'completed' || !hasFiles || !isDeepStrictEqual(own, theirs))
+    tally.fail('forks wrong', `at turn ${turn}: ${status}, with the edits "${edits}"`);
+}
