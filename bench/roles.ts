@@ -1,5 +1,5 @@
 // Separate roles on a store in a shared folder, with the Temporal that a `serve` beside them embeds.
-import { mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
@@ -62,21 +62,7 @@ export function coldWorker() {
   return withProduct('none', (stack) => withPool(stack, measure));
 }
 
-const git = (cwd, ...args) =>
-  execa('git', ['-c', 'user.name=bench', '-c', 'user.email=bench@example.com', '-c', 'gc.auto=0', ...args], { cwd });
 const editOf = (text) => [toolCall('edit_file', { path: 'd0/f0.txt', old_text: 'file 0', new_text: `file 0 ${text}` })];
-
-async function makeRepository(folder) {
-  for (const index of range(FILES)) {
-    if (index % 100 === 0) mkdirSync(join(folder, `d${index / 100}`), { recursive: true });
-    writeFileSync(
-      join(folder, `d${Math.floor(index / 100)}`, `f${index}.txt`),
-      `file ${index}\n${`line of ${crypto.randomUUID()}\n`.repeat(20)}`,
-    );
-  }
-  for (const args of [['init'], ['add', '.'], ['commit', '--quiet', '-m', 'Start'], ['repack', '-adq']])
-    await git(folder, ...args);
-}
 
 const bytesIn = (folder) =>
   readdirSync(folder, { recursive: true }).reduce(
@@ -91,7 +77,7 @@ export function largeRepository() {
     const workspace = { git: { url: `file://${origin}` } };
     const took = { clone: [], start: [], plainDiff: [], diff: [] };
     try {
-      await makeRepository(origin);
+      await makeRepository(origin, FILES);
       await complete(stack, steps(1));
       for (const round of range(ROUNDS)) {
         const copy = join(scratch, `clone-${round}`);
