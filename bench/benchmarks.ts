@@ -1,3 +1,4 @@
+import { agents, checkpoints } from './branches.js';
 import { cache } from './cache.js';
 import { latency, plan } from './latency.js';
 import { largeBodies, lists, listsOnS3 } from './lists.js';
@@ -14,6 +15,7 @@ export const SECTIONS = {
   Steps: { latency, reads, plan },
   'Long runs, many runs and restarts': { growth, endurance, busy, waiting, listeners, cold: coldWorker, recovery },
   'Large workspaces': { repository: largeRepository, edit: smallEdit, restores, diff: diffMemory, blocks },
+  'Checkpoints and sub-agents': { checkpoints, agents },
   'Lists and large requests': { lists, 's3-lists': listsOnS3, bodies: largeBodies },
   'The prompt cache': { cache },
   'Store requests and billed actions': { requests },
