@@ -1,5 +1,5 @@
 // Merges a sub-agent's changes into its parent's workspace. git does that in a scratch repository, and the workspace
-// is touched only by the patch that results.
+// is touched only to check the result out.
 import { join } from 'node:path';
 import { isLive } from '../../contract/status.js';
 import { AGENT_KIND } from '../../domain/agents.js';
@@ -59,20 +59,28 @@ async function mergeBranches(repository: ScratchRepository): Promise<string[]> {
   }
 }
 
-/** All of it or none. It writes through no link. */
-async function apply(
+/**
+ * Unlike `git apply`, this looks for all that is in the way before it changes anything, and has only one file
+ * removed at a time. It writes through no link.
+ */
+async function checkOutResult(
   { git }: WorkspaceTools,
   { place }: RunFolder,
-  { gitDir }: ScratchRepository,
-  patch: Buffer,
+  repository: ScratchRepository,
 ): Promise<void> {
-  const { workspace } = place;
-  await git(['apply', '--whitespace=nowarn'], {
+  const [{ workspace }, { gitDir }] = [place, repository];
+  await repository.run(['checkout', '--quiet', 'before']);
+  await git(['checkout', '--quiet', '--no-overwrite-ignore', 'ours'], {
     cwd: workspace,
-    input: patch,
     env: { ...ISOLATED_GIT, GIT_DIR: gitDir, GIT_WORK_TREE: workspace },
-    bounds: { readable: [gitDir], writable: [workspace], hidden: boundsOf(place).hidden },
+    bounds: { readable: [], writable: [workspace, gitDir], hidden: boundsOf(place).hidden },
   });
+}
+
+/** A full disk is waited out, as for any other change. */
+function causeOf(error: unknown): string {
+  if (!(error instanceof GitFailure) || /No space/.test(error.message)) throw error;
+  return error.message;
 }
 
 function withPatch(
@@ -114,13 +122,11 @@ async function mergeChanges(
       withPatch(tools, folder, id, cause, await repository.patch('base', 'theirs'));
     const conflicts = await mergeBranches(repository);
     if (conflicts.length > 0) return refuse(`Its changes conflict with yours in:\n${listPaths(conflicts)}`);
-    const patch = await repository.patch('before', 'ours');
-    try {
-      if (patch.length > 0) await apply(tools, folder, repository, patch);
-    } catch (error) {
-      if (!(error instanceof GitFailure) || /No space/.test(error.message)) throw error;
-      return refuse(error.message);
-    }
+    const cause = await checkOutResult(tools, folder, repository).catch(causeOf);
+    const inTheWay = cause?.match(/(?<=^\t).+/gm);
+    if (inTheWay) return refuse(`These of yours are in the way:\n${listPaths(inTheWay.map(asBytes))}`);
+    if (cause)
+      return { refusal: `${id} may have been merged in part. Mend the cause, and merge again.`, details: cause };
     return { text: `Merged ${id}:\n${listChanges(changes)}`, paths: changes.map(({ path }) => asText(path)) };
   });
 }
@@ -161,10 +167,9 @@ export async function mergeAgent(
       paths: [],
     };
 
-  const outcome = await mergeChanges(workspaces, data, { id, agent, changes }).catch((error: unknown) => {
-    if (!(error instanceof GitFailure) || /No space/.test(error.message)) throw error;
-    return { refusal: `Nothing was changed: ${error.message}` };
-  });
+  const outcome = await mergeChanges(workspaces, data, { id, agent, changes }).catch((error: unknown) => ({
+    refusal: `Nothing was changed: ${causeOf(error)}`,
+  }));
   if ('refusal' in outcome) return outcome;
   // Else a runner that is lost now would leave a workspace that lacks what counts as merged.
   if (workspaces.home.of(data.run).prepared?.epoch) await workspaces.save(data);
