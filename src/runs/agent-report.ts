@@ -11,13 +11,17 @@ import { Catalog, type RunRecord } from '../store/catalog.js';
 import { isSettled, latestBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
 import { latestSave, readManifest } from '../store/saved-workspace.js';
-import { MissingEntryError, type Store } from '../store/store.js';
+import { MissingEntryError } from '../store/store.js';
+import { type Vault, VaultError } from '../store/vault.js';
+import { maskFor } from '../support/mask.js';
 import { clip, clipMiddle } from '../support/text.js';
 import type { Signalling } from './dependencies.js';
 import { Executions } from './executions.js';
 import { resultText } from './views.js';
 
 const MAX_ANSWER_CHARACTERS = 16_000;
+
+export type Reporting = Signalling & { vault: Vault };
 
 async function changedFiles(data: RunStore): Promise<string> {
   const [start, save] = await Promise.all([data.find('checkpoints/0'), latestSave(data)]);
@@ -40,13 +44,15 @@ async function endingOf(
   { config }: RunRecord,
   parent: RunStore,
   { at, snapshot }: Batch,
+  vault: Vault,
 ): Promise<Ending> {
+  const mask = maskFor(vault.open(data, await data.read('spec')).masked);
   const { status, error, verification, lastText } = snapshot;
   const answer = await resultText(data, lastText);
   const text = [
     answer ? clipMiddle(answer, MAX_ANSWER_CHARACTERS) : '(It gave no answer.)',
     verification && verifyLine(verification),
-    await changedFiles(data),
+    mask(await changedFiles(data)),
   ];
   return {
     status: status === 'completed' || status === 'failed' ? status : 'killed',
@@ -57,24 +63,27 @@ async function endingOf(
   };
 }
 
+/** The parent must hear of an ending, even where it cannot be read. */
+function unreadable(error: unknown): Ending {
+  if (!(error instanceof MissingEntryError || error instanceof VaultError)) throw error;
+  return { status: 'failed', reason: 'what was stored of it cannot be read', endedAt: Date.now() };
+}
+
 /** The ending of the sub-agent's task, where it has ended or is gone. The first stands. */
-export async function endingOfAgent(store: Store, record: RunRecord): Promise<Ending | undefined> {
+export async function endingOfAgent({ store, vault }: Reporting, record: RunRecord): Promise<Ending | undefined> {
   const { run, parent: link } = record.config;
   const catalog = new Catalog(store);
   if (!link || !(await catalog.has(link.run))) return undefined;
   const [data, parent] = [catalog.dataOf(run), catalog.dataOf(link.run)];
   const standing = await parent.find(`call-endings/${link.key}`);
   if (standing) return standing;
-  const exists = await catalog.has(run);
-  const batch = exists ? await latestBatch(data) : undefined;
-  if (exists && !(await isSettled(data, batch))) return undefined;
-  const damaged = (error: unknown): Ending => {
-    if (!(error instanceof MissingEntryError)) throw error;
-    return { status: 'failed', reason: 'a part of what was stored of it is missing', endedAt: Date.now() };
-  };
-  const ending = batch
-    ? await endingOf(data, record, parent, batch).catch(damaged)
-    : ({ status: 'killed', reason: 'the user deleted it', endedAt: Date.now() } as const);
+  async function find(): Promise<Ending | undefined> {
+    if (!(await catalog.has(run))) return { status: 'killed', reason: 'the user deleted it', endedAt: Date.now() };
+    const batch = await latestBatch(data);
+    return batch && (await isSettled(data, batch)) ? endingOf(data, record, parent, batch, vault) : undefined;
+  }
+  const ending = await find().catch(unreadable);
+  if (!ending) return undefined;
   await parent.create(`call-endings/${link.key}`, { ...ending, startedAt: record.createdAt });
   return parent.read(`call-endings/${link.key}`);
 }
@@ -91,7 +100,7 @@ export async function signalParent<Name extends 'taskEnded' | 'agentAsks'>(
 }
 
 /** Safe to repeat, and does nothing for a run that is live or is no sub-agent. */
-export async function reportToParent(deps: Signalling, record: RunRecord): Promise<void> {
-  const ending = await endingOfAgent(deps.store, record);
+export async function reportToParent(deps: Reporting, record: RunRecord): Promise<void> {
+  const ending = await endingOfAgent(deps, record);
   if (ending && record.config.parent) await signalParent(deps, record.config.parent, 'taskEnded', ending);
 }

@@ -3,9 +3,8 @@ import type { InputOf } from '../../domain/activities.js';
 import type { RunKey } from '../../domain/ids.js';
 import { success } from '../../domain/results.js';
 import { DEFAULT_VERIFY_ATTEMPTS } from '../../domain/run-config.js';
-import { endingOfAgent, reportToParent, signalParent } from '../../runs/agent-report.js';
+import { endingOfAgent, type Reporting, reportToParent, signalParent } from '../../runs/agent-report.js';
 import { deliverCancel } from '../../runs/delivery.js';
-import type { Signalling } from '../../runs/dependencies.js';
 import { resultText } from '../../runs/views.js';
 import { agentKeyOf } from '../../store/agents.js';
 import { Catalog, type RunRecord } from '../../store/catalog.js';
@@ -58,7 +57,7 @@ async function recordOfAgent(
   };
 }
 
-export function agentActivities(deps: Signalling): Handlers<AgentActivity> {
+export function agentActivities(deps: Reporting): Handlers<AgentActivity> {
   const { store } = deps;
   const catalog = new Catalog(store);
   const findAgent = (data: RunStore, key: string): Promise<RunRecord | undefined> =>
@@ -79,7 +78,7 @@ export function agentActivities(deps: Signalling): Handlers<AgentActivity> {
       const record = await findAgent(data, key);
       if (!record) return (await data.find(`call-endings/${key}`)) ?? { status: 'killed', endedAt: Date.now() };
       await deliverCancel(deps, record);
-      return (await endingOfAgent(store, record)) ?? null;
+      return (await endingOfAgent(deps, record)) ?? null;
     },
 
     async readAgent(data, { key }) {
