@@ -2,11 +2,12 @@
 import { condition } from '@temporalio/workflow';
 import { type AgentNews, type Ask, askId, type ForwardedAsk, isApproval } from '../domain/agents.js';
 import type { CallRef } from '../domain/ids.js';
+import { failureOf } from './failures.js';
 import type { RunContext } from './run-context.js';
 import { notifyWebhook } from './webhook.js';
 
-/** Of one sub-agent and those below it. The others follow as these are answered. */
-const MAX_ASKS = 20;
+/** Of one sub-agent and those below it. The others follow as these are answered. A run has only one approval. */
+const MAX_CALLS = 20;
 
 /** A parent's side: these are now all that come through the task. */
 export function takeAsks(run: RunContext, via: string, { asks, decided = {} }: Omit<AgentNews, 'version'>): void {
@@ -54,11 +55,11 @@ export async function announceAsks(run: RunContext): Promise<never> {
   }
 }
 
-function asksOf({ config: { run }, snapshot: { approval, asks = [] }, tasks }: RunContext): Ask[] {
-  const calls = tasks.live.filter(({ askedCaller }) => askedCaller);
+function asksOf({ config: { run }, snapshot: { approval, asks = [] }, tasks, state }: RunContext): Ask[] {
+  const own = tasks.live.filter(({ askedCaller }) => askedCaller);
   const all: Ask[] = [
     ...(approval?.call ? [{ id: askId(run, approval.id), run, call: approval.call }] : []),
-    ...calls.map(({ id, key, source }) => ({
+    ...own.map(({ id, key, source }) => ({
       id: askId(run, id as string),
       run,
       call: source as CallRef,
@@ -66,13 +67,17 @@ function asksOf({ config: { run }, snapshot: { approval, asks = [] }, tasks }: R
     })),
     ...asks.map(({ id, run, call, taskKey }) => ({ id, run, call, taskKey })),
   ];
-  return [...all.filter(isApproval), ...all.filter((ask) => !isApproval(ask))].slice(0, MAX_ASKS);
+  // One that gave up its place to a later one would read as ended, and the caller would drop it.
+  const isShown = ({ id }: Ask): number => Number(!!state.toldParent?.ids.includes(id));
+  const calls = all.filter((ask) => !isApproval(ask)).sort((a, b) => isShown(b) - isShown(a));
+  return [...all.filter(isApproval), ...calls.slice(0, MAX_CALLS)];
 }
 
-const idsOf = (asks: Ask[]): string => asks.map(({ id }) => id).join();
+const idsOf = (asks: Ask[]): string[] => asks.map(({ id }) => id).sort();
 
 export function isParentUpToDate(run: RunContext): boolean {
-  return idsOf(asksOf(run)) === (run.state.toldParent ?? '');
+  const { ids = [], isUnconfirmed } = run.state.toldParent ?? {};
+  return !isUnconfirmed && String(ids) === String(idsOf(asksOf(run)));
 }
 
 /** A sub-agent's side. Never returns. */
@@ -81,10 +86,14 @@ export async function keepParentTold(run: RunContext): Promise<never> {
   for (;;) {
     await condition(() => !isParentUpToDate(run));
     const news = { version: run.journal.seal(), asks: asksOf(run), decided: { ...state.decided } };
+    const ids = idsOf(news.asks);
     // Where continue-as-new cuts the activity off, it is not known what the parent has heard.
-    state.toldParent = 'unknown';
-    await run.activities.call('tellParent', news, { summary: 'tell parent' });
-    state.toldParent = idsOf(news.asks);
+    state.toldParent = { ids, isUnconfirmed: true };
+    // The loop outlives a failure, since the run's ending waits for it.
+    await run.activities
+      .call('tellParent', news, { summary: 'tell parent' })
+      .catch((error: unknown) => run.stop('failed', failureOf(error)));
+    state.toldParent = { ids };
     for (const id of Object.keys(news.decided)) delete state.decided?.[id];
   }
 }

@@ -121,8 +121,8 @@ export async function finish(run: RunContext): Promise<void> {
 }
 
 async function reportEnding(run: RunContext): Promise<void> {
-  // How its last approval was decided comes first. News that cannot be sent has stopped the run.
-  await condition(() => isParentUpToDate(run) || !!run.period.stop);
+  // How its last approval was decided comes first.
+  await condition(() => isParentUpToDate(run));
   await run.activities.call('reportToParent', {}, { summary: 'report to parent' });
 }
 

@@ -20,7 +20,7 @@ export interface RunState {
   /** Its own status, while an approval has it show `needs_approval`, and since when. */
   held?: { status: RunStatus; since: number };
   /** Of a sub-agent: the asks that its parent knows of, and the decisions that it does not. */
-  toldParent?: string;
+  toldParent?: { ids: string[]; isUnconfirmed?: boolean };
   decided?: AgentNews['decided'];
   inbox: Inbox;
   journal: { nextBatch: number; nextEventId: number; taskBatches?: number[] };
@@ -56,7 +56,7 @@ export function stateFrom(config: RunConfig, { last, tasks, wasCutOff }: StoredR
     snapshot,
     stint: wasTerminated ? afterTermination(wasCutOff) : {},
     allowance: { turnsUsed: 0, since: Date.now() },
-    toldParent: wasTerminated ? 'unknown' : undefined,
+    toldParent: wasTerminated ? { ids: [], isUnconfirmed: true } : undefined,
     // The end of a run stops whatever its tasks left.
     tasks: tasks.map((task) => taskFrom({ ...task, leftProcesses: undefined })),
     inbox: {
