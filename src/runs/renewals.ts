@@ -7,6 +7,7 @@ import { KeyedMutex } from '../support/keyed-mutex.js';
 import { maskFor } from '../support/mask.js';
 import { checkFreeOfSecrets, checkVault, TOKEN_USERNAME } from './credentials.js';
 import type { RunDependencies } from './dependencies.js';
+import { descendantRuns } from './descendants.js';
 import { RequestError } from './errors.js';
 import type { Outbox } from './outbox.js';
 
@@ -70,11 +71,18 @@ export class Renewals {
       if (!/^https?:/.test(git?.url ?? ''))
         throw new RequestError('invalid_request', 'gitToken: needs a run whose workspace.git.url is http or https');
     } else if (Object.keys(request.secrets ?? {}).length === 0) return;
-    await this.#change(record, (held) => afterPut(held, request));
+    await this.#changeInTree(record, (held) => afterPut(held, request));
   }
 
   repeatCreate(record: RunRecord, credentials: Credentials): Promise<void> {
-    return this.#change(record, (held) => afterCreate(held, credentials));
+    return this.#changeInTree(record, (held) => afterCreate(held, credentials));
+  }
+
+  /** Sub-agents have copies. */
+  async #changeInTree(record: RunRecord, change: Change): Promise<void> {
+    await this.#change(record, change);
+    const below = await descendantRuns({ record, data: this.#catalog.dataOf(record.config.run) });
+    for (const each of below) await this.#change(each.record, change);
   }
 
   async #change(record: RunRecord, change: Change): Promise<void> {

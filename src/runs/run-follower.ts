@@ -8,6 +8,7 @@ import type { OpenRun } from '../store/catalog.js';
 import type { RunStore } from '../store/run-store.js';
 import { withTimeout } from '../support/repeat.js';
 import type { RunDependencies } from './dependencies.js';
+import { ownerOf } from './descendants.js';
 import { eventsOf } from './event-stream.js';
 import { findTask, type RunReader } from './run-reader.js';
 import { RunWatches, type Sight } from './run-watch.js';
@@ -48,11 +49,13 @@ export class RunFollower {
 
   /** Waits up to `wait` seconds for there to be any. */
   async taskOutput(
-    { data }: OpenRun,
-    idOrName: string,
+    run: OpenRun,
+    givenId: string,
     { offset, wait = 0 }: { offset: number; wait?: number },
     signal: AbortSignal,
   ): Promise<Output> {
+    const { owner, ownId: idOrName } = await ownerOf(run, givenId);
+    const { data } = owner;
     // Status first: a task that reads as ended has all of its output.
     let task = await findTask(data, idOrName);
     if (!wait || !isLive(task)) return this.#output(data, task, offset);

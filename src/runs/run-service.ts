@@ -147,7 +147,7 @@ export class RunService {
   }
 
   async replaceCredentials(run: OpenRun, request: ReplaceCredentials): Promise<void> {
-    for (const { record } of [run, ...(await descendantRuns(run))]) await this.#renewals.put(record, request);
+    await this.#renewals.put(run.record, request);
     await this.#checkStillThere(run);
   }
 
@@ -155,7 +155,7 @@ export class RunService {
     const { owner, ownId } = await ownerOf(run, givenId);
     const task = await this.read.task(owner, ownId);
     if (isLive(task)) await new Executions(this.deps, owner.record).signal('killTask', { id: task.id });
-    return task;
+    return ownId === givenId ? task : { ...task, id: givenId };
   }
 
   /** A run stops its own tasks. But a message may have continued a sub-agent whose task has ended. */
