@@ -39,9 +39,9 @@ export class CheckpointTaker {
       const { messages: _, ...untold } = input;
       await data.create(`checkpoints/${turn}`, { turn, at, head, untold, batch, running, save });
     } else {
-      // With a save, the start no longer depends on a remote.
-      const start = await data.find('checkpoints/0');
-      if (start && !start.save && !running) await data.write('checkpoints/0', { ...start, save });
+      // With a save, the start no longer depends on a remote. But a setup may have changed it, and ended, by now.
+      const [start, { setup }] = await Promise.all([data.find('checkpoints/0'), data.read('spec')]);
+      if (start && !start.save && !setup) await data.write('checkpoints/0', { ...start, save });
     }
     await removeIfDeleted(data);
   }
