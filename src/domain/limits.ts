@@ -1,6 +1,7 @@
 import type { Limits } from '../contract/requests.js';
 import type { RunError, Usage } from '../contract/responses.js';
 import { totalTokens } from './usage.js';
+
 export function limitReached(code: RunError['code'], limit: string, value: number): RunError {
   return { code, message: `The run reached limits.${limit} (${value}). A message with higher limits continues it.` };
 }

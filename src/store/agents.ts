@@ -11,7 +11,7 @@ import { latestBatch } from './journal.js';
 import { type AgentEntry, hashOf, RunStore } from './run-store.js';
 import { type Store, unlessDamaged } from './store.js';
 
-export type NumberedAgent = AgentEntry & { number: number };
+type NumberedAgent = AgentEntry & { number: number };
 
 /** It follows from the task, so every attempt to start a sub-agent means the same one. */
 export function agentKeyOf(parent: RunKey, taskKey: string): RunKey {
@@ -20,7 +20,7 @@ export function agentKeyOf(parent: RunKey, taskKey: string): RunKey {
 }
 
 /** Nothing for a run that is in no tree. */
-export function rootOf({ run, parent, mayStartAgents }: RunConfig): RunKey | undefined {
+function rootOf({ run, parent, mayStartAgents }: RunConfig): RunKey | undefined {
   return parent?.root ?? (mayStartAgents ? run : undefined);
 }
 

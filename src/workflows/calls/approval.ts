@@ -25,7 +25,6 @@ export async function askApproval(
   if (isAllowed || !isGuarded(run, effect)) return undefined;
   const { snapshot, period } = run;
   const id = `ap_${snapshot.turn}_${call ? call.index + 1 : 0}`;
-
   run.tasks.schedule();
   snapshot.approval = { id, call };
   run.showStatus();
@@ -37,7 +36,6 @@ export async function askApproval(
   await run.until(() => period.hasDecision || run.isDisturbed);
   const decision = period.takeDecision();
   snapshot.approval = undefined;
-
   run.record({
     type: 'approval.resolved',
     id,
