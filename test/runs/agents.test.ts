@@ -202,10 +202,74 @@ describe('one tree', () => {
       { workspace: { files: { same: 'base\n', tool: '', '.gitattributes': '* text eol=crlf\n' } } },
     );
     await root.completes();
-    const [, , early, , conflict, unchanged] = root.resultsOf('root');
+    const [, , early, , conflict, unchanged, , , merged] = root.resultsOf('root');
     expect(early).toContain('has not ended');
     expect(conflict).toMatch(/^Nothing was changed.*conflict with yours in:\nsame\n.*-base\n\+theirs/s);
     expect(unchanged).toBe('same\ntool\nours\nnew\n');
+    expect(merged).toBe('theirs\nsame\nx\n  \\0  \\r  \\n\n');
+  });
+
+  test.for([
+    ['a file where it has a folder', 'echo mine > x', 'mkdir x; echo new > x/y'],
+    ['an ignored file where it has a folder', 'echo x > .gitignore; echo mine > x', 'mkdir x; echo new > x/y'],
+    ['a link where it has a folder', 'ln -s lib x', 'mkdir x; echo new > x/y'],
+    ['a new file in a folder that it has made a file', 'echo mine > lib/mine', 'rm -r lib; echo new > lib'],
+  ])('%s is a conflict too', async ([, ours, theirs]) => {
+    const look = bash('find . | sort; grep -r "" . | sort');
+    const root = await startTree(
+      app,
+      {
+        root: [
+          [agent('child'), blocking(ours), waitFor('child')],
+          [look, merge('child'), look],
+        ],
+        child: [[bash(`echo new | tee a z; ${theirs}`)]],
+      },
+      { workspace: { files: { a: 'a\n', 'lib/f': 'f\n', z: 'z\n' } } },
+    );
+    await root.completes();
+    const [before, refusal, after] = root.resultsOf('root').slice(-3);
+    expect(after).toBe(before);
+    expect(refusal).toMatch(/^Nothing was changed.*\s(x|lib)\n/s);
+  });
+
+  test('files and folders can change places and have any name, and a secret in a name stays masked', async () => {
+    const swap = 'rm -r file lib; mkdir file; echo 1 | tee file/f lib "$KEY" "$(printf \'q"\\n\\377\')"';
+    const root = await startTree(
+      app,
+      {
+        root: [
+          [agent('child'), waitFor('child')],
+          [merge('child'), bash('cat file/f lib "$KEY" q*')],
+        ],
+        child: [[bash(swap)]],
+      },
+      { workspace: { files: { file: '', 'lib/deep/f': '' } }, secrets: { KEY: 'a-secret-value' } },
+    );
+    await root.completes();
+    expect(root.resultsOf('root').at(-1)).toBe('1\n'.repeat(4));
+    expect(JSON.stringify(root.requests.at(-1).body.messages)).not.toContain('a-secret-value');
+  });
+
+  test('a call that shows on the root stays until it is answered, however many follow', async () => {
+    const tools = [{ name: 'lookup', description: 'Looks.', inputSchema: { type: 'object' }, background: true }];
+    const shown = deferred();
+    const root = await startTree(
+      app,
+      { root: [[agent('child')]], child: [Array(21).fill(toolCall('lookup')), () => shown.promise] },
+      { approvals: 'commands', tools },
+    );
+    await expect.poll(async () => (await root.get()).pendingCalls.length).toBe(20);
+    shown.resolve([bash('true')]);
+    await root.reaches('needs_approval');
+    const { pendingCalls, pendingApprovals } = await root.get();
+    expect(pendingCalls).toHaveLength(20);
+    const [{ taskId }] = pendingCalls;
+    expect(await app.client.killTask(root.id, taskId)).toMatchObject({ id: taskId });
+    expect((await app.fetch(`/v1/runs/${root.id}/tasks/${taskId}/output`)).status).toBe(200);
+    await app.client.decide(root.id, pendingApprovals[0].id, { approve: true });
+    await app.client.serveTools(root.id, { lookup: () => 'Found.' });
+    await root.completes();
   });
 
   test('ignored files and the home folder are copied, and not shared', async () => {
@@ -244,20 +308,29 @@ describe('one tree', () => {
     expect((await root.get()).usage).toEqual(usage);
   });
 
-  test('a sub-agent can be read and messaged, and one that is deleted or terminated ends its task', async () => {
+  test('a sub-agent can be read and messaged, gets renewed secrets, and one that is deleted or terminated ends its task', async () => {
     const looked = deferred();
     const held = [say('Half way.'), toolCall('set_timer', { seconds: 600 })];
-    const root = await startTree(app, {
-      root: [[agent('a'), agent('b')], () => looked.promise],
-      a: [held, [waitFor('bg_0001')]],
-      b: [held, [waitFor('bg_0001')]],
-    });
+    const request = { id: 'messaged', secrets: { KEY: 'the-first' } };
+    const root = await startTree(
+      app,
+      {
+        root: [[agent('a'), agent('b')], () => looked.promise],
+        a: [held, [waitFor('bg_0001')], [bash('echo ${#KEY}')]],
+        b: [held, [waitFor('bg_0001')]],
+      },
+      request,
+    );
     const [a, b] = await Promise.all(['a', 'b'].map((name) => childOf(root, name)));
     await expect.poll(() => root.requestsOf('a').length + root.requestsOf('b').length).toBe(4);
     looked.resolve([toolCall('check_background', { task_id: 'a' })]);
     await expect.poll(() => root.resultsOf('root')[2]).toContain('Half way.');
+    const { model } = await root.get();
+    const repeat = { ...request, prompt: 'root', model, limits: { maxAgents: 5 }, secrets: { KEY: 'the-renewed' } };
+    await app.client.createRun(repeat);
     await a.say('A word.', { interrupt: true });
-    await expect.poll(() => root.requestsOf('a').at(-1).texts.join()).toContain('A word.');
+    await expect.poll(() => root.resultsOf('a')).toContain('11\n');
+    expect(root.requestsOf('a')[2].texts).toContain('A word.');
 
     await app.client.deleteRun(a.id);
     await temporal.workflow.getHandle((await b.get()).workflowId).terminate();
