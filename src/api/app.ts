@@ -1,4 +1,3 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
 import { createRoute, OpenAPIHono } from '@hono/zod-openapi';
 import type { MiddlewareHandler } from 'hono';
 import { HTTPException } from 'hono/http-exception';
@@ -7,13 +6,16 @@ import { z } from 'zod';
 import { describeIssues } from '../contract/issues.js';
 import { RequestError } from '../runs/errors.js';
 import type { RunService } from '../runs/run-service.js';
+import type { Tokens } from '../runs/tokens.js';
 import { clip } from '../support/text.js';
 import { VERSION } from '../support/version.js';
+import { identify } from './access.js';
 import { limitBodies } from './limit-bodies.js';
 import { addConversationRoutes } from './routes/conversation.js';
 import { errorResponses, json } from './routes/describe.js';
 import { addRunRoutes } from './routes/runs.js';
 import { addTaskRoutes } from './routes/tasks.js';
+import { addTokenRoutes } from './routes/tokens.js';
 import { addUploadRoutes } from './routes/uploads.js';
 import { addWorkspaceRoutes } from './routes/workspace.js';
 import { STATUS_OF } from './statuses.js';
@@ -27,18 +29,6 @@ const health = createRoute({
   responses: { 200: json(z.object({ status: z.literal('ok') }), 'They can.'), ...errorResponses },
 });
 
-function requireToken(token: string): MiddlewareHandler {
-  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
-  return async (c, next) => {
-    const [, given = ''] = /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '') ?? [];
-    if (!timingSafeEqual(digest(given), digest(token))) {
-      c.header('www-authenticate', 'Bearer');
-      throw new RequestError('unauthorized', 'Send the API token as "Authorization: Bearer TOKEN".');
-    }
-    await next();
-  };
-}
-
 /** Every body is JSON, also when `curl -d` calls it a form. */
 const bodiesAreJson: MiddlewareHandler = async (c, next) => {
   c.req.raw.headers.set('content-type', 'application/json');
@@ -46,7 +36,7 @@ const bodiesAreJson: MiddlewareHandler = async (c, next) => {
   c.res.headers.set('x-content-type-options', 'nosniff');
 };
 
-export function createApp(runs: RunService, token: string, log: Logger): OpenAPIHono {
+export function createApp(runs: RunService, tokens: Tokens, log: Logger): OpenAPIHono {
   const app = new OpenAPIHono({
     defaultHook(result) {
       if (!result.success) throw new RequestError('invalid_request', describeIssues(result.error));
@@ -58,6 +48,7 @@ export function createApp(runs: RunService, token: string, log: Logger): OpenAPI
         ? new RequestError('invalid_request', err.message)
         : await runs.read.explain(err);
     if (STATUS_OF[code] >= 500) log.error({ err, path: c.req.path }, 'a request failed');
+    if (code === 'unauthorized') c.header('www-authenticate', 'Bearer');
     if (code === 'too_many_requests') c.header('retry-after', '5');
     return c.json({ error: { code, message } }, STATUS_OF[code]);
   });
@@ -67,13 +58,16 @@ export function createApp(runs: RunService, token: string, log: Logger): OpenAPI
       404,
     ),
   );
-  app.use('/v1/*', requireToken(token));
+  app.use('/v1/*', identify(tokens));
   // Ahead of what would read its body whole.
   addUploadRoutes(app, runs);
   app.use('/v1/*', limitBodies(), bodiesAreJson);
+  app.use('/sign-in', bodiesAreJson);
 
   for (const addRoutes of [addRunRoutes, addConversationRoutes, addTaskRoutes, addWorkspaceRoutes])
     addRoutes(app, runs, log);
+
+  addTokenRoutes(app, tokens);
 
   app.openapi(health, async (c) => {
     await runs.checkHealth();

@@ -165,6 +165,16 @@ function addRunCommands(program: Command): void {
     (await runs()).applyCommand(id, options),
   );
 
+  program.commandsGroup('Sharing:');
+  client('token [name]', 'make a token, and a link that opens the page with it')
+    .option('--scope <scopes>', 'any of read, steer, approve, answer and create, with commas; default: read', each)
+    .option('--run <run-id>', 'only for this run and its sub-agents')
+    .option('--days <count>', 'until it expires; default: 30', positive)
+    .option('--list', 'list the tokens')
+    .option('--revoke <token-id>', 'end a token, and its open streams')
+    .addOption(json)
+    .action(async (name, options) => (await import('./tokens.js')).tokenCommand(name, options));
+
   program.commandsGroup('Replay:');
   client('export <run-id>', "print a run's Temporal histories as JSON").action(async (id, options) =>
     (await runs()).exportCommand(id, options),

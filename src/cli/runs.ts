@@ -146,6 +146,7 @@ export async function showCommand(id: string, options: ConnectOptions): Promise<
       .join(', '),
     output: run.output !== null && JSON.stringify(run.output),
     usage: formatUsage(run.usage),
+    page: run.url,
     temporal: run.temporalUrl,
   });
   const sections = [

@@ -8,7 +8,7 @@ import { runUntilStopped, showProgress } from './stopping.js';
 export function serveCommand(flags: ServerFlags): Promise<never> {
   return runUntilStopped(async (lifetime, stopping) => {
     const settings = settingsWithFlags(flags);
-    const { url, token, isSandboxed } = await serve(settings, lifetime, showProgress);
+    const { url, publicUrl, signInUrl, token, isSandboxed } = await serve(settings, lifetime, showProgress);
     const dataDir = realpathSync(settings.MEANWHILE_DATA_DIR);
     lifetime.defer(() => withdraw(dataDir));
     try {
@@ -18,6 +18,8 @@ export function serveCommand(flags: ServerFlags): Promise<never> {
     }
     const lines = [
       `Meanwhile is listening on ${url}`,
+      // Anything else may be a log.
+      `  page:        ${process.stdout.isTTY ? `${signInUrl()}  (signs you in, once)` : publicUrl}`,
       `  token:       ${settings.MEANWHILE_API_TOKEN ? 'MEANWHILE_API_TOKEN' : tokenFile(settings)}`,
       !settings.TEMPORAL_ADDRESS &&
         `  Temporal UI: http://127.0.0.1:${settings.MEANWHILE_TEMPORAL_PORT + UI_PORT_OFFSET}`,

@@ -140,11 +140,7 @@ class Watch {
 }
 
 /** Shows the run until it ends, or at a terminal until the person leaves. Returns the exit code for its last end. */
-export async function watchRun(
-  client: MeanwhileClient,
-  { id, temporalUrl }: Run,
-  options: WatchOptions,
-): Promise<number> {
-  const { status } = await new Watch(client, id, options).untilLeft(temporalUrl ? `${id}  ${temporalUrl}` : id);
+export async function watchRun(client: MeanwhileClient, { id, url }: Run, options: WatchOptions): Promise<number> {
+  const { status } = await new Watch(client, id, options).untilLeft(url ? `${id}  ${url}` : id);
   return status === 'completed' || status === 'cancelled' ? EXIT[status] : EXIT.failed;
 }

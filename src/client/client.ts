@@ -11,6 +11,7 @@ import type {
 } from '../contract/requests.js';
 import type { Checkpoint, Page, Run, RunStatus, Task, TaskStatus, TranscriptMessage } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
+import type { CreateToken, NewToken, Rights, Token } from '../contract/tokens.js';
 import { MeanwhileError } from './error.js';
 import { serveTools, type ToolHandlers } from './serve-tools.js';
 
@@ -121,7 +122,8 @@ export class MeanwhileClient {
           ?.pipeThrough(new TextDecoderStream())
           .pipeThrough(new EventSourceParserStream()) ?? []) {
           const event = JSON.parse(data) as RunEvent;
-          if (event.type === 'stream.error') throw new MeanwhileError(500, event.code, event.message);
+          if (event.type === 'stream.error')
+            throw new MeanwhileError(event.code === 'unauthorized' ? 401 : 500, event.code, event.message);
           if ('id' in event) lastId = event.id;
           if (event.type === 'text.delta') turnWithText = event.turn;
           else if (event.type === 'text.reset' || event.type === 'model.reply') turnWithText = undefined;
@@ -223,6 +225,28 @@ export class MeanwhileClient {
 
   async deleteRun(id: string): Promise<void> {
     await this.#send(runPath(id), {}, { method: 'DELETE' });
+  }
+
+  /** What this client's own token may do. */
+  currentToken(): Promise<Rights> {
+    return this.#get('/v1/tokens/current');
+  }
+
+  createToken(request: CreateToken): Promise<NewToken> {
+    return this.#post('/v1/tokens', request);
+  }
+
+  async listTokens(): Promise<Token[]> {
+    return (await this.#get<Page<Token>>('/v1/tokens')).data;
+  }
+
+  async revokeToken(id: string): Promise<void> {
+    await this.#send(`/v1/tokens/${encodeURIComponent(id)}`, {}, { method: 'DELETE' });
+  }
+
+  /** Trades the code of a sign-in link for a token. It needs none itself. */
+  signIn(code: string): Promise<NewToken> {
+    return this.#post('/sign-in', { code });
   }
 
   async #get<T>(path: string, query: Query = {}, signal?: AbortSignal): Promise<T> {

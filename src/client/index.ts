@@ -27,6 +27,7 @@ export type {
   Verification,
 } from '../contract/responses.js';
 export { hasEnded, isLive } from '../contract/status.js';
+export type { CreateToken, NewToken, Rights, Scope, Token } from '../contract/tokens.js';
 export { type ClientOptions, type EventOptions, type ListOptions, MeanwhileClient, type TaskOutput } from './client.js';
 export { MeanwhileError } from './error.js';
 export type { ToolHandler, ToolHandlers } from './serve-tools.js';

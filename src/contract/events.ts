@@ -4,6 +4,7 @@ import { Approval, PendingCall, RunError, RunStatus, Task, Usage, Verification }
 const durable = z.object({ id: z.int().describe('Counts up from 1 in each run.'), at: z.iso.datetime() });
 const turn = z.int();
 const spent = Usage.optional().describe('What the call is known to have used.');
+const by = z.string().optional().describe('The name of the token that gave it.');
 const images = z
   .array(z.object({ ref: z.string(), mediaType: z.string(), width: z.int(), height: z.int() }))
   .optional()
@@ -18,7 +19,7 @@ const DurableEvent = z.discriminatedUnion('type', [
     error: RunError.nullable(),
     usage: Usage,
   }),
-  durable.extend({ type: z.literal('user.message'), messageId: z.string(), text: z.string(), images }),
+  durable.extend({ type: z.literal('user.message'), messageId: z.string(), text: z.string(), images, by }),
   durable.extend({ type: z.literal('model.started'), turn }),
   durable.extend({ type: z.literal('model.reply'), turn, text: z.string(), stopReason: z.string(), usage: Usage }),
   durable.extend({
@@ -54,6 +55,7 @@ const DurableEvent = z.discriminatedUnion('type', [
     type: z.literal('approval.resolved'),
     approvalId: z.string(),
     outcome: z.enum(['approved', 'denied', 'withdrawn']),
+    by,
   }),
   durable.extend({ type: z.literal('verification.updated'), verification: Verification }),
 ]);

@@ -47,6 +47,8 @@ export interface RunConfig {
   /** It has MCP servers. While one that is a program lives on its runner, the run does not leave that. */
   mcp?: { hasPrograms: boolean };
   hasPrice?: boolean;
+  /** For links to its page. */
+  serverUrl?: string;
   mayStartAgents?: boolean;
   /** Of a sub-agent. */
   parent?: ParentLink;

@@ -46,6 +46,8 @@ export interface Ending {
   isCut?: boolean;
   /** Of a sub-agent, with its own sub-agents. */
   usage?: Usage;
+  /** The name of the token that answered. It stays in the store. */
+  by?: string;
   leftProcesses?: boolean;
   /** Of the subfolders that it worked in. */
   instructions?: StoredInstructions[];

@@ -41,12 +41,13 @@ export function newRecord(
   previews: boolean,
   policy: RunPolicy,
 ): Pick<RunRecord, 'createdAt' | 'summary' | 'previews' | 'model' | 'workflowId'> & {
-  config: Pick<RunConfig, 'prompt' | 'run' | 'placementQueue' | 'limits' | 'hasPrice' | 'tuning'>;
+  config: Pick<RunConfig, 'prompt' | 'run' | 'serverUrl' | 'placementQueue' | 'limits' | 'hasPrice' | 'tuning'>;
 } {
   return {
     config: {
       prompt: previews ? preview(prompt) : NO_PREVIEW,
       run: { id, incarnation: randomBytes(8).toString('hex') },
+      serverUrl: policy.serverUrl,
       placementQueue: policy.placementQueue,
       limits,
       hasPrice: hasPrice(model, policy.prices),

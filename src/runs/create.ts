@@ -17,6 +17,7 @@ import { RequestError } from './errors.js';
 import { checkImages, putImages } from './given-images.js';
 import { checkGivenTools } from './given-tools.js';
 import type { Renewals } from './renewals.js';
+import type { Holder } from './tokens.js';
 
 export function checkCostLimit(limits: Limits | undefined, model: string, policy: RunPolicy): void {
   if (limits?.maxCostUsd === undefined || hasPrice(model, policy.prices)) return;
@@ -120,6 +121,7 @@ function specOf(request: CreateRun, { model, previews, config }: RunRecord, mask
 
 export async function createRun(
   given: CreateRun,
+  by: Holder,
   parts: Registry & { renewals: Renewals },
   deps: RunDependencies,
 ): Promise<Added> {
@@ -127,7 +129,7 @@ export async function createRun(
   const mask = maskFor(Object.values(credentials?.secrets ?? {}));
   const record = await recordFor(request, mask, deps.policy);
   const renewIfRepeated = async (added: Added): Promise<Added> => {
-    if (credentials && !added.isNew) await parts.renewals.repeatCreate(added.record, credentials);
+    if (credentials && !added.isNew && by.isAdmin) await parts.renewals.repeatCreate(added.record, credentials);
     return added;
   };
   const existing = request.id && (await parts.catalog.find(request.id));
@@ -141,7 +143,7 @@ export async function createRun(
   const copy = upload ? (data: RunStore): Promise<void> => takeUpload(upload, data) : undefined;
   async function write(data: RunStore): Promise<void> {
     const sealed = credentials && deps.vault.seal(data, credentials);
-    const message = { id: '', text: mask(request.prompt), images: await putImages(data, images) };
+    const message = { id: '', text: mask(request.prompt), images: await putImages(data, images), by: by.name };
     const startsFromSource = deps.policy.tuning.takesCheckpoints && !workspace.path;
     await Promise.all([
       data.write('spec', { ...specOf(request, record, mask), sealed }),

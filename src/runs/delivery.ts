@@ -25,7 +25,7 @@ export async function deliver(deps: RunDependencies, record: RunRecord): Promise
   if (messages) await executions.signalWithStart('userMessage', messages);
   const id = snapshot?.approval?.id;
   const decision = id && (await data.find(`decisions/${id}`));
-  if (decision) await executions.signal('approval', { id, ...decision });
+  if (decision) await executions.signal('approval', { id, approve: decision.approve, reason: decision.reason });
 }
 
 /** After a crash or an outage, when it is not known which of the caller's answers have been sent. */

@@ -11,6 +11,7 @@ import type { WorkspaceAccess } from './workspace-access.js';
 export interface RunPolicy {
   taskQueue: string;
   placementQueue: string;
+  serverUrl: string;
   defaultModel: string;
   prices: Prices;
   previews: boolean;
@@ -26,6 +27,7 @@ export type Signalling = Pick<RunDependencies, 'store' | 'temporal'> & { policy:
 export interface RunDependencies extends Services {
   policy: RunPolicy;
   temporal: Client;
+  serverUrl: string;
   temporalUrl(workflowId: string): string | null;
   workspaces: WorkspaceAccess;
   disk: Disk;

@@ -1,8 +1,10 @@
 import type { DurableEvent } from '../contract/events.js';
+import { readAskId } from '../domain/agents.js';
 import type { JournalEvent } from '../domain/journal.js';
 import type { StoredImage } from '../domain/results.js';
 import { NO_USAGE } from '../domain/usage.js';
 import { spokenText } from '../model/spoken-text.js';
+import { Catalog } from '../store/catalog.js';
 import type { RunStore } from '../store/run-store.js';
 import { getEntry, getToolUse, isImage, renderResult } from '../store/transcript.js';
 import { readCall } from '../tools/stored-calls.js';
@@ -16,6 +18,13 @@ function listed(images: StoredImage[]): Pick<Extract<DurableEvent, { type: 'user
   return { images: images.map(({ ref, mediaType, width, height }) => ({ ref, mediaType, width, height })) };
 }
 
+async function whoDecided(data: RunStore, id: string): Promise<string | undefined> {
+  const { runId, ownId = id } = readAskId(id) ?? {};
+  const catalog = new Catalog(data.store);
+  const run = runId ? (await catalog.find(runId))?.config.run : data.run;
+  return run && (await catalog.dataOf(run).find(`decisions/${ownId}`))?.by;
+}
+
 /** The journal holds references; a listener gets what they refer to. */
 export async function expandEvent(data: RunStore, event: JournalEvent): Promise<Body<DurableEvent>> {
   switch (event.type) {
@@ -24,8 +33,8 @@ export async function expandEvent(data: RunStore, event: JournalEvent): Promise<
       return { type, status, result: await resultText(data, lastText), error, usage };
     }
     case 'user.message': {
-      const { id, text, images = [] } = await data.read(`messages/${event.seq}`);
-      return { type: event.type, messageId: id || 'prompt', text, ...listed(images) };
+      const { id, text, images = [], by } = await data.read(`messages/${event.seq}`);
+      return { type: event.type, messageId: id || 'prompt', text, ...listed(images), by };
     }
     case 'model.reply': {
       const reply = await getEntry(data, event.reply);
@@ -62,7 +71,12 @@ export async function expandEvent(data: RunStore, event: JournalEvent): Promise<
     case 'approval.requested':
       return { type: event.type, approval: await viewOfApproval(data, event) };
     case 'approval.resolved':
-      return { type: event.type, approvalId: event.id, outcome: event.outcome };
+      return {
+        type: event.type,
+        approvalId: event.id,
+        outcome: event.outcome,
+        by: event.outcome === 'withdrawn' ? undefined : await whoDecided(data, event.id),
+      };
     default:
       return event as Body<DurableEvent>;
   }

@@ -66,6 +66,7 @@ async function nextEntryAndStart(
 export async function forkRun(
   parent: OpenRun,
   request: ForkRun,
+  by: string,
   parts: Registry,
   deps: RunDependencies,
 ): Promise<Added> {
@@ -125,6 +126,6 @@ export async function forkRun(
     // A delete that is under way may have taken a part that is not needed in every run.
     if (!(await parts.catalog.has(parent.data.run))) throw new RunDeleted(parent.data.run.id);
   }
-  const write = (data: RunStore): Promise<void> => data.write('messages/1', { id: '', text: prompt });
+  const write = (data: RunStore): Promise<void> => data.write('messages/1', { id: '', text: prompt, by });
   return addRun(record, { copy, write }, parts, deps);
 }

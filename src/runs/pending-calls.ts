@@ -43,12 +43,21 @@ export async function pendingCalls(
   return mapInGroups([...own, ...forwarded], ({ id, call }) => viewOfCall(data, id, call));
 }
 
-export function signalOf({ run }: RunStore, { key, id }: TaskRecord, ending: Ending): Signals['taskEnded'] {
+export function signalOf(
+  { run }: RunStore,
+  { key, id }: TaskRecord,
+  { by: _, ...ending }: Ending,
+): Signals['taskEnded'] {
   return { incarnation: run.incarnation, key, task: id ?? key, ...ending };
 }
 
 /** Returns the task's ending, which is this result, now or from before. Any other is a conflict. */
-export async function storeResult(data: RunStore, task: TaskRecord, result: TaskResult, mask: Mask): Promise<Ending> {
+export async function storeResult(
+  data: RunStore,
+  task: TaskRecord,
+  result: TaskResult & { by: string },
+  mask: Mask,
+): Promise<Ending> {
   const conflict = (why: string): RequestError => new RequestError('conflict', `${task.id} ${why}.`);
   if (!isAnsweredByCaller(task)) throw conflict(`is a ${task.kind ?? 'command'} task, which takes no result`);
   if (task.status === 'queued') throw conflict(`has not been asked yet: it comes after ${task.after?.join(', ')}`);
@@ -59,6 +68,7 @@ export async function storeResult(data: RunStore, task: TaskRecord, result: Task
     status,
     startedAt: task.startedAt,
     endedAt: Date.now(),
+    by: result.by,
     ...(await storeOutput(data, mask(text))),
   };
   if (isLive(task) && (await data.create(`call-endings/${task.key}`, own))) return own;

@@ -8,7 +8,7 @@ import { MissingEntryError } from '../store/store.js';
 import { descendantRuns } from './descendants.js';
 import { areListsBuilt } from './list-migration.js';
 import { readStanding, type Standing } from './standing.js';
-import { viewOfRun } from './views.js';
+import { type Links, viewOfRun } from './views.js';
 
 const READS_AT_ONCE = 32;
 /** Entries come before their record. By then a run that was being created has been, or never will be. */
@@ -39,7 +39,7 @@ async function take<T>(items: AsyncIterator<T>, count: number): Promise<T[]> {
 export class RunList {
   constructor(
     private readonly catalog: Catalog,
-    private readonly deps: { log: Logger; temporalUrl(workflowId: string): string | null },
+    private readonly deps: Links & { log: Logger },
   ) {}
 
   async page(query: ListQuery, signal: AbortSignal): Promise<Page<Run>> {
@@ -97,7 +97,7 @@ export class RunList {
   async #view(record: RunRecord, { entries }: Candidate, { status }: Filter): Promise<Run | undefined> {
     const data = this.catalog.dataOf(record.config.run);
     const standing = await readStanding(data);
-    const run = await viewOfRun(data, record, standing.shown, this.deps.temporalUrl(record.workflowId));
+    const run = await viewOfRun(data, record, standing.shown, this.deps);
     if (!status || run.status === status) return run;
     if (entries.length > 0) await this.#mend(() => this.#relist(record, status, standing));
     return undefined;
@@ -108,7 +108,7 @@ export class RunList {
     if (!(await this.catalog.has(record.config.run))) return undefined;
     await this.#mend(() => this.catalog.lists.announceDamage(record));
     if (status !== 'failed') return undefined;
-    const bare = await viewOfRun(this.catalog.dataOf(record.config.run), record, undefined, null);
+    const bare = await viewOfRun(this.catalog.dataOf(record.config.run), record, undefined, this.deps);
     return { ...bare, status, error: { code: 'store_entry_missing', message } };
   }
 

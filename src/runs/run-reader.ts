@@ -49,7 +49,7 @@ export class RunReader {
 
   async view({ record, data }: OpenRun, known?: Batch): Promise<Run> {
     const batch = await withPendingInput(data, await latestBatch(data, known));
-    return viewOfRun(data, record, batch, this.deps.temporalUrl(record.workflowId));
+    return viewOfRun(data, record, batch, this.deps);
   }
 
   /** What to answer for an error. Entries are missing too where a delete has overtaken the request. */

@@ -10,6 +10,7 @@ import {
 } from '../contract/requests.js';
 import type { Task } from '../contract/responses.js';
 import { hasEnded, isLive } from '../contract/status.js';
+import { DEFAULT_LIMITS } from '../domain/run-config.js';
 import type { Ending } from '../domain/tasks.js';
 import { Catalog, type OpenRun, type RunRecord } from '../store/catalog.js';
 import { latestBatch } from '../store/journal.js';
@@ -19,6 +20,7 @@ import { unlessDamaged } from '../store/store.js';
 import { isDiskFull } from '../support/errors.js';
 import { type Mask, maskFor } from '../support/mask.js';
 import { clip } from '../support/text.js';
+import { checkMaySetLimits, checkMayStartFrom } from './admin-only.js';
 import { Capacity } from './capacity.js';
 import { checkAgentLimit, checkCostLimit, createRun } from './create.js';
 import { deliverCancel } from './delivery.js';
@@ -35,6 +37,7 @@ import { Renewals } from './renewals.js';
 import { RunFollower } from './run-follower.js';
 import { findTask, RunReader } from './run-reader.js';
 import { TerminatedRuns } from './terminated-runs.js';
+import type { Holder } from './tokens.js';
 import { Uploads } from './uploads.js';
 
 const ORDERLY_STOP_SECONDS = 10;
@@ -64,28 +67,31 @@ export class RunService {
   }
 
   /** `isNew` is false where the same request was made before. */
-  async create(request: CreateRun): Promise<{ run: OpenRun; isNew: boolean }> {
+  async create(request: CreateRun, by: Holder): Promise<{ run: OpenRun; isNew: boolean }> {
+    checkMayStartFrom(by, request.workspace);
     const parts = { catalog: this.#catalog, outbox: this.#outbox, capacity: this.#capacity, renewals: this.#renewals };
-    const { record, isNew } = await createRun(request, parts, this.deps);
+    const { record, isNew } = await createRun(request, by, parts, this.deps);
     return { run: this.read.of(record), isNew };
   }
 
-  async fork(parent: OpenRun, request: ForkRun): Promise<{ run: OpenRun; isNew: boolean }> {
+  async fork(parent: OpenRun, request: ForkRun, by: Holder): Promise<{ run: OpenRun; isNew: boolean }> {
     const parts = { catalog: this.#catalog, outbox: this.#outbox, capacity: this.#capacity };
-    const { record, isNew } = await forkRun(parent, request, parts, this.deps);
+    const { record, isNew } = await forkRun(parent, request, by.name, parts, this.deps);
     return { run: this.read.of(record), isNew };
   }
 
   /** Messages are numbered by conditional writes, so concurrent senders agree on their order and on repeats. */
-  async sendMessage({ record, data }: OpenRun, request: SendMessage): Promise<string> {
+  async sendMessage({ record, data }: OpenRun, request: SendMessage, by: Holder): Promise<string> {
     checkCostLimit(request.limits, record.model, this.deps.policy);
     checkAgentLimit(request.limits, record.config);
+    const snapshot = (await latestBatch(data))?.snapshot;
+    checkMaySetLimits(by, request.limits, snapshot?.limits ?? { ...DEFAULT_LIMITS, ...record.config.limits });
     const checked = await checkImages(request.images);
     const mask = await this.#maskOf(data);
     const images = await putImages(data, checked);
     const id = request.id ?? `msg_${randomUUID()}`;
-    const message = { ...request, text: mask(request.text), images, id, at: Date.now() };
-    const snapshot = (await latestBatch(data))?.snapshot;
+    const message = { ...request, text: mask(request.text), images, id, at: Date.now(), by: by.name };
+
     const dealtWith = Math.max(snapshot?.messagesInTranscript ?? 0, snapshot?.messagesSettled ?? 0);
     await this.#outbox.accept(data.run.id, async () => {
       for (let seq = request.id ? 1 : dealtWith + 1; ; ) {
@@ -107,12 +113,12 @@ export class RunService {
   }
 
   /** The first decision stands. The same one again is accepted. */
-  async decide(run: OpenRun, givenId: string, { approve, reason }: Decision): Promise<void> {
+  async decide(run: OpenRun, givenId: string, { approve, reason }: Decision, by: Holder): Promise<void> {
     const {
       owner: { record, data },
       ownId: id,
     } = await ownerOf(run, givenId);
-    const decision = { approve, reason: reason && (await this.#maskOf(data))(reason) };
+    const decision = { approve, reason: reason && (await this.#maskOf(data))(reason), by: by.name };
     const batch = await latestBatch(data);
     if (batch?.snapshot.approval?.id === id)
       await this.#outbox.accept(data.run.id, async () => {
@@ -127,14 +133,14 @@ export class RunService {
   }
 
   /** The first result stands. The same one again is accepted. */
-  async answer(run: OpenRun, givenId: string, result: TaskResult): Promise<string> {
+  async answer(run: OpenRun, givenId: string, result: TaskResult, by: Holder): Promise<string> {
     const {
       owner: { record, data },
       ownId: idOrName,
     } = await ownerOf(run, givenId);
     const [task, mask] = await Promise.all([findTask(data, idOrName), this.#maskOf(data)]);
     const write = async (): Promise<{ record: RunRecord; ending: Ending }> => {
-      const ending = await storeResult(data, task, result, mask);
+      const ending = await storeResult(data, task, { ...result, by: by.name }, mask);
       await this.#checkStillThere({ record, data });
       return { record, ending };
     };

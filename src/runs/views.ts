@@ -1,12 +1,13 @@
 // Turns what is stored into the run and the tasks of the public contract.
+import { pageLink } from '../contract/links.js';
 import type { Approval, Run, Task, TranscriptMessage } from '../contract/responses.js';
-import { hasEnded } from '../contract/status.js';
+import { hasEnded, isLive } from '../contract/status.js';
 import { AGENT_KIND, type ForwardedAsk, isApproval, readAskId } from '../domain/agents.js';
 import type { Ref } from '../domain/ids.js';
 import type { ApprovalRequest, Batch } from '../domain/journal.js';
 import { DEFAULT_LIMITS } from '../domain/run-config.js';
 import type { Some } from '../domain/survey.js';
-import type { TaskRecord } from '../domain/tasks.js';
+import { isAnsweredByCaller, type TaskRecord } from '../domain/tasks.js';
 import { usageAtStart } from '../domain/usage.js';
 import { agentKeyOf, agentsBelow, withUsageOf } from '../store/agents.js';
 import { wholeUsage } from '../store/attempts.js';
@@ -41,14 +42,21 @@ async function warningsOfClone(data: RunStore): Promise<string[]> {
   ];
 }
 
+export interface Links {
+  /** A worker does not know it, and uses the one under which the run was made. */
+  serverUrl?: string;
+  temporalUrl(workflowId: string): string | null;
+}
+
 /** The run as of `batch`. */
 export async function viewOfRun(
   data: RunStore,
   record: RunRecord,
   batch: Batch | undefined,
-  temporalUrl: string | null,
+  links: Links,
 ): Promise<Run> {
   const snapshot = batch?.snapshot;
+  const { serverUrl = record.config.serverUrl } = links;
   const ownUsage = snapshot ? await wholeUsage(data, snapshot) : usageAtStart(record.config);
   const approvals = [snapshot?.approval ?? [], snapshot?.asks?.filter(isApproval) ?? []].flat();
   return {
@@ -75,7 +83,8 @@ export async function viewOfRun(
     parentId: record.config.parent?.run.id ?? null,
     forkedFrom: record.forkedFrom ?? null,
     workflowId: record.workflowId,
-    temporalUrl,
+    url: serverUrl ? pageLink(serverUrl, { run: record.config.run.id }) : null,
+    temporalUrl: links.temporalUrl(record.workflowId),
     createdAt: iso(record.createdAt),
     updatedAt: iso(batch?.at ?? record.createdAt),
     endedAt: batch && hasEnded(batch.snapshot) ? iso(batch.at) : null,
@@ -111,6 +120,7 @@ export async function viewOfTask(data: RunStore, task: TaskRecord): Promise<Task
     name: task.name ?? null,
     kind: task.kind ?? 'command',
     runId: task.kind === AGENT_KIND ? agentKeyOf(data.run, task.key).id : undefined,
+    by: isAnsweredByCaller(task) && !isLive(task) ? (await data.find(`call-endings/${task.key}`))?.by : undefined,
     command: await readTaskTitle(data, task.source),
     status: task.status,
     exitCode: task.exitCode ?? null,

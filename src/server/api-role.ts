@@ -6,6 +6,7 @@ import { cutOffIfSilent } from '../api/silent-senders.js';
 import { Reporter } from '../runner/commands/reporter.js';
 import { LostRunners } from '../runner/pool/lost-runners.js';
 import type { Workspaces } from '../runner/workspace/workspaces.js';
+import { Tokens } from '../runs/tokens.js';
 import { type Host, keepDoing, type Lifetime } from './host.js';
 import { listen } from './listen.js';
 import { httpUrl, type Settings } from './settings.js';
@@ -28,7 +29,9 @@ export interface ApiOptions {
 
 export interface ApiPort {
   url: string;
-  open(host: Host, options: ApiOptions): void;
+  /** The address under which people reach it. */
+  publicUrl: string;
+  open(host: Host, options: ApiOptions): Tokens;
 }
 
 function watchLeases(host: Host): void {
@@ -47,14 +50,19 @@ export async function takeApiPort(settings: Settings, lifetime: Lifetime): Promi
   const port = await listen(http, settings.MEANWHILE_HOST, settings.MEANWHILE_PORT, 'MEANWHILE_PORT');
   const close = (): void => http.close().closeAllConnections();
   lifetime.defer(close);
+  const url = httpUrl(settings.MEANWHILE_HOST, port);
+  const publicUrl = settings.MEANWHILE_PUBLIC_URL ?? url;
   return {
-    url: httpUrl(settings.MEANWHILE_HOST, port),
+    url,
+    publicUrl,
     open(host, { token, metrics, workspaces }) {
-      const { fetch } = createApp(startRunService(host, metrics, workspaces), token, host.log);
+      const tokens = new Tokens(host.store, token, publicUrl);
+      const { fetch } = createApp(startRunService(host, publicUrl, metrics, workspaces), tokens, host.log);
       // The cleanup cuts off a refused upload after half a second, and its client then sees a reset and no answer.
       handle = getRequestListener(fetch, { autoCleanupIncoming: false });
       if (!workspaces) watchLeases(host);
       lifetime.defer(close);
+      return tokens;
     },
   };
 }

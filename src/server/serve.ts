@@ -17,6 +17,9 @@ export interface Server {
   url: string;
   token: string;
   isSandboxed: boolean;
+  publicUrl: string;
+  /** A new link that signs a browser in as the admin, once, and opens that run. */
+  signInUrl(runId?: string): string;
 }
 
 /** The API, the worker and the runner in one process, with Temporal beside it unless there is one already. */
@@ -48,6 +51,7 @@ export async function serve(given: Settings, lifetime: Lifetime, progress: (mess
   await startWorkerRole(host, lone?.handlers);
   // Before the worker stops, so that it need not wait for a command in the foreground.
   if (lone) lifetime.defer(lone.runner.stop);
-  api.open(host, { token, metrics, workspaces: lone?.runner.workspaces });
-  return { url: api.url, token, isSandboxed: runnerOptions.sandbox.isOn };
+  const tokens = api.open(host, { token, metrics, workspaces: lone?.runner.workspaces });
+  const signInUrl = (runId?: string): string => tokens.newSignInLink(runId);
+  return { url: api.url, publicUrl: api.publicUrl, signInUrl, token, isSandboxed: runnerOptions.sandbox.isOn };
 }

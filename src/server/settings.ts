@@ -34,6 +34,7 @@ export const Variables = z.object({
   MEANWHILE_HOST: z.string().default('127.0.0.1'),
   MEANWHILE_PORT: port.default(8787),
   MEANWHILE_URL: z.url().optional(),
+  MEANWHILE_PUBLIC_URL: z.url({ protocol: /^https?$/ }).optional(),
   MEANWHILE_DATA_DIR: z.string().default('.meanwhile'),
   MEANWHILE_API_TOKEN: z
     .string()

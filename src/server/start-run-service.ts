@@ -18,10 +18,11 @@ const MIGRATION_RETRY_MS = 5000;
 /** Temporal Cloud bills each heartbeat. */
 const EXTERNAL_HEARTBEAT_TIMEOUT_SECONDS = 20;
 
-function policyOf(settings: Settings, hasLoneRunner: boolean): RunPolicy {
+function policyOf(settings: Settings, serverUrl: string, hasLoneRunner: boolean): RunPolicy {
   return {
     taskQueue: settings.MEANWHILE_TASK_QUEUE,
     placementQueue: hasLoneRunner ? settings.MEANWHILE_TASK_QUEUE : placementQueue(settings),
+    serverUrl,
     defaultModel: settings.MEANWHILE_MODEL,
     prices: settings.MEANWHILE_PRICES,
     previews: settings.MEANWHILE_PREVIEWS,
@@ -54,7 +55,7 @@ function migrate(host: Host): void {
 }
 
 /** `lone` are the workspaces of the only runner, in this process. Without them, runners are a pool. */
-export function startRunService(host: Host, metrics: MetricMeter, lone?: Workspaces): RunService {
+export function startRunService(host: Host, serverUrl: string, metrics: MetricMeter, lone?: Workspaces): RunService {
   const { settings, temporal, lifetime } = host;
   const pool = { taskQueue: settings.MEANWHILE_TASK_QUEUE, workspaceRoots: settings.MEANWHILE_WORKSPACE_ROOTS };
   const dataDir = lone || !settings.TEMPORAL_ADDRESS ? settings.MEANWHILE_DATA_DIR : undefined;
@@ -63,7 +64,8 @@ export function startRunService(host: Host, metrics: MetricMeter, lone?: Workspa
   const runs = new RunService({
     ...host,
     metrics,
-    policy: policyOf(settings, lone !== undefined),
+    serverUrl,
+    policy: policyOf(settings, serverUrl, lone !== undefined),
     temporalUrl: (workflowId) => workflowUrl(settings, workflowId),
     workspaces: lone ? loneWorkspaceAccess(lone) : pooledWorkspaceAccess(host, temporal, pool),
     disk,

@@ -49,6 +49,8 @@ export interface Prefix {
 export type StoredMessage = Omit<SendMessage, 'images'> & {
   id: string;
   images?: StoredImage[];
+  /** The name of the token that sent it. */
+  by?: string;
   /** When it was accepted. The prompt has none, nor has a message of the first release. */
   at?: number;
 };
@@ -119,7 +121,7 @@ interface Documents {
   [message: `messages/${number}`]: StoredMessage;
   /** By task: the caller's answer, or why it is too late for one. The first stands. */
   [ending: `call-endings/${string}`]: Ending;
-  [decision: `decisions/${string}`]: Decision;
+  [decision: `decisions/${string}`]: Decision & { by?: string };
 }
 
 export function hashOf(data: string | Uint8Array): Ref {

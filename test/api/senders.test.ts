@@ -8,11 +8,16 @@ import { createApp } from '../../src/api/app.js';
 import { cutOffIfSilent } from '../../src/api/silent-senders.js';
 import { MAX_BODY_BYTES } from '../../src/contract/requests.js';
 import { toRequestError } from '../../src/runs/errors.js';
+import { Tokens } from '../../src/runs/tokens.js';
 
 const SILENCE_MS = 300;
 const headers = { authorization: 'Bearer token' };
 const appOf = (runs) =>
-  createApp({ read: { open: async () => ({}), explain: toRequestError }, ...runs }, 'token', pino({ level: 'silent' }));
+  createApp(
+    { read: { open: async () => ({}), explain: toRequestError }, ...runs },
+    new Tokens(undefined, 'token', ''),
+    pino({ level: 'silent' }),
+  );
 
 async function listen(handle) {
   const server = createServer(handle);

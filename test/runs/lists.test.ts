@@ -221,11 +221,11 @@ test('every list agrees with the runs themselves, wherever a process dies', asyn
       return catalog.add(record);
     }
     const run = runs.read.of(found);
-    if (action === 'message') return runs.sendMessage(run, { text: 'More.' });
+    if (action === 'message') return runs.sendMessage(run, { text: 'More.' }, { name: 'admin' });
     if (action === 'batch') return writeBatches(run.data, [await nextBatch(run, status, flag)]);
     if (action === 'delete') return catalog.removeRecord(found).then(() => catalog.removeData(found));
     const [approval] = (await runs.read.view(run)).pendingApprovals;
-    return approval && runs.decide(run, approval.id, { approve: true });
+    return approval && runs.decide(run, approval.id, { approve: true }, { name: 'admin' });
   }
 
   const IDS = ['a', 'a-b'];

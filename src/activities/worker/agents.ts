@@ -27,7 +27,7 @@ async function recordOfAgent(
 ): Promise<RunRecord> {
   const [{ text }, { verify }] = await Promise.all([agent.read('messages/1'), agent.read('spec')]);
   const { config, previews, model, isCloned, workflowId } = parent;
-  const { placementQueue, approvals, setup, asksCaller, mcp, hasPrice, tuning } = config;
+  const { placementQueue, approvals, setup, asksCaller, mcp, hasPrice, tuning, serverUrl } = config;
   const shown = (words: string): string => (previews ? preview(words) : NO_PREVIEW);
   // The root's budget is the tree's, and can be raised only there.
   const { maxTokens: _, maxCostUsd: __, ...own } = limits;
@@ -45,7 +45,7 @@ async function recordOfAgent(
       },
       limits: own,
       verify: verify && { preview: shown(verify.command), maxAttempts: DEFAULT_VERIFY_ATTEMPTS },
-      ...{ placementQueue, approvals, setup, asksCaller, mcp, hasPrice, tuning },
+      ...{ placementQueue, approvals, setup, asksCaller, mcp, hasPrice, tuning, serverUrl },
       ...{ hasWebhook: false, mayStartAgents: true, savesAtEnd: true },
     },
     fingerprint: '',

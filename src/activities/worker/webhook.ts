@@ -49,7 +49,7 @@ export function webhookActivities(
       const { webhookSecret = '' } = vault.open(data, spec);
 
       const batch = await readBatch(data, seq);
-      const run = await viewOfRun(data, record, batch, temporalUrl(record.workflowId));
+      const run = await viewOfRun(data, record, batch, { temporalUrl });
       const body = JSON.stringify({ type: `run.${topic ?? run.status}`, timestamp: run.updatedAt, data: run });
       const id = `msg_${data.run.incarnation}_${seq}${topic ? `_${topic}` : ''}`;
       const now = new Date();

@@ -6,6 +6,7 @@ import { RunEvent } from '../../contract/events.js';
 import { SendMessage } from '../../contract/requests.js';
 import { Accepted, pageSchema, TranscriptMessage } from '../../contract/responses.js';
 import type { RunService } from '../../runs/run-service.js';
+import { needs, whileAllowed } from '../access.js';
 import { body, errorResponses, json, runParams } from './describe.js';
 
 const KEEP_ALIVE_MS = 15_000;
@@ -16,6 +17,7 @@ const send = createRoute({
   path: '/v1/runs/{id}/messages',
   operationId: 'sendMessage',
   summary: 'Steer a live run, or continue an ended one',
+  ...needs('steer'),
   request: { params: runParams, body: body(SendMessage) },
   responses: { 202: json(Accepted, 'Stored; it will be delivered.'), ...errorResponses },
 });
@@ -25,6 +27,7 @@ const transcript = createRoute({
   path: '/v1/runs/{id}/messages',
   operationId: 'getTranscript',
   summary: 'The transcript, whole unless a limit is given',
+  ...needs('read'),
   request: { params: runParams, query: z.object({ limit: position.min(1).optional(), cursor: position.default(0) }) },
   responses: { 200: json(pageSchema(TranscriptMessage), 'Oldest first.'), ...errorResponses },
 });
@@ -34,6 +37,7 @@ const image = createRoute({
   path: '/v1/runs/{id}/images/{ref}',
   operationId: 'getImage',
   summary: 'An image of the transcript, as the model gets it',
+  ...needs('read'),
   request: { params: runParams.extend({ ref: z.string().regex(/^[0-9a-f]{32}$/, 'must be 32 hexadecimal digits') }) },
   responses: {
     200: { description: 'Its bytes.', content: { 'image/*': { schema: { type: 'string', format: 'binary' } } } },
@@ -46,6 +50,7 @@ const events = createRoute({
   path: '/v1/runs/{id}/events',
   operationId: 'streamEvents',
   summary: 'Server-sent events, until the run has ended',
+  ...needs('read'),
   request: { params: runParams, headers: z.object({ 'last-event-id': position.optional() }) },
   responses: {
     200: { description: "Each event's data is JSON.", content: { 'text/event-stream': { schema: RunEvent } } },
@@ -55,7 +60,7 @@ const events = createRoute({
 
 export function addConversationRoutes(app: OpenAPIHono, runs: RunService, log: Logger): void {
   app.openapi(send, async (c) => {
-    const id = await runs.sendMessage(await runs.read.open(c.req.param('id')), c.req.valid('json'));
+    const id = await runs.sendMessage(await runs.read.open(c.req.param('id')), c.req.valid('json'), c.var.holder);
     return c.json({ id }, 202);
   });
 
@@ -89,11 +94,14 @@ export function addConversationRoutes(app: OpenAPIHono, runs: RunService, log: L
         () => stream.write(': keep-alive\n\n').then(() => keepAlive.refresh()),
         KEEP_ALIVE_MS,
       );
-      try {
-        for await (const event of runs.follow.events(run, afterId, gone.signal)) {
-          if (gone.signal.aborted) break;
+      async function emitAll(signal: AbortSignal): Promise<void> {
+        for await (const event of runs.follow.events(run, afterId, signal)) {
+          if (signal.aborted) break;
           await emit(event);
         }
+      }
+      try {
+        await whileAllowed(c, emitAll, gone.signal);
       } catch (err) {
         const { code, message } = await runs.read.explain(err);
         log.warn({ runId: c.req.param('id'), err }, 'an event stream failed');

@@ -4,6 +4,7 @@ import { CreateRun, Decision, ForkRun, ReplaceCredentials, RunId } from '../../c
 import { Accepted, pageSchema, Run, RunStatus } from '../../contract/responses.js';
 import { RequestError } from '../../runs/errors.js';
 import type { RunService } from '../../runs/run-service.js';
+import { needs, whileAllowed } from '../access.js';
 import { body, errorResponses, json, runParams, waitSeconds } from './describe.js';
 
 const MAX_METADATA_FILTERS = 16;
@@ -13,6 +14,7 @@ const create = createRoute({
   path: '/v1/runs',
   operationId: 'createRun',
   summary: 'Start a run',
+  ...needs('create'),
   request: { body: body(CreateRun) },
   responses: {
     201: json(Run, 'Started.'),
@@ -26,6 +28,7 @@ const fork = createRoute({
   path: '/v1/runs/{id}/forks',
   operationId: 'forkRun',
   summary: 'Start a run with the conversation and the files of a checkpoint',
+  ...needs('admin'),
   request: { params: runParams, body: body(ForkRun) },
   responses: create.responses,
 });
@@ -35,6 +38,7 @@ const list = createRoute({
   path: '/v1/runs',
   operationId: 'listRuns',
   summary: 'List runs, newest first',
+  ...needs('read'),
   description: `Also takes up to ${MAX_METADATA_FILTERS} parameters \`metadata.KEY=VALUE\`. A run must match every filter.`,
   request: {
     query: z.object({
@@ -55,6 +59,7 @@ const get = createRoute({
   path: '/v1/runs/{id}',
   operationId: 'getRun',
   summary: 'Read a run',
+  ...needs('read'),
   request: {
     params: runParams,
     query: z.object({ wait: waitSeconds.describe('Hold this many seconds, or until it has ended or needs approval.') }),
@@ -67,6 +72,7 @@ const decide = createRoute({
   path: '/v1/runs/{id}/approvals/{approvalId}',
   operationId: 'decideApproval',
   summary: 'Approve or deny a tool call',
+  ...needs('approve'),
   request: { params: runParams.extend({ approvalId: z.string() }), body: body(Decision) },
   responses: { 202: json(Accepted, 'Recorded.'), ...errorResponses },
 });
@@ -76,6 +82,7 @@ const replaceCredentials = createRoute({
   path: '/v1/runs/{id}/credentials',
   operationId: 'replaceCredentials',
   summary: "Replace a run's git token, and its secrets by name",
+  ...needs('admin'),
   request: { params: runParams, body: body(ReplaceCredentials) },
   responses: { 204: { description: 'Replaced.' }, ...errorResponses },
 });
@@ -85,6 +92,7 @@ const cancel = createRoute({
   path: '/v1/runs/{id}/cancel',
   operationId: 'cancelRun',
   summary: 'Stop a run and its processes',
+  ...needs('steer'),
   request: { params: runParams },
   responses: { 202: json(Run, 'It is stopping, or had ended.'), ...errorResponses },
 });
@@ -94,6 +102,7 @@ const remove = createRoute({
   path: '/v1/runs/{id}',
   operationId: 'deleteRun',
   summary: 'Stop a run, and remove all that is stored of it',
+  ...needs('admin'),
   request: { params: runParams },
   responses: { 204: { description: 'Removed.' }, ...errorResponses },
 });
@@ -103,6 +112,7 @@ const histories = createRoute({
   path: '/v1/runs/{id}/histories',
   operationId: 'exportHistories',
   summary: "The run's Temporal histories, oldest first, while Temporal retains them",
+  ...needs('read'),
   request: { params: runParams },
   responses: { 200: json(pageSchema(z.unknown()), "Each in Temporal's JSON form."), ...errorResponses },
 });
@@ -120,12 +130,12 @@ function metadataFilters(url: string): [key: string, text: string][] {
 
 export function addRunRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(create, async (c) => {
-    const { run, isNew } = await runs.create(c.req.valid('json'));
+    const { run, isNew } = await runs.create(c.req.valid('json'), c.var.holder);
     return c.json(await runs.read.view(run), isNew ? 201 : 200);
   });
 
   app.openapi(fork, async (c) => {
-    const { run, isNew } = await runs.fork(await runs.read.open(c.req.param('id')), c.req.valid('json'));
+    const { run, isNew } = await runs.fork(await runs.read.open(c.req.param('id')), c.req.valid('json'), c.var.holder);
     return c.json(await runs.read.view(run), isNew ? 201 : 200);
   });
 
@@ -137,12 +147,15 @@ export function addRunRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(get, async (c) => {
     const run = await runs.read.open(c.req.param('id'));
     const { wait } = c.req.valid('query');
-    return c.json(await (wait ? runs.follow.waitFor(run, wait, c.req.raw.signal) : runs.read.view(run)), 200);
+    return c.json(
+      await (wait ? whileAllowed(c, (signal) => runs.follow.waitFor(run, wait, signal)) : runs.read.view(run)),
+      200,
+    );
   });
 
   app.openapi(decide, async (c) => {
     const { id, approvalId } = c.req.valid('param');
-    await runs.decide(await runs.read.open(id), approvalId, c.req.valid('json'));
+    await runs.decide(await runs.read.open(id), approvalId, c.req.valid('json'), c.var.holder);
     return c.json({ id: approvalId }, 202);
   });
 

@@ -4,6 +4,7 @@ import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../../contract/constants
 import { TaskResult } from '../../contract/requests.js';
 import { Accepted, pageSchema, Task, TaskStatus } from '../../contract/responses.js';
 import type { RunService } from '../../runs/run-service.js';
+import { needs, whileAllowed } from '../access.js';
 import { body, byteOffset, errorResponses, json, runParams, waitSeconds } from './describe.js';
 
 const taskParams = runParams.extend({ taskId: z.string().describe('An id, or a name, which means its latest task.') });
@@ -13,6 +14,7 @@ const list = createRoute({
   path: '/v1/runs/{id}/tasks',
   operationId: 'listTasks',
   summary: "The run's background tasks",
+  ...needs('read'),
   request: { params: runParams },
   responses: { 200: json(pageSchema(Task), 'All of them, oldest first.'), ...errorResponses },
 });
@@ -22,6 +24,7 @@ const output = createRoute({
   path: '/v1/runs/{id}/tasks/{taskId}/output',
   operationId: 'getTaskOutput',
   summary: "A task's output, as the program wrote it",
+  ...needs('read'),
   request: {
     params: taskParams,
     query: z.object({
@@ -44,6 +47,7 @@ const kill = createRoute({
   path: '/v1/runs/{id}/tasks/{taskId}/kill',
   operationId: 'killTask',
   summary: 'Stop a task; the model is told',
+  ...needs('steer'),
   request: { params: taskParams },
   responses: { 202: json(Task, 'It is stopping, or had ended.'), ...errorResponses },
 });
@@ -53,6 +57,7 @@ const result = createRoute({
   path: '/v1/runs/{id}/tasks/{taskId}/result',
   operationId: 'answerCall',
   summary: "Answer one of the run's pendingCalls",
+  ...needs('answer'),
   request: { params: taskParams, body: body(TaskResult) },
   responses: {
     202: json(Accepted, 'The model will get it once. Another result, or one for a task that has ended, is a 409.'),
@@ -69,18 +74,15 @@ export function addTaskRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(output, async (c) => {
     const { id, taskId } = c.req.valid('param');
     const run = await runs.read.open(id);
-    const { text, nextOffset, status } = await runs.follow.taskOutput(
-      run,
-      taskId,
-      c.req.valid('query'),
-      c.req.raw.signal,
+    const { text, nextOffset, status } = await whileAllowed(c, (signal) =>
+      runs.follow.taskOutput(run, taskId, c.req.valid('query'), signal),
     );
     return c.text(text, 200, { [NEXT_OFFSET_HEADER]: String(nextOffset), [TASK_STATUS_HEADER]: status });
   });
 
   app.openapi(result, async (c) => {
     const { id, taskId } = c.req.valid('param');
-    return c.json({ id: await runs.answer(await runs.read.open(id), taskId, c.req.valid('json')) }, 202);
+    return c.json({ id: await runs.answer(await runs.read.open(id), taskId, c.req.valid('json'), c.var.holder) }, 202);
   });
 
   app.openapi(kill, async (c) => {

@@ -1,6 +1,7 @@
 import { createRoute, type OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
 import type { RunService } from '../../runs/run-service.js';
+import { needs } from '../access.js';
 import { discard } from '../limit-bodies.js';
 import { errorResponses, json } from './describe.js';
 
@@ -9,6 +10,7 @@ const upload = createRoute({
   path: '/v1/uploads',
   operationId: 'createUpload',
   summary: 'Send a git bundle for a run to start from',
+  ...needs('create'),
   request: {
     body: {
       description: 'At most 1 GiB.',

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { Checkpoint, pageSchema } from '../../contract/responses.js';
 import type { RunService } from '../../runs/run-service.js';
 import type { Content } from '../../runs/saved-content.js';
+import { needs } from '../access.js';
 import { errorResponses, json, runParams } from './describe.js';
 
 const bytes = { schema: { type: 'string', format: 'binary' } } as const;
@@ -22,6 +23,7 @@ const file = createRoute({
   path: '/v1/runs/{id}/files/{path}',
   operationId: 'getFile',
   summary: 'A file of the workspace',
+  ...needs('read'),
   request: { params: runParams.extend({ path: z.string().describe('May contain slashes.') }) },
   responses: {
     200: { description: 'Its bytes.', headers, content: { 'application/octet-stream': bytes } },
@@ -34,6 +36,7 @@ const diff = createRoute({
   path: '/v1/runs/{id}/diff',
   operationId: 'getDiff',
   summary: 'A patch against the starting state, or between two checkpoints',
+  ...needs('read'),
   request: {
     params: runParams,
     query: z.object({
@@ -52,6 +55,7 @@ const checkpoints = createRoute({
   path: '/v1/runs/{id}/checkpoints',
   operationId: 'listCheckpoints',
   summary: 'The turns at which the run can be forked or compared',
+  ...needs('read'),
   request: { params: runParams },
   responses: { 200: json(pageSchema(Checkpoint), 'All of them, oldest first.'), ...errorResponses },
 });
@@ -61,6 +65,7 @@ const bundle = createRoute({
   path: '/v1/runs/{id}/bundle',
   operationId: 'getBundle',
   summary: "The run's commits",
+  ...needs('read'),
   request: { params: runParams },
   responses: {
     200: { description: 'For `git fetch`.', headers, content: { 'application/x-git-bundle': bytes } },
@@ -78,8 +83,9 @@ function respond(c: Context, { body, savedAt }: Content, type: string): Response
 
 export function addWorkspaceRoutes(app: OpenAPIHono, runs: RunService): void {
   // Routed apart from its description: OpenAPI has no parameter that spans slashes.
-  app.openAPIRegistry.registerPath(file);
-  app.get('/v1/runs/:id/files/:path{.+}', async (c) => {
+  const { middleware, ...described } = file;
+  app.openAPIRegistry.registerPath(described);
+  app.get('/v1/runs/:id/files/:path{.+}', middleware, async (c) => {
     const { id, path } = c.req.param();
     return respond(c, await runs.read.file(await runs.read.open(id), path), 'application/octet-stream');
   });

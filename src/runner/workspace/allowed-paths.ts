@@ -43,9 +43,11 @@ export async function allowedFolder(path: string, rules: PathRules): Promise<str
   return real;
 }
 
+export const isLocalRepository = (url: string): boolean => /^(\/|file:)/.test(url);
+
 /** The real path of the repository, where the URL names one on this machine. */
 export async function allowedRepository(url: string, rules: PathRules): Promise<string | undefined> {
-  if (!/^(\/|file:)/.test(url)) return undefined;
+  if (!isLocalRepository(url)) return undefined;
   const path = url.startsWith('/') ? url : fileURLToPath(url.replace(/^file:\/\/[^/]*/, 'file://'));
   const real = await unlessMissing(realpath(path));
   if (!real) throw new FileError(`the repository ${path} does not exist`);

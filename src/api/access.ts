@@ -1,0 +1,47 @@
+// Who makes a request, and whether its route allows that.
+import type { Context, MiddlewareHandler } from 'hono';
+import type { Scope } from '../contract/tokens.js';
+import { checkAdmin } from '../runs/admin-only.js';
+import { RequestError } from '../runs/errors.js';
+import type { Holder, Tokens } from '../runs/tokens.js';
+
+declare module 'hono' {
+  interface ContextVariableMap {
+    holder: Holder;
+    tokens: Tokens;
+  }
+}
+
+export function identify(tokens: Tokens): MiddlewareHandler {
+  return async (c, next) => {
+    const [, given] = /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '') ?? [];
+    if (!given) throw new RequestError('unauthorized', 'Send the API token as "Authorization: Bearer TOKEN".');
+    c.set('holder', await tokens.identify(given));
+    c.set('tokens', tokens);
+    await next();
+  };
+}
+
+/** One declaration makes both the route's check and its line in the OpenAPI document. */
+export function needs(scope: Scope | 'admin'): { security: { token: string[] }[]; middleware: MiddlewareHandler } {
+  const check: MiddlewareHandler = async (c, next) => {
+    const { holder, tokens } = c.var;
+    if (scope === 'admin') checkAdmin(holder, 'do this');
+    else if (!holder.scopes.includes(scope))
+      throw new RequestError('forbidden', `The token lacks the scope "${scope}".`);
+    // A list is about the run whose sub-agents it asks for.
+    if (!(await tokens.reaches(holder, c.req.param('id') ?? c.req.query('parentId'))))
+      throw new RequestError('forbidden', `The token is only for the run ${holder.run?.id} and its sub-agents.`);
+    await next();
+  };
+  return { security: [{ token: [scope] }], middleware: check };
+}
+
+/** For a request that waits: it ends with its caller, or with its token. */
+export function whileAllowed<T>(
+  c: Context,
+  work: (signal: AbortSignal) => Promise<T>,
+  signal = c.req.raw.signal,
+): Promise<T> {
+  return c.var.tokens.whileValid(c.var.holder, signal, work);
+}

@@ -1,0 +1,30 @@
+import type { Scope, Token } from '../contract/tokens.js';
+import { UsageError } from '../support/errors.js';
+import { type ConnectOptions, connect } from './connect.js';
+import { columns, printable } from './format.js';
+
+type TokenOptions = ConnectOptions & { scope?: string[]; run?: string; days?: number; list?: boolean; revoke?: string };
+
+const rowOf = ({ id, name, isAdmin, scopes, runId, expiresAt }: Token): string[] => [
+  id,
+  printable(name),
+  isAdmin ? 'a signed-in browser' : scopes.join(','),
+  runId ?? 'all runs',
+  `until ${expiresAt}`,
+];
+
+export async function tokenCommand(name: string | undefined, options: TokenOptions): Promise<void> {
+  const { scope = ['read'], run: runId, days, list, revoke, json } = options;
+  if ([name, list, revoke].filter((each) => each !== undefined).length !== 1)
+    throw new UsageError('Give a name for a new token, or --list, or --revoke ID.');
+  const client = connect(options);
+  if (revoke !== undefined) return client.revokeToken(revoke);
+  if (name === undefined) {
+    const tokens = await client.listTokens();
+    return console.log(json ? JSON.stringify(tokens) : columns(tokens.map(rowOf)) || 'There are no tokens.');
+  }
+  const scopes = scope.flatMap((each) => each.split(',')) as Scope[];
+  const made = await client.createToken({ name, scopes, runId, ttlSeconds: days && days * 86_400 });
+  if (json) return console.log(JSON.stringify(made));
+  console.log(`${columns([rowOf(made)])}\ntoken: ${made.token}\nlink:  ${made.url}`);
+}

@@ -1,0 +1,157 @@
+// Who may use the API: the admin token of the settings, and the tokens that it has made.
+import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
+import { EventEmitter } from 'node:events';
+import { LRUCache } from 'lru-cache';
+import { pageLink } from '../contract/links.js';
+import { RunId } from '../contract/requests.js';
+import { ADMIN_NAME, type CreateToken, type NewToken, type Rights, Scope, type Token } from '../contract/tokens.js';
+import { slugOf } from '../domain/ids.js';
+import { Catalog } from '../store/catalog.js';
+import type { Store } from '../store/store.js';
+import { type StoredToken, TokenStore } from '../store/tokens.js';
+import { RequestError } from './errors.js';
+
+const DAY_SECONDS = 86_400;
+const DEFAULT_TTL_SECONDS = 30 * DAY_SECONDS;
+const SIGNED_IN_SECONDS = 7 * DAY_SECONDS;
+const SIGN_IN_LINK_MS = 3600_000;
+/** How soon a stream notices an expiry, or what another process has revoked. */
+const RECHECK_MS = 5000;
+
+/** Whose request it is. The admin token of the settings has no `id`. */
+export type Holder = Pick<StoredToken, 'name' | 'scopes' | 'isAdmin' | 'run'> & { id?: string; expiresAt?: number };
+
+const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
+const isSame = (a: string, b: string): boolean => timingSafeEqual(Buffer.from(sha256(a)), Buffer.from(sha256(b)));
+const noLongerValid = (): RequestError =>
+  new RequestError('unauthorized', 'The token is wrong, has expired or has been revoked. Ask for a new one.');
+
+export function rightsOf({ name, isAdmin = false, scopes, run, expiresAt }: Holder): Rights {
+  return {
+    name,
+    isAdmin,
+    scopes,
+    runId: run?.id ?? null,
+    expiresAt: expiresAt ? new Date(expiresAt).toISOString() : null,
+  };
+}
+
+function viewOfToken(token: StoredToken): Token {
+  return { id: token.id, ...rightsOf(token), createdAt: new Date(token.createdAt).toISOString() };
+}
+
+export class Tokens {
+  readonly #stored: TokenStore;
+  readonly #catalog: Catalog;
+  readonly #revocations = new EventEmitter().setMaxListeners(0);
+  /** By hash, with its expiry. They last no longer than the process that printed them. */
+  readonly #signInCodes = new Map<string, number>();
+  readonly #checks = new LRUCache<string, boolean>({
+    max: 10_000,
+    ttl: RECHECK_MS / 2,
+    fetchMethod: async (id) => !!(await this.#stored.find(id)),
+  });
+
+  constructor(
+    store: Store,
+    private readonly adminToken: string,
+    private readonly serverUrl: string,
+  ) {
+    this.#stored = new TokenStore(store);
+    this.#catalog = new Catalog(store);
+  }
+
+  async identify(given: string): Promise<Holder> {
+    if (isSame(given, this.adminToken)) return { name: ADMIN_NAME, scopes: Scope.options, isAdmin: true };
+    const token = await this.#stored.find(given.split('.')[0] ?? '');
+    if (!token || !isSame(this.#hashOf(given, token.isAdmin), token.hash)) throw noLongerValid();
+    return token;
+  }
+
+  /** Whether the run is the one that the token is bound to, or below it. A later run with its id is neither. */
+  async reaches({ run: bound }: Holder, runId: string | undefined): Promise<boolean> {
+    if (!bound) return true;
+    let record = RunId.safeParse(runId).success ? await this.#catalog.find(runId as string) : undefined;
+    // Its own run has been deleted, which the route will say.
+    if (!record) return runId === bound.id;
+    while (record && slugOf(record.config.run) !== slugOf(bound))
+      record = record.config.parent && (await this.#catalog.findExactly(record.config.parent.run));
+    return !!record;
+  }
+
+  /** For work that waits. Its signal also aborts once the token is no longer valid, and this then throws. */
+  async whileValid<T>({ id }: Holder, signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    if (!id) return work(signal);
+    const over = new AbortController();
+    let isValid = true;
+    const abort = (): void => over.abort();
+    const refuse = (): void => {
+      isValid = false;
+      abort();
+    };
+    // A store that is away says nothing against the token.
+    const check = (): Promise<unknown> =>
+      this.#checks.fetch(id).then(
+        (isThere) => isThere || refuse(),
+        () => {},
+      );
+    const timer = setInterval(check, RECHECK_MS);
+    this.#revocations.once(id, refuse);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort, { signal: over.signal });
+    try {
+      const result = await work(over.signal);
+      if (!isValid) throw noLongerValid();
+      return result;
+    } finally {
+      clearInterval(timer);
+      this.#revocations.off(id, refuse);
+      abort();
+    }
+  }
+
+  async create({ name, scopes, runId, ttlSeconds = DEFAULT_TTL_SECONDS }: CreateToken): Promise<NewToken> {
+    const run = runId === undefined ? undefined : (await this.#catalog.find(runId))?.config.run;
+    if (runId && !run) throw new RequestError('not_found', `runId: there is no run ${runId}`);
+    return this.#issue({ name, scopes: [...new Set(scopes)], run }, ttlSeconds);
+  }
+
+  async list(): Promise<Token[]> {
+    return (await this.#stored.all()).map(viewOfToken);
+  }
+
+  async revoke(id: string): Promise<void> {
+    if (!(await this.#stored.find(id))) throw new RequestError('not_found', 'There is no token with that id.');
+    await this.#stored.remove(id);
+    this.#revocations.emit(id);
+  }
+
+  /** Whoever opens it first is the admin in that browser. */
+  newSignInLink(run?: string): string {
+    const code = randomBytes(24).toString('base64url');
+    this.#signInCodes.set(sha256(code), Date.now() + SIGN_IN_LINK_MS);
+    return pageLink(this.serverUrl, { run, signin: code });
+  }
+
+  async signIn(code: string): Promise<NewToken> {
+    const expiresAt = this.#signInCodes.get(sha256(code)) ?? 0;
+    this.#signInCodes.delete(sha256(code));
+    if (expiresAt < Date.now())
+      throw new RequestError('unauthorized', 'This sign-in link has been used, or has expired. Enter a token instead.');
+    return this.#issue({ name: ADMIN_NAME, scopes: Scope.options, isAdmin: true }, SIGNED_IN_SECONDS);
+  }
+
+  async #issue(holder: Holder, ttlSeconds: number): Promise<NewToken> {
+    const [id, createdAt] = [`tok_${randomBytes(8).toString('hex')}`, Date.now()];
+    const token = `${id}.${randomBytes(32).toString('base64url')}`;
+    const hash = this.#hashOf(token, holder.isAdmin);
+    const stored = { ...holder, id, hash, createdAt, expiresAt: createdAt + Math.ceil(ttlSeconds * 1000) };
+    await this.#stored.add(stored);
+    return { ...viewOfToken(stored), token, url: pageLink(this.serverUrl, { run: holder.run?.id, token }) };
+  }
+
+  /** What stands for the admin token ends when that is changed, and cannot be forged by writing to the store. */
+  #hashOf(token: string, isAdmin: boolean | undefined): string {
+    return isAdmin ? createHmac('sha256', this.adminToken).update(token).digest('hex') : sha256(token);
+  }
+}

@@ -1,0 +1,48 @@
+import type { Scope } from '../contract/tokens.js';
+import type { RunKey } from '../domain/ids.js';
+import { mapInGroups } from '../support/groups.js';
+import { getJson, type Store, unlessDamaged } from './store.js';
+
+export interface StoredToken {
+  id: string;
+  name: string;
+  /** Of the whole token, which is kept nowhere. */
+  hash: string;
+  scopes: Scope[];
+  /** It was given for a sign-in link, and stands for the admin token. */
+  isAdmin?: boolean;
+  run?: RunKey;
+  createdAt: number;
+  expiresAt: number;
+}
+
+export const TOKEN_ID = /^tok_[0-9a-f]{16}$/;
+const FOLDER = 'tokens';
+
+export class TokenStore {
+  constructor(private readonly store: Store) {}
+
+  add(token: StoredToken): Promise<void> {
+    return this.store.put(`${FOLDER}/${token.id}`, JSON.stringify(token));
+  }
+
+  /** Nothing for one that has expired. */
+  async find(id: string): Promise<StoredToken | undefined> {
+    const token = TOKEN_ID.test(id) ? await getJson<StoredToken>(this.store, `${FOLDER}/${id}`) : undefined;
+    return token && token.expiresAt > Date.now() ? token : undefined;
+  }
+
+  remove(id: string): Promise<void> {
+    return this.store.remove(`${FOLDER}/${id}`);
+  }
+
+  /** Newest first. Those that have expired are removed on the way. */
+  async all(): Promise<StoredToken[]> {
+    const found = await mapInGroups(await this.store.list(FOLDER), async (id) => {
+      const token = await this.find(id).catch(unlessDamaged);
+      if (!token) await this.remove(id);
+      return token ?? [];
+    });
+    return found.flat().sort((a, b) => b.createdAt - a.createdAt);
+  }
+}
