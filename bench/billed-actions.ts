@@ -18,6 +18,7 @@ const OF_COMMAND = {
   scheduleActivityTaskCommandAttributes: 'activity',
   startTimerCommandAttributes: 'timer',
   signalExternalWorkflowExecutionCommandAttributes: 'signal',
+  upsertWorkflowSearchAttributesCommandAttributes: 'search attribute update',
   continueAsNewWorkflowExecutionCommandAttributes: 'start',
   startChildWorkflowExecutionCommandAttributes: ['start', 'start'],
 };

@@ -4,12 +4,14 @@ import { type Client, type WorkflowExecutionDescription, WorkflowNotFoundError }
 import { defaultPayloadConverter } from '@temporalio/common';
 import { type History, historyToJSON } from '@temporalio/common/proto-utils';
 import { type RunConfig, WORKFLOW_TASK_TIMEOUT_MS, WORKFLOW_TYPE } from '../domain/run-config.js';
+import { attributesAtStart } from '../domain/search-attributes.js';
 import type { Signals, UserMessage } from '../domain/signals.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
 import { messageOf } from '../support/errors.js';
 import { escapeMarkdown } from '../support/text.js';
 import type { Signalling } from './dependencies.js';
 import { RequestError } from './errors.js';
+import { withAttributesIfKnown } from './known-attributes.js';
 
 const DEADLINE_MS = 5000;
 const GRPC_NOT_FOUND = 5;
@@ -59,18 +61,22 @@ export class Executions {
 
   /** Starts an execution where none is open. It loads the run from the store, and closes if there is nothing to do. */
   async signalWithStart<Name extends keyof Signals>(name: Name, payload: Signals[Name]): Promise<void> {
-    const { workflowId, config, previews, summary } = this.record;
+    const { workflowId, config, model, previews, summary } = this.record;
+    const continuedBy = 'seq' in payload && payload.seq > 1 ? ` → ${payload.preview}` : '';
     const { signaledRunId } = await askTemporal(this.#temporal, () =>
-      this.#temporal.workflow.signalWithStart(WORKFLOW_TYPE, {
-        workflowId,
-        taskQueue: this.deps.policy.taskQueue,
-        args: [config],
-        signal: name,
-        signalArgs: [this.#addressed(payload)],
-        staticSummary: previews ? escapeMarkdown(summary) : undefined,
-        staticDetails: LEGEND,
-        workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-      }),
+      withAttributesIfKnown(this.#temporal, attributesAtStart(model, config.prompt), (typedSearchAttributes) =>
+        this.#temporal.workflow.signalWithStart(WORKFLOW_TYPE, {
+          workflowId,
+          taskQueue: this.deps.policy.taskQueue,
+          args: [config],
+          signal: name,
+          signalArgs: [this.#addressed(payload)],
+          staticSummary: previews ? escapeMarkdown(summary + continuedBy) : undefined,
+          staticDetails: LEGEND,
+          typedSearchAttributes,
+          workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+        }),
+      ),
     );
     const start = await this.#startOf(signaledRunId);
     if (start?.isOwn || !(await new Catalog(this.deps.store).has(config.run))) return;

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { Connection } from '@temporalio/client';
 import { execa, type Options, type ResultPromise } from 'execa';
 import type { Logger } from 'pino';
+import { SEARCH_ATTRIBUTES } from '../domain/search-attributes.js';
 import { hashOf } from '../store/run-store.js';
 import { UsageError } from '../support/errors.js';
 import { killMarked } from '../support/processes.js';
@@ -28,6 +29,9 @@ const TUNING = [
     'history.workflowIdReuseMinimalInterval="0s"',
   ].flatMap((value) => ['--dynamic-config-value', value]),
 ];
+
+/** Temporal's `IndexedValueType`. */
+const INDEXED_AS = { TEXT: 1, KEYWORD: 2 };
 
 export interface EmbeddedOptions {
   program: string;
@@ -116,10 +120,16 @@ function spawnServer({ program, dataDir, port, namespace }: EmbeddedOptions): Re
   }
 }
 
-async function answers(address: string, namespace: string): Promise<boolean> {
+/** Whether it answers, and has our search attributes. */
+async function isReady(address: string, namespace: string): Promise<boolean> {
   const connection = Connection.lazy({ address, interceptors: [] });
   try {
-    await connection.withDeadline(Date.now() + 2000, () => connection.workflowService.describeNamespace({ namespace }));
+    await connection.withDeadline(Date.now() + 2000, async () => {
+      const { customAttributes } = await connection.operatorService.listSearchAttributes({ namespace });
+      const missing = SEARCH_ATTRIBUTES.filter(({ name }) => !customAttributes[name]);
+      const searchAttributes = Object.fromEntries(missing.map(({ name, type }) => [name, INDEXED_AS[type]]));
+      if (missing.length > 0) await connection.operatorService.addSearchAttributes({ namespace, searchAttributes });
+    });
     return true;
   } catch {
     return false;
@@ -138,7 +148,7 @@ export async function startEmbeddedTemporal(options: EmbeddedOptions): Promise<E
   await checkPorts(port).catch(() => pause(RESTART_DELAY_MS).then(() => checkPorts(port)));
 
   let server = spawnServer(options);
-  for (const deadline = Date.now() + START_TIMEOUT_MS; !(await answers(address, namespace)); await pause(50)) {
+  for (const deadline = Date.now() + START_TIMEOUT_MS; !(await isReady(address, namespace)); await pause(50)) {
     // Killed from outside as it started, which says nothing against another try.
     if (server.signalCode && Date.now() < deadline) server = spawnServer(options);
     else if (server.exitCode !== null || Date.now() > deadline) {

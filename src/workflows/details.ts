@@ -1,6 +1,13 @@
+import type { SearchAttributePair } from '@temporalio/common';
+import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { pageLink } from '../contract/links.js';
 import { isLive } from '../contract/status.js';
+import { isApproval } from '../domain/agents.js';
+import type { Snapshot } from '../domain/journal.js';
 import type { RunConfig } from '../domain/run-config.js';
-import { outcomeOf } from '../domain/tasks.js';
+import { attributesAtStart, MODEL_ATTRIBUTE, STATUS_ATTRIBUTE } from '../domain/search-attributes.js';
+import { isAnsweredByCaller, outcomeOf } from '../domain/tasks.js';
+import { addUsage, NO_USAGE, totalTokens } from '../domain/usage.js';
 import { escapeMarkdown } from '../support/text.js';
 import type { RunState } from './state.js';
 import { nameOf, type TaskRow } from './tasks/row.js';
@@ -17,15 +24,53 @@ function row(task: TaskRow): string {
   return `| ${cells.map((cell) => escapeMarkdown(cell.replace(/\s+/g, ' '))).join(' | ')} |`;
 }
 
+function waitsFor({ snapshot: { approval, asks = [], status }, tasks, shown }: RunState): string | undefined {
+  if (approval) return `a decision on ${approval.id}, ${shown?.call ?? 'a call'}`;
+  const unanswered = tasks.filter((task) => isAnsweredByCaller(task) && task.status === 'running').map(nameOf);
+  const people = [
+    ...asks.map((ask) => `${isApproval(ask) ? 'a decision on' : 'an answer to'} ${ask.id}`),
+    ...unanswered.map((name) => `an answer to ${name}`),
+  ];
+  const all = people.length > 0 || status !== 'waiting' ? people : tasks.filter(isLive).map(nameOf);
+  return all.slice(0, MAX_ROWS).join(', ');
+}
+
+function spending({ usage, agentUsage = NO_USAGE, turn }: Snapshot): string {
+  const all = addUsage(usage, agentUsage);
+  return `turn ${turn}, ${totalTokens(all)} tokens${all.costUsd === null ? '' : `, $${all.costUsd.toFixed(2)}`}`;
+}
+
 /** The run at a glance, as Markdown for "Current Details" in Temporal UI. Unlike the summary, it survives continue-as-new. */
-export function renderDetails({ prompt = '' }: RunConfig, { snapshot, tasks }: RunState): string {
+function renderDetails({ prompt = '', run, serverUrl }: RunConfig, state: RunState): string {
+  const { snapshot, tasks, shown } = state;
   const listed = tasks.filter((task) => task.id);
   const live = listed.filter(isLive);
-  const shown = [...live, ...listed.filter((task) => !isLive(task)).reverse()].slice(0, MAX_ROWS);
-  const headline = `**${escapeMarkdown(snapshot.status)}**: ${live.length} of ${snapshot.taskCount} tasks live`;
-  const remark = snapshot.error?.message ?? (snapshot.approval && `Waiting for a decision on ${snapshot.approval.id}`);
-  const table = ['| Task | Status | Command | Plan |', '|---|---|---|---|', ...shown.map(row)].join('\n');
-  return [escapeMarkdown(prompt), headline, escapeMarkdown(remark ?? ''), shown.length > 0 && table]
+  const rows = [...live, ...listed.filter((task) => !isLive(task)).reverse()].slice(0, MAX_ROWS).map(row);
+  const line = (label: string, text: string | undefined): string | undefined =>
+    text && `**${label}:** ${escapeMarkdown(text)}`;
+  return [
+    escapeMarkdown(prompt),
+    line('Latest message', shown?.message),
+    `**${escapeMarkdown(snapshot.status)}**: ${live.length} of ${snapshot.taskCount} tasks live; ${spending(snapshot)}`,
+    line('Error', snapshot.error?.message),
+    line('Waits for', waitsFor(state)),
+    line('Latest words', shown?.words),
+    serverUrl && `[Open its page](<${pageLink(serverUrl, { run: run.id })}>)`,
+    rows.length > 0 && ['| Task | Status | Command | Plan |', '|---|---|---|---|', ...rows].join('\n'),
+  ]
     .filter(Boolean)
     .join('\n\n');
+}
+
+/** An execution that began with no search attributes sets none: its namespace may lack them. */
+export function showInTemporalUi(config: RunConfig, state: RunState): void {
+  setCurrentDetails(renderDetails(config, state));
+  const listedAs = workflowInfo().typedSearchAttributes.get(STATUS_ATTRIBUTE);
+  const { status } = state.snapshot;
+  if (listedAs && listedAs !== status) upsertSearchAttributes([{ key: STATUS_ATTRIBUTE, value: status }]);
+}
+
+export function attributesOfChild({ prompt }: RunConfig): SearchAttributePair[] | undefined {
+  const model = workflowInfo().typedSearchAttributes.get(MODEL_ATTRIBUTE);
+  return model ? attributesAtStart(model, prompt) : undefined;
 }

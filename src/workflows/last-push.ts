@@ -21,7 +21,7 @@ export async function pushAndComplete(run: RunContext): Promise<void> {
   if (hasNews(run)) return;
   if (!hasUnpushed) return run.stop('completed');
 
-  const denial = await askApproval(run, { effect: 'execute' });
+  const denial = await askApproval(run, { tool: 'push_branch', effect: 'execute' });
   if (denial) return fail(run, denial.parts.join(' '));
   if (run.isDisturbed) return;
 

@@ -1,5 +1,5 @@
 // How a run opens, begins an active period, and ends it.
-import { ApplicationFailure, condition, scheduleActivity, setCurrentDetails } from '@temporalio/workflow';
+import { ApplicationFailure, condition, scheduleActivity } from '@temporalio/workflow';
 import type { RunStatus } from '../contract/responses.js';
 import { hasEnded } from '../contract/status.js';
 import type { StoredRun } from '../domain/activities.js';
@@ -9,7 +9,7 @@ import type { RunConfig } from '../domain/run-config.js';
 import { addUsage, NO_USAGE } from '../domain/usage.js';
 import { activityOptions } from './activity-caller.js';
 import { announceAsks, dropAsksOfEnded, isParentUpToDate, keepParentTold } from './asks.js';
-import { renderDetails } from './details.js';
+import { showInTemporalUi } from './details.js';
 import { activityErrorOf, failureOf } from './failures.js';
 import { markDelivered, peek } from './inbox.js';
 import { enforceDeadline } from './limits.js';
@@ -26,6 +26,8 @@ export interface RunOutcome {
   status: RunStatus;
   turns: number;
   tasks: number;
+  /** Its start. */
+  answer?: string;
 }
 
 /** What an execution that was behind the store hands to the one that takes its place. */
@@ -47,7 +49,8 @@ export async function startExecution(
   const stored: StoredRun = carried ? { tasks: [] } : await loadRun(config, restart !== undefined);
   if (stored.isGone) return undefined;
   const run = new RunContext(config, carried ?? stateFrom(config, stored), { needsRunner, attachTask });
-  setCurrentDetails(renderDetails(config, run.state));
+  // An ended run is about to be started again, or shown as it closes.
+  if (!hasEnded(run.snapshot)) showInTemporalUi(config, run.state);
   reattachTasks(run, (task) => run.tasks.canRun(task));
   if (stored.wasCutOff && stored.last) withdrawAsked(run, stored.last.snapshot);
   if (stored.unreceived) receiveMessages(run, stored.unreceived);
@@ -142,7 +145,8 @@ async function closeTranscript(run: RunContext): Promise<void> {
 }
 
 /** A failed run is a failed workflow, so that it stands out in Temporal UI. */
-export function reportOutcome({ snapshot }: RunContext): RunOutcome {
+export function reportOutcome({ config, snapshot, state }: RunContext): RunOutcome {
+  showInTemporalUi(config, state);
   if (snapshot.error) throw ApplicationFailure.nonRetryable(snapshot.error.message, snapshot.error.code);
-  return { status: snapshot.status, turns: snapshot.turn, tasks: snapshot.taskCount };
+  return { status: snapshot.status, turns: snapshot.turn, tasks: snapshot.taskCount, answer: state.shown?.words };
 }

@@ -81,7 +81,10 @@ async function askModel(run: RunContext): Promise<ModelReply | undefined> {
   snapshot.contextFull = reply.contextFull;
   // What was submitted before a message does not answer it.
   if (input.messages) snapshot.output = undefined;
-  if (reply.preview) snapshot.lastText = reply.head;
+  if (reply.preview) {
+    snapshot.lastText = reply.head;
+    state.shown = { ...state.shown, words: reply.preview };
+  }
   state.allowance.turnsUsed++;
   run.record({ type: 'model.reply', turn, reply: reply.head });
   heedFaults(run, reply, input);

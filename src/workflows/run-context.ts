@@ -1,10 +1,10 @@
-import { condition, setCurrentDetails } from '@temporalio/workflow';
+import { condition } from '@temporalio/workflow';
 import type { RunError, RunStatus } from '../contract/responses.js';
 import { askId, isApproval, readAskId } from '../domain/agents.js';
 import type { JournalEvent, Snapshot } from '../domain/journal.js';
 import type { RunConfig } from '../domain/run-config.js';
 import { ActivityCaller } from './activity-caller.js';
-import { renderDetails } from './details.js';
+import { showInTemporalUi } from './details.js';
 import { failureOf } from './failures.js';
 import { Journal } from './journal.js';
 import { countEvent } from './metrics.js';
@@ -68,7 +68,7 @@ export class RunContext {
       const id = readAskId(event.id) ? event.id : askId(this.config.run, event.id);
       this.state.decided = { ...this.state.decided, [id]: event.outcome };
     }
-    if (/^(run|task|approval)\./.test(event.type)) setCurrentDetails(renderDetails(this.config, this.state));
+    if (/^(run|task|approval|call)\.|^model.reply/.test(event.type)) showInTemporalUi(this.config, this.state);
   }
 
   /** What the loop is doing. While the run or a sub-agent waits for an approval, that shows instead. */

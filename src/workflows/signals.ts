@@ -54,6 +54,7 @@ export function handleSignals(run: RunContext): void {
 export function receiveMessages(run: RunContext, last: UserMessage): void {
   const first = run.snapshot.messagesReceived + 1;
   if (last.seq - first >= (last.earlier ? MAX_ANNOUNCED_MESSAGES : 1)) return;
+  if (last.seq >= Math.max(first, 2)) run.state.shown = { ...run.state.shown, message: last.preview };
   const given = [...(last.earlier ?? []), last];
   for (let seq = first; seq <= last.seq; seq++) receiveMessage(run, given.find((each) => each.seq === seq) ?? { seq });
 }

@@ -22,6 +22,8 @@ export interface RunState {
   /** Of a sub-agent: the asks that its parent knows of, and the decisions that it does not. */
   toldParent?: { ids: string[]; isUnconfirmed?: boolean };
   decided?: AgentNews['decided'];
+  /** Previews for Temporal UI: the latest reply with text, the latest message after the prompt, and the call to approve. */
+  shown?: { words?: string; message?: string; call?: string };
   inbox: Inbox;
   journal: { nextBatch: number; nextEventId: number; taskBatches?: number[] };
 }

@@ -1,8 +1,9 @@
 // What Temporal UI shows, read through the calls that it makes itself.
+import { randomUUID } from 'node:crypto';
 import { Client, Connection } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { afterAll, expect, inject, test } from 'vitest';
-import { bash, gate, toolCall, useApp } from '../support/harness.js';
+import { bash, gate, say, toolCall, useApp } from '../support/harness.js';
 
 const app = useApp();
 const temporal = new Client({ connection: Connection.lazy({ address: inject('temporalAddress') }) });
@@ -61,4 +62,61 @@ test('the prompt is still shown after continue-as-new', async () => {
   await run.completes();
   expect((await app.client.histories(run.id)).length).toBeGreaterThan(1);
   expect(await detailsOf(await handleOf(run))).toMatch(/^Keep going\./);
+  const { workflowId } = await run.get();
+  await expect.poll(() => listed(`WorkflowId = "${workflowId}" AND MeanwhileStatus = "completed"`)).toHaveLength(1);
+});
+
+const listed = async (query) => {
+  const found = [];
+  for await (const { workflowId } of temporal.workflow.list({ query })) found.push(workflowId);
+  return found;
+};
+
+test('the list is filtered by status, model and prompt, and the details say what a run waits for', async () => {
+  const model = `listed-${randomUUID()}`;
+  const replies = [[say('I will *look*.'), bash('echo looked')], 'All is well.', 'Still well.'];
+  const run = await app.start(replies, { model, prompt: 'Mend the gearbox', approvals: 'commands' });
+  const { workflowId, url, pendingApprovals } = await run.wait();
+  const withStatus = (status) => () =>
+    listed(`MeanwhileModel = "${model}" AND MeanwhileStatus = "${status}" AND MeanwhilePrompt = "gearbox"`);
+  await expect.poll(withStatus('needs_approval')).toEqual([workflowId]);
+  const details = await detailsOf(await handleOf(run));
+  expect(details).toContain('**Waits for:** a decision on ap\\_1\\_1, bash: echo looked');
+  expect(details).toContain('**Latest words:** I will \\*look\\*.');
+  expect(details).toContain(`(<${url}>)`);
+  expect(details).toMatch(/turn 1, [1-9]\d* tokens/);
+
+  await app.client.decide(run.id, pendingApprovals[0].id, { approve: true });
+  expect(await (await handleOf(run)).result()).toMatchObject({ status: 'completed', answer: 'All is well.' });
+  await expect.poll(withStatus('completed')).toEqual([workflowId]);
+  await run.say('And now?');
+  await run.completes();
+  const handle = await handleOf(run);
+  expect(await (await handle.describe()).staticSummary()).toBe('Mend the gearbox → And now?');
+  expect(await detailsOf(handle)).toContain('**Latest message:** And now?');
+});
+
+test('with no previews none of that has text, and a namespace with no attributes serves as well', async () => {
+  await app.restart('SIGTERM', { MEANWHILE_PREVIEWS: 'false' });
+  const script = () => [[say('Mum is the word.'), bash('echo mum')], 'Mum.', 'Mum.'];
+  const run = await app.start(script(), { prompt: 'Mum.', approvals: 'commands' });
+  const [{ id }] = (await run.wait()).pendingApprovals;
+  const handle = await handleOf(run);
+  const shown = [await detailsOf(handle), (await handle.describe()).searchAttributes];
+  await app.client.decide(run.id, id, { approve: true });
+  shown.push(await handle.result());
+  await run.say('Mum.');
+  await run.completes();
+  shown.push(await detailsOf(handle), await (await handle.describe()).staticSummary());
+  expect(JSON.stringify(shown)).toContain('MeanwhileStatus');
+  expect(JSON.stringify(shown)).not.toMatch(/mum/i);
+
+  const namespace = `plain-${randomUUID()}`;
+  await temporal.workflowService.registerNamespace({
+    namespace,
+    workflowExecutionRetentionPeriod: { seconds: 86_400 },
+  });
+  await expect.poll(() => temporal.workflowService.countWorkflowExecutions({ namespace })).toBeDefined();
+  await app.restart('SIGTERM', { TEMPORAL_NAMESPACE: namespace });
+  await app.call([bash('true')]);
 });

@@ -19,7 +19,7 @@ export function isGuarded(run: RunContext, effect: Effect): boolean {
 /** Waits for a person where the run asks for that. Returns the result of a denial. Only a signal decides. */
 export async function askApproval(
   run: RunContext,
-  { effect, isAllowed }: Pick<PlannedCall, 'effect' | 'isAllowed'>,
+  { tool, effect, isAllowed, preview }: Pick<PlannedCall, 'tool' | 'effect' | 'isAllowed'> & { preview?: string },
   call?: CallRef,
 ): Promise<ToolResult | undefined> {
   if (isAllowed || !isGuarded(run, effect)) return undefined;
@@ -27,6 +27,7 @@ export async function askApproval(
   const id = `ap_${snapshot.turn}_${call ? call.index + 1 : 0}`;
   run.tasks.schedule();
   snapshot.approval = { id, call };
+  run.state.shown = { ...run.state.shown, call: preview ? `${tool}: ${preview}` : tool };
   run.showStatus();
   run.record({ type: 'approval.requested', id, call });
   const batch = run.journal.seal();

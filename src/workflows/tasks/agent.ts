@@ -6,6 +6,7 @@ import { isLive } from '../../contract/status.js';
 import type { CallRef } from '../../domain/ids.js';
 import { WORKFLOW_TASK_TIMEOUT_MS, WORKFLOW_TYPE } from '../../domain/run-config.js';
 import { escapeMarkdown } from '../../support/text.js';
+import { attributesOfChild } from '../details.js';
 import type { RunContext } from '../run-context.js';
 import type { TaskKind } from './kind.js';
 import { labelOf, type TaskRow } from './row.js';
@@ -23,6 +24,7 @@ async function launch(run: RunContext, task: TaskRow): Promise<void> {
       workflowId,
       args: [config, undefined, { cancelledThrough: 0 }],
       staticSummary: escapeMarkdown(labelOf(task)),
+      typedSearchAttributes: attributesOfChild(config),
       workflowIdReusePolicy: 'REJECT_DUPLICATE',
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
       parentClosePolicy: 'ABANDON',
