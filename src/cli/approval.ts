@@ -4,7 +4,7 @@ import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { MeanwhileClient } from '../client/client.js';
 import type { Approval } from '../contract/responses.js';
 import { messageOf } from '../support/errors.js';
-import { exactly } from './format.js';
+import { exactly } from '../support/text.js';
 
 const CTRL_C = '\x03';
 const TYPING_PAUSE_MS = 200;

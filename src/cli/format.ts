@@ -1,17 +1,11 @@
 import stripAnsi from 'strip-ansi';
 import type { Push, Run, Task, Usage } from '../contract/responses.js';
+import { formatAge, formatSeconds } from '../support/durations.js';
 import { preview } from '../support/text.js';
-
-const AGE_UNITS = Object.entries({ d: 86_400, h: 3600, m: 60 });
 
 /** Text from a model or a command must not be able to drive the terminal. */
 export function printable(text: string): string {
   return stripAnsi(text).replace(/[^\P{Cc}\n\t]/gu, '');
-}
-
-/** For what a person must judge: nothing is dropped, and whatever would not show is written out. */
-export function exactly(text: string): string {
-  return text.replace(/[^\P{C}\n\t]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
 
 export function columns(rows: string[][]): string {
@@ -25,11 +19,6 @@ export function columns(rows: string[][]): string {
         .trimEnd(),
     )
     .join('\n');
-}
-
-export function formatSeconds(ms: number): string {
-  const seconds = Math.max(0, ms) / 1000;
-  return seconds < 60 ? `${seconds.toFixed(1)} s` : `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
 }
 
 export function formatUsage({ inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd }: Usage): string {
@@ -48,12 +37,6 @@ export function formatOutcome({ status, exitCode, reason, startedAt, endedAt }: 
 
 export function formatPush({ branch, commit }: Push): string {
   return `${branch} at ${commit.slice(0, 12)}`;
-}
-
-function formatAge(since: string): string {
-  const seconds = Math.max(0, Date.now() - Date.parse(since)) / 1000;
-  const [unit, size] = AGE_UNITS.find(([, size]) => seconds >= size) ?? ['s', 1];
-  return `${Math.floor(seconds / size)}${unit}`;
 }
 
 /** A program gets one line for each run. A terminal is narrow, so there an error has a line of its own. */

@@ -1,10 +1,12 @@
 // Shows a run's events to a person.
+
 import { styleText } from 'node:util';
 import type { RunEvent } from '../contract/events.js';
 import type { Task } from '../contract/responses.js';
 import { isLive } from '../contract/status.js';
+import { formatSeconds } from '../support/durations.js';
 import { preview } from '../support/text.js';
-import { formatOutcome, formatSeconds, formatUsage, printable, taskLabel } from './format.js';
+import { formatOutcome, formatUsage, printable, taskLabel } from './format.js';
 import { describePendingCall } from './questions.js';
 import { Screen } from './screen.js';
 

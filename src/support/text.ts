@@ -26,6 +26,11 @@ export function preview(text: string, max = 120): string {
   return clip(words.trim(), max).toWellFormed();
 }
 
+/** For what a person must judge: nothing is dropped, and whatever would not show is written out. */
+export function exactly(text: string): string {
+  return text.replace(/[^\P{C}\n\t]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}
+
 /** What stands in the history in place of a preview, where the operator has turned them off. */
 export const NO_PREVIEW = '(no preview)';
 

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import which from 'which';
-import { forModel } from '../../src/runner/commands/log.js';
 import { runFor, supervise } from '../../src/runner/commands/supervisor.js';
 import { TaskFolder } from '../../src/runner/commands/task-folder.js';
 import { Secrets } from '../../src/runner/files/secrets.js';
 import { maskedForms, maskFor } from '../../src/support/mask.js';
+import { asTerminalLeftIt } from '../../src/support/terminal-text.js';
 import { scratchFolder } from '../support/harness.js';
 
 const KEY = 'Zq7.ü$[秘]-Zq7Wv9';
@@ -63,7 +63,9 @@ describe.each([
     fc.assert(
       fc.asyncProperty(output, cuts, async (parts, sizes) => {
         const text = `${parts.join('')}.`;
-        expect(forModel(await masked(text, sizes, { KEY }))).toBe(forModel(text).replaceAll(KEY, '***'));
+        expect(asTerminalLeftIt(await masked(text, sizes, { KEY }))).toBe(
+          asTerminalLeftIt(text).replaceAll(KEY, '***'),
+        );
       }),
       { seed: 11, numRuns },
     ));

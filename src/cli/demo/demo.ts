@@ -1,9 +1,10 @@
 import type { MeanwhileClient } from '../../client/client.js';
 import type { Run } from '../../contract/responses.js';
+import { formatSeconds } from '../../support/durations.js';
 import { UsageError } from '../../support/errors.js';
 import { startTestServer } from '../../testing/test-server.js';
 import { EXIT } from '../exit-codes.js';
-import { columns, formatSeconds } from '../format.js';
+import { columns } from '../format.js';
 import { runUntilStopped, showProgress } from '../stopping.js';
 import { watchRun } from '../watch.js';
 import { SAMPLE_PROJECT } from './sample-project.js';

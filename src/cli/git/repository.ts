@@ -4,8 +4,9 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
 import { UsageError } from '../../support/errors.js';
+import { exactly } from '../../support/text.js';
 import { EXIT } from '../exit-codes.js';
-import { exactly, printable } from '../format.js';
+import { printable } from '../format.js';
 
 /** The user's settings hold, so that git sees their files as it always does. These would have it do more than we ask. */
 const SETTINGS = [

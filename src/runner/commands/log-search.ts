@@ -1,7 +1,9 @@
 // Finds lines in a command's output. The pattern is the model's, so it runs in grep and not on our event loop.
+
 import { execa } from 'execa';
+import { asTerminalLeftIt } from '../../support/terminal-text.js';
 import { clip } from '../../support/text.js';
-import { firstKept, forModel, type LogSource, SEGMENT_BYTES } from './log.js';
+import { firstKept, type LogSource, SEGMENT_BYTES } from './log.js';
 
 const CONTEXT_LINES = 2;
 const LINE_CHARACTERS = 500;
@@ -35,7 +37,7 @@ export async function searchLog(
   pattern: string,
 ): Promise<{ text: string } | { error: string }> {
   const lines = await keptLines(log, from);
-  const plain = forModel(lines.map(({ text }) => (text.endsWith('\n') ? text : `${text}\n`)).join(''));
+  const plain = asTerminalLeftIt(lines.map(({ text }) => (text.endsWith('\n') ? text : `${text}\n`)).join(''));
   const options = { input: plain, env: { LC_ALL: 'C.UTF-8' }, timeout: TIMEOUT_MS, reject: false };
   const { exitCode, stdout, stderr } = await execa('grep', ['-anP', `-C${CONTEXT_LINES}`, '-e', pattern], options);
   if (exitCode === 1) return { text: `[no line matches, of ${lines.length}]` };

@@ -1,7 +1,8 @@
 // Reads a command's output. Offsets count it as it was written, also where the middle has been dropped.
+
 import { StringDecoder } from 'node:string_decoder';
-import stripAnsi from 'strip-ansi';
 import { EXCERPT_BYTES } from '../../domain/tasks.js';
+import { asTerminalLeftIt } from '../../support/terminal-text.js';
 
 /** The supervisor keeps the first segment and the last two. */
 export const SEGMENT_BYTES = 2 * 1024 * 1024;
@@ -21,15 +22,6 @@ export interface LogPage {
 }
 
 const omitted = (bytes: number): string => `\n[… ${bytes} bytes of output omitted …]\n`;
-
-/** The text as a terminal would have left it: no escapes, and only the last state of a progress line. */
-export function forModel(raw: string): string {
-  return stripAnsi(raw)
-    .split('\n')
-    .map((line) => line.split('\r').findLast((state) => state !== '') ?? '')
-    .join('\n')
-    .replace(/[^\P{Cc}\n\t]/gu, '');
-}
 
 /** The first offset from `offset` on that has not been dropped. */
 export function firstKept(offset: number, totalBytes: number): number {
@@ -66,11 +58,11 @@ export async function startOfLast(log: LogSource, length: number): Promise<numbe
 /** The start and the end of the output, or of its bytes from `start` up to `length`, for the model. */
 export async function excerptOf(log: LogSource, length?: number, start = 0): Promise<string> {
   const end = length ?? (await log.size());
-  if (end - start <= EXCERPT_BYTES) return forModel((await log.read(start, end - start)).toString());
+  if (end - start <= EXCERPT_BYTES) return asTerminalLeftIt((await log.read(start, end - start)).toString());
   const [headBytes, tailBytes] = [EXCERPT_BYTES / 3, (2 * EXCERPT_BYTES) / 3];
   const head = new StringDecoder().write(await log.read(start, headBytes));
   const tail = fromCharacterStart(await log.read(end - tailBytes, tailBytes)).toString();
-  return `${forModel(head)}\n[… ${end - start - EXCERPT_BYTES} bytes of output omitted, from offset ${start + headBytes} …]\n${forModel(tail)}`;
+  return `${asTerminalLeftIt(head)}\n[… ${end - start - EXCERPT_BYTES} bytes of output omitted, from offset ${start + headBytes} …]\n${asTerminalLeftIt(tail)}`;
 }
 
 const isContinuation = (byte: number | undefined): boolean => ((byte ?? 0) & 0xc0) === 0x80;

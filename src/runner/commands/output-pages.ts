@@ -2,7 +2,8 @@
 
 import type { OutputRequest } from '../../domain/tasks.js';
 import { pause } from '../../support/repeat.js';
-import { excerptOf, forModel, type LogSource, readLogPage, startOfLast } from './log.js';
+import { asTerminalLeftIt } from '../../support/terminal-text.js';
+import { excerptOf, type LogSource, readLogPage, startOfLast } from './log.js';
 import { searchLog } from './log-search.js';
 import type { TaskFolder } from './task-folder.js';
 
@@ -32,7 +33,7 @@ export async function readRequested(
   let footer = isComplete ? '[end of the output]' : `[end of the output so far, at offset ${nextOffset}]`;
   if (left > 0) footer = `[${left} more bytes: continue with offset ${nextOffset}]`;
   else if (totalBytes === 0) footer = isComplete ? '[no output]' : '[no output so far]';
-  return { text: header + forModel(text), footer };
+  return { text: header + asTerminalLeftIt(text), footer };
 }
 
 /** What the command prints from `offset` on, once it pauses or ends, or `seconds` pass with nothing. */
