@@ -13,6 +13,7 @@ import { identify } from './access.js';
 import { limitBodies } from './limit-bodies.js';
 import { addConversationRoutes } from './routes/conversation.js';
 import { errorResponses, json } from './routes/describe.js';
+import { addPastEventRoutes } from './routes/past-events.js';
 import { addRunRoutes } from './routes/runs.js';
 import { addTaskRoutes } from './routes/tasks.js';
 import { addTokenRoutes } from './routes/tokens.js';
@@ -64,7 +65,7 @@ export function createApp(runs: RunService, tokens: Tokens, log: Logger): OpenAP
   app.use('/v1/*', limitBodies(), bodiesAreJson);
   app.use('/sign-in', bodiesAreJson);
 
-  for (const addRoutes of [addRunRoutes, addConversationRoutes, addTaskRoutes, addWorkspaceRoutes])
+  for (const addRoutes of [addRunRoutes, addConversationRoutes, addPastEventRoutes, addTaskRoutes, addWorkspaceRoutes])
     addRoutes(app, runs, log);
 
   addTokenRoutes(app, tokens);

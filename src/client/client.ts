@@ -1,6 +1,6 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../contract/constants.js';
-import type { RunEvent } from '../contract/events.js';
+import type { DurableEvent, RunEvent } from '../contract/events.js';
 import type {
   CreateRun,
   Decision,
@@ -141,6 +141,11 @@ export class MeanwhileClient {
       turnWithText = undefined;
       await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
     }
+  }
+
+  /** Newest first. To follow the run from there, give the first one's id to `events` as `after`. */
+  pastEvents(id: string, query: { limit?: number; cursor?: string } = {}): Promise<Page<DurableEvent>> {
+    return this.#get(runPath(id, 'past-events'), query);
   }
 
   sendMessage(id: string, message: SendMessage): Promise<{ id: string }> {

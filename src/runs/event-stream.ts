@@ -1,9 +1,9 @@
-import type { DurableEvent, RunEvent } from '../contract/events.js';
+import type { RunEvent } from '../contract/events.js';
 import { hasEnded } from '../contract/status.js';
 import type { Batch } from '../domain/journal.js';
 import { batchOfEvent, readBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
-import { expandEvent } from './expand-event.js';
+import { eventOf } from './expand-event.js';
 import { LiveCursor } from './live-cursor.js';
 import type { Sight } from './run-watch.js';
 import type { Share } from './shared-reads.js';
@@ -43,8 +43,7 @@ export async function* eventsOf(
         for (const [index, stored] of events.entries()) {
           const id = firstEventId + index;
           if (id <= afterId) continue;
-          const body = await share(`event ${id}`, () => expandEvent(data, stored));
-          const event = { id, at: new Date(at).toISOString(), ...body } as DurableEvent;
+          const event = await share(`event ${id}`, () => eventOf(data, stored, id, at));
           yield* cursor.before(event, live);
           yield event;
         }

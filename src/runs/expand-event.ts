@@ -26,7 +26,11 @@ async function whoDecided(data: RunStore, id: string): Promise<string | undefine
 }
 
 /** The journal holds references; a listener gets what they refer to. */
-export async function expandEvent(data: RunStore, event: JournalEvent): Promise<Body<DurableEvent>> {
+export async function eventOf(data: RunStore, stored: JournalEvent, id: number, at: number): Promise<DurableEvent> {
+  return { id, at: new Date(at).toISOString(), ...(await expandEvent(data, stored)) } as DurableEvent;
+}
+
+async function expandEvent(data: RunStore, event: JournalEvent): Promise<Body<DurableEvent>> {
   switch (event.type) {
     case 'run.ended': {
       const { type, status, lastText, error = null, usage } = event;

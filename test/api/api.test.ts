@@ -239,6 +239,20 @@ describe('events', () => {
     }
   });
 
+  test('can be read from the end, in pages of any size', async () => {
+    const run = await app.call([say('Starting.'), bash('echo hi')]);
+    const newestFirst = (await run.events()).filter(({ id }) => id).reverse();
+    for (const limit of [1, 2, 3, newestFirst.length, 1000]) {
+      const pages = [await app.client.pastEvents(run.id, { limit })];
+      while (pages.at(-1).nextCursor)
+        pages.push(await app.client.pastEvents(run.id, { limit, cursor: pages.at(-1).nextCursor }));
+      expect(pages.flatMap(({ data }) => data)).toEqual(newestFirst);
+      expect(pages).toHaveLength(Math.ceil(newestFirst.length / limit));
+    }
+    expect(await app.client.pastEvents(run.id, { cursor: '1' })).toEqual({ data: [], nextCursor: null });
+    await expect(app.client.pastEvents(run.id, { cursor: 'x' })).rejects.toThrow(/^cursor: /);
+  });
+
   test('carry text while the model is still writing', async () => {
     const finish = deferred();
     const run = await app.start([{ content: [say('Half a thought')], hold: finish.promise }]);
