@@ -11,6 +11,7 @@ import { clip } from '../support/text.js';
 import { VERSION } from '../support/version.js';
 import { identify } from './access.js';
 import { limitBodies } from './limit-bodies.js';
+import { addPage } from './page.js';
 import { addConversationRoutes } from './routes/conversation.js';
 import { errorResponses, json } from './routes/describe.js';
 import { addPastEventRoutes } from './routes/past-events.js';
@@ -69,6 +70,8 @@ export function createApp(runs: RunService, tokens: Tokens, log: Logger): OpenAP
     addRoutes(app, runs, log);
 
   addTokenRoutes(app, tokens);
+
+  addPage(app);
 
   app.openapi(health, async (c) => {
     await runs.checkHealth();

@@ -85,8 +85,9 @@ export class MeanwhileClient {
   /** Sends a git bundle, for `workspace.upload`. A blob, such as that of `fs.openAsBlob`, is streamed. */
   async upload(bundle: Blob | Uint8Array): Promise<{ id: string }> {
     const headers = { 'content-type': 'application/octet-stream' };
+    const body = bundle as RequestInit['body'];
     // To be able to follow a redirect, fetch would keep all that it has sent.
-    const response = await this.#send('/v1/uploads', {}, { method: 'POST', body: bundle, headers, redirect: 'error' });
+    const response = await this.#send('/v1/uploads', {}, { method: 'POST', body, headers, redirect: 'error' });
     return response.json() as Promise<{ id: string }>;
   }
 

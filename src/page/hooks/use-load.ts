@@ -1,0 +1,57 @@
+import { type Inputs, useCallback, useEffect, useRef, useState } from 'preact/hooks';
+import { isLasting, isUnauthorized } from '../errors.js';
+import { useSession } from '../session/session.js';
+import { useIsVisible } from './use-is-visible.js';
+
+const RETRY_MS = 2000;
+/** However often a reload is asked for. */
+const LEAST_PAUSE_MS = 200;
+
+export interface Loaded<T> {
+  /** The last that was loaded. It stays while a later load is under way, or has failed. */
+  value?: T;
+  error?: unknown;
+  reload(): void;
+}
+
+/** Loads when `inputs` change, after a failure that may pass, and `everyMs`. One at a time, and not in a hidden tab. */
+export function useLoad<T>(load: () => Promise<T>, inputs: Inputs, everyMs?: number): Loaded<T> {
+  const session = useSession();
+  const isVisible = useIsVisible();
+  const [state, setState] = useState<Omit<Loaded<T>, 'reload'>>({});
+  const wake = useRef(() => {});
+
+  useEffect(() => {
+    if (!isVisible) return undefined;
+    let isWanted = true;
+    const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+
+    async function loadOnce(): Promise<number | undefined> {
+      try {
+        const value = await load();
+        if (isWanted) setState({ value });
+        return everyMs;
+      } catch (error) {
+        if (!isWanted) return undefined;
+        if (isUnauthorized(error)) session.end(error.message);
+        else setState(({ value }) => ({ value, error }));
+        return isLasting(error) ? undefined : RETRY_MS;
+      }
+    }
+
+    void (async () => {
+      while (isWanted) {
+        const woken = new Promise<void>((resolve) => {
+          wake.current = resolve;
+        });
+        const nextMs = await loadOnce();
+        await Promise.all([pause(LEAST_PAUSE_MS), nextMs ? Promise.race([woken, pause(nextMs)]) : woken]);
+      }
+    })();
+    return () => {
+      isWanted = false;
+    };
+  }, [...inputs, everyMs, isVisible]);
+
+  return { ...state, reload: useCallback(() => wake.current(), []) };
+}

@@ -1,0 +1,51 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { useLoad } from '../hooks/use-load.js';
+import { Empty } from '../parts/empty.js';
+import { Failure } from '../parts/failure.js';
+import { Loading } from '../parts/loading.js';
+import { Reconnecting } from '../parts/reconnecting.js';
+import { linkTo } from '../route.js';
+import { useSession } from '../session/session.js';
+import type { Filter } from './filters.js';
+import { loadRuns } from './load-runs.js';
+import { RunRows } from './run-rows.js';
+
+const POLL_MS = 2000;
+const PAGE_SIZE = 50;
+const MAX_SHOWN = 1000;
+
+export function Results(filter: Filter): VNode {
+  const { client, may } = useSession();
+  const [limit, setLimit] = useState(PAGE_SIZE);
+  // A longer list is read less often, so that it costs the server the same.
+  const { value, error } = useLoad(() => loadRuns(client, filter, limit), [limit], (POLL_MS * limit) / PAGE_SIZE);
+  if (!value) return error ? <Failure error={error} /> : <Loading what="runs" />;
+  const { needing, others, hasMore } = value;
+  return (
+    <>
+      <Reconnecting error={error} />
+      {needing.length > 0 && <RunRows title="Needs a person" runs={needing} />}
+      {others.length > 0 && <RunRows title="Newest first" runs={others} />}
+      {needing.length + others.length === 0 &&
+        (filter.status || filter.metadata ? (
+          <Empty title="No run matches">
+            <a href={linkTo({})}>Show all runs</a>
+          </Empty>
+        ) : (
+          <Empty title="No runs yet">
+            Start one with {may('create') && '“New run”, or with '}
+            <code>meanwhile run "your prompt"</code>. It shows here at once.
+          </Empty>
+        ))}
+      {hasMore &&
+        (limit < MAX_SHOWN ? (
+          <button type="button" onClick={() => setLimit(limit + PAGE_SIZE)}>
+            Show older runs
+          </button>
+        ) : (
+          <p class="muted">Use a filter to find older runs.</p>
+        ))}
+    </>
+  );
+}

@@ -1,0 +1,46 @@
+import type { VNode } from 'preact';
+import type { Approval } from '../../../client/index.js';
+import { CallInput } from '../../parts/call-input.js';
+import { Form } from '../../parts/form.js';
+import { useSession } from '../../session/session.js';
+import { Asker } from './asker.js';
+
+export function ApprovalCard({
+  runId,
+  approval,
+  onDone,
+}: {
+  runId: string;
+  approval: Approval;
+  onDone(): void;
+}): VNode {
+  const { client, may } = useSession();
+  const decide = (approve: boolean, reason?: string): Promise<void> =>
+    client.decide(runId, approval.id, { approve, reason }).then(onDone);
+  return (
+    <section class="ask stack tight" aria-label="Approval">
+      <h2>
+        <Asker id={approval.id} /> wants to call <code>{approval.tool}</code>
+      </h2>
+      <CallInput input={approval.input} />
+      {may('approve') ? (
+        // Two forms, so that Enter in the reason can only deny.
+        <div class="row decision">
+          <Form onSubmit={() => decide(true)}>
+            <button type="submit" class="primary">
+              Approve
+            </button>
+          </Form>
+          <Form onSubmit={({ reason }) => decide(false, reason)}>
+            <div class="row">
+              <input name="reason" aria-label="Reason to deny" placeholder="Or say why not" maxLength={4000} />
+              <button type="submit">Deny</button>
+            </div>
+          </Form>
+        </div>
+      ) : (
+        <p class="muted">Your token cannot approve. Ask for a link that can.</p>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,61 @@
+import { parsePatch, type StructuredPatch, type StructuredPatchHunk } from 'diff';
+
+const MAX_SHOWN_BYTES = 10 * 1024 * 1024;
+const KINDS: Record<string, Line['kind']> = { '+': 'added', '-': 'removed', ' ': 'kept' };
+
+export interface Line {
+  kind: 'added' | 'removed' | 'kept' | 'remark';
+  text: string;
+  oldNumber?: number;
+  newNumber?: number;
+}
+
+export interface ChangedFile {
+  name: string;
+  /** What happened to it, beside its lines. */
+  remark?: string;
+  lines: Line[];
+}
+
+function linesOf({ oldStart, oldLines, newStart, newLines, lines }: StructuredPatchHunk): Line[] {
+  let [oldNext, newNext] = [oldStart, newStart];
+  const body = lines.map((text): Line => {
+    const kind = KINDS[text.charAt(0)] ?? 'remark';
+    if (kind === 'remark') return { kind, text };
+    return {
+      kind,
+      text,
+      oldNumber: kind === 'added' ? undefined : oldNext++,
+      newNumber: kind === 'removed' ? undefined : newNext++,
+    };
+  });
+  if (oldLines === 0 || newLines === 0) return body;
+  return [{ kind: 'remark', text: `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@` }, ...body];
+}
+
+const pathOf = (name = ''): string => name.replace(/^[ab]\//, '');
+
+function remarkOf({
+  isCreate,
+  isDelete,
+  isRename,
+  oldFileName,
+  oldMode,
+  newMode,
+}: StructuredPatch): string | undefined {
+  if (isCreate) return 'new';
+  if (isDelete) return 'deleted';
+  if (isRename) return `was ${pathOf(oldFileName)}`;
+  return oldMode === newMode ? undefined : `mode ${oldMode} → ${newMode}`;
+}
+
+/** With no `files` where it is too large to show. */
+export function readPatch(bytes: Uint8Array): { bytes: Uint8Array; files?: ChangedFile[] } {
+  if (bytes.length > MAX_SHOWN_BYTES) return { bytes };
+  const files = parsePatch(new TextDecoder().decode(bytes)).map((patch) => ({
+    name: pathOf(patch.isDelete ? patch.oldFileName : patch.newFileName),
+    remark: remarkOf(patch),
+    lines: patch.hunks.flatMap(linesOf),
+  }));
+  return { bytes, files };
+}

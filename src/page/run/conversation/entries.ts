@@ -1,0 +1,34 @@
+import type { DurableEvent } from '../../../client/index.js';
+
+export type EventOf<Type extends DurableEvent['type']> = DurableEvent & { type: Type };
+
+/** One thing in the conversation. */
+export interface Entry {
+  event: DurableEvent;
+  /** Of a tool call, once it has one. */
+  result?: EventOf<'tool.result'>;
+  /** The turn that this entry opens. */
+  turn?: number;
+}
+
+/** Joins each call with its result. A reply with no words leaves its turn to its first call. */
+export function entriesOf(events: DurableEvent[]): Entry[] {
+  const entries: Entry[] = [];
+  const calls = new Map<string, Entry>();
+  let silentTurn: number | undefined;
+  for (const event of events) {
+    if (event.type === 'model.reply') {
+      if (event.text.trim()) entries.push({ event, turn: event.turn });
+      silentTurn = event.text.trim() ? undefined : event.turn;
+    } else if (event.type === 'tool.call') {
+      const entry = { event, turn: silentTurn };
+      entries.push(entry);
+      calls.set(event.toolUseId, entry);
+      silentTurn = undefined;
+    } else if (event.type === 'tool.result') {
+      const call = calls.get(event.toolUseId);
+      if (call) call.result = event;
+    } else if (event.type !== 'model.started' && event.type !== 'run.status') entries.push({ event });
+  }
+  return entries;
+}

@@ -1,0 +1,84 @@
+import type { ComponentChild } from 'preact';
+import type { DurableEvent } from '../../../client/index.js';
+import { formatSeconds } from '../../../support/durations.js';
+import { STATUSES, type Tone } from '../../parts/status.js';
+import { linkToTask, titleOf } from '../tasks.js';
+import type { EventOf } from './entries.js';
+
+interface Note {
+  tone: Tone;
+  words: ComponentChild;
+}
+
+function taskNote({ type, task }: EventOf<'task.started' | 'task.matched' | 'task.ended'>, runId: string): Note {
+  const link = <a href={linkToTask(runId, task)}>{titleOf(task)}</a>;
+  if (type === 'task.started')
+    return {
+      tone: 'idle',
+      words: (
+        <>
+          {link} {task.kind === 'question' ? 'waits for an answer' : 'runs in the background'}
+        </>
+      ),
+    };
+  if (type === 'task.matched') return { tone: 'good', words: <>{link} printed what the model waited for</> };
+  const { status, exitCode, reason, startedAt, endedAt, by } = task;
+  const outcome = [
+    by ? `answered by ${by}` : STATUSES[status].words.toLowerCase(),
+    startedAt && endedAt && ` after ${formatSeconds(Date.parse(endedAt) - Date.parse(startedAt))}`,
+    exitCode ? `, exit ${exitCode}` : '',
+    reason && `: ${reason}`,
+  ];
+  return {
+    tone: STATUSES[status].tone,
+    words: (
+      <>
+        {link} {outcome}
+      </>
+    ),
+  };
+}
+
+function endingNote({ status, error }: EventOf<'run.ended'>): Note {
+  const words = error
+    ? `Failed (${error.code}): ${error.message} A message continues the run.`
+    : STATUSES[status].words;
+  return { tone: STATUSES[status].tone, words: <b>{words}</b> };
+}
+
+/** The line for an event that is neither words nor a call, where it is worth one. */
+export function noteOf(event: DurableEvent, runId: string): Note | undefined {
+  switch (event.type) {
+    case 'task.started':
+    case 'task.matched':
+    case 'task.ended':
+      return taskNote({ ...event, type: event.type }, runId);
+    case 'run.ended':
+      return endingNote(event);
+    case 'approval.resolved': {
+      const words =
+        event.outcome === 'withdrawn' ? 'The request for approval was withdrawn' : `The call was ${event.outcome}`;
+      return {
+        tone: event.outcome === 'approved' ? 'good' : 'idle',
+        words: event.by ? `${words} by ${event.by}` : words,
+      };
+    }
+    case 'verification.updated': {
+      const { status, attempts } = event.verification;
+      if (status !== 'passed' && status !== 'failed') return undefined;
+      return { tone: status === 'passed' ? 'good' : 'bad', words: `Verification ${status}, attempt ${attempts}` };
+    }
+    case 'model.retry':
+      return { tone: 'warn', words: `${event.reason} Trying again in ${event.delaySeconds} s.` };
+    case 'model.interrupted':
+      return { tone: 'idle', words: 'The model was interrupted' };
+    case 'context.compacted':
+      return { tone: 'idle', words: 'The conversation so far was summarised for the model' };
+    case 'runner.lost':
+      return { tone: 'warn', words: 'The runner was lost; the run moves to another' };
+    case 'runner.left':
+      return { tone: 'idle', words: 'The workspace is saved; the run waits with no runner' };
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,72 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { hasEnded, type Run } from '../../client/index.js';
+import { formatAge } from '../../support/durations.js';
+import { counted, formatCost, formatCount, formatTime, tokensOf } from '../format.js';
+import { StatusBadge, statusOf } from '../parts/status.js';
+import { linkTo } from '../route.js';
+import { useSession } from '../session/session.js';
+import { CancelDialog } from './dialogs/cancel-dialog.js';
+import { ShareDialog } from './dialogs/share-dialog.js';
+
+export function RunHeader({ run, onFork, reload }: { run: Run; onFork(turn: number): void; reload(): void }): VNode {
+  const { access, may } = useSession();
+  const [dialog, setDialog] = useState<'share' | 'cancel'>();
+  const close = (): void => {
+    setDialog(undefined);
+    reload();
+  };
+  return (
+    <header class="run-header">
+      <div class="stack tight">
+        <h1 class="clipped" title={run.summary}>
+          {run.summary}
+        </h1>
+        <Facts run={run} />
+      </div>
+      <div class="row">
+        {run.temporalUrl && (
+          <a class="button quiet" href={run.temporalUrl} target="_blank" rel="noopener noreferrer">
+            Temporal UI ↗
+          </a>
+        )}
+        {access.isAdmin && (
+          <>
+            <button type="button" onClick={() => onFork(run.turns)}>
+              Fork
+            </button>
+            <button type="button" onClick={() => setDialog('share')}>
+              Share
+            </button>
+          </>
+        )}
+        {may('steer') && !hasEnded(run) && (
+          <button type="button" class="danger" onClick={() => setDialog('cancel')}>
+            Cancel
+          </button>
+        )}
+      </div>
+      {dialog === 'share' && <ShareDialog runId={run.id} onClose={close} />}
+      {dialog === 'cancel' && <CancelDialog runId={run.id} onClose={close} />}
+    </header>
+  );
+}
+
+function Facts({ run }: { run: Run }): VNode {
+  const { model, turns, usage, createdAt, parentId, forkedFrom } = run;
+  return (
+    <p class="row wraps facts muted">
+      <span role="status">
+        <StatusBadge status={statusOf(run)} />
+      </span>
+      <span>{model}</span>
+      <span>{counted(turns, 'turn')}</span>
+      <span>{usage.costUsd === null ? `${formatCount(tokensOf(usage))} tokens` : formatCost(usage.costUsd)}</span>
+      <time dateTime={createdAt} title={formatTime(createdAt)}>
+        {formatAge(createdAt)} ago
+      </time>
+      {parentId && <a href={linkTo({ run: parentId })}>Parent run</a>}
+      {forkedFrom && <a href={linkTo({ run: forkedFrom.runId })}>Forked from turn {forkedFrom.turn}</a>}
+    </p>
+  );
+}

@@ -1,0 +1,32 @@
+import type { VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import type { Run } from '../../client/index.js';
+import { useTitle } from '../hooks/use-title.js';
+import { Failure } from '../parts/failure.js';
+import { Loading } from '../parts/loading.js';
+import { STATUSES, statusOf } from '../parts/status.js';
+import type { Route } from '../route.js';
+import { ForkDialog } from './dialogs/fork-dialog.js';
+import { Panes } from './panes.js';
+import { RunHeader } from './run-header.js';
+import { useRunLog } from './use-run-log.js';
+
+export function RunView({ run, route, reload }: { run: Run; route: Route; reload(): void }): VNode {
+  const { log, error, loadEarlier } = useRunLog(run);
+  const [forkTurn, setForkTurn] = useState<number>();
+  useEffect(reload, [log?.events.at(-1), error]);
+  useTitle(`${STATUSES[statusOf(run)].words}: ${run.summary}`);
+  return (
+    <>
+      <RunHeader run={run} onFork={setForkTurn} reload={reload} />
+      {log ? (
+        <Panes run={run} log={log} route={route} loadEarlier={loadEarlier} onFork={setForkTurn} reload={reload} />
+      ) : error ? (
+        <Failure error={error} />
+      ) : (
+        <Loading what="the conversation" />
+      )}
+      {forkTurn !== undefined && <ForkDialog runId={run.id} turn={forkTurn} onClose={() => setForkTurn(undefined)} />}
+    </>
+  );
+}

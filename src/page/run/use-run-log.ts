@@ -1,0 +1,66 @@
+import { useCallback, useEffect, useState } from 'preact/hooks';
+import { hasEnded, type MeanwhileClient, type Run } from '../../client/index.js';
+import { isUnauthorized } from '../errors.js';
+import { useIsVisible } from '../hooks/use-is-visible.js';
+import { useSession } from '../session/session.js';
+import { EMPTY_LOG, lastIdOf, type RunLog, withEarlier, withEvent } from './run-log.js';
+
+const PAGE_SIZE = 300;
+const RETRY_MS = 1000;
+
+export interface FollowedLog {
+  log?: RunLog;
+  error?: unknown;
+  loadEarlier(): Promise<void>;
+}
+
+/** The tasks come second, so that they are no older than the events. */
+async function loadEnd(client: MeanwhileClient, id: string): Promise<RunLog> {
+  const { data } = await client.pastEvents(id, { limit: PAGE_SIZE });
+  const tasks = new Map((await client.tasks(id)).map((task) => [task.id, task]));
+  return withEarlier({ ...EMPTY_LOG, tasks }, data);
+}
+
+/** Opens at the run's end, and follows it from there. */
+export function useRunLog(run: Run): FollowedLog {
+  const { client, end } = useSession();
+  const [log, setLog] = useState<RunLog>();
+  const [error, setError] = useState<unknown>();
+  const [attempt, setAttempt] = useState(0);
+  const change = (next: (log: RunLog) => RunLog): void => setLog((log) => log && next(log));
+
+  const isBehind = !log || !hasEnded(run) || run.updatedAt > (log.events.at(-1)?.at ?? '');
+  // A browser has six connections for a server, so a hidden tab gives its own back.
+  const shouldFollow = useIsVisible() && isBehind;
+
+  useEffect(() => {
+    if (!shouldFollow) return undefined;
+    const stop = new AbortController();
+
+    async function follow(): Promise<void> {
+      const start = log ?? (await loadEnd(client, run.id));
+      stop.signal.throwIfAborted();
+      // A new stream sends the draft from its start.
+      setLog((log = start) => ({ ...log, draft: '' }));
+      setError(undefined);
+      for await (const event of client.events(run.id, { after: lastIdOf(start), signal: stop.signal }))
+        change((log) => withEvent(log, event));
+    }
+
+    follow()
+      .catch((error: unknown) => {
+        if (isUnauthorized(error)) end(error.message);
+        else if (!stop.signal.aborted) setError(error);
+      })
+      .then(() => setTimeout(() => stop.signal.aborted || setAttempt(attempt + 1), RETRY_MS));
+    return () => stop.abort();
+  }, [shouldFollow, attempt]);
+
+  const cursor = String(log?.events[0]?.id);
+  const loadEarlier = useCallback(async () => {
+    const { data } = await client.pastEvents(run.id, { limit: PAGE_SIZE, cursor });
+    change((log) => withEarlier(log, data));
+  }, [cursor]);
+
+  return { log, error, loadEarlier };
+}
