@@ -34,7 +34,7 @@ export class CheckpointTaker {
     const [turn, at] = [next - 1, Date.now()];
     // Also where the turn has its checkpoint: the next save is then a small one.
     const save = await this.askForSave(data, { afterTurn: turn, isQuiet: !running }, placement);
-    if (!save) return;
+    if (!save) return this.log.debug({ runId: data.run.id }, `turn ${turn} has no checkpoint: a change came first`);
     if (turn > 0) {
       const { messages: _, ...untold } = input;
       await data.create(`checkpoints/${turn}`, { turn, at, head, untold, batch, running, save });

@@ -136,12 +136,14 @@ export interface SaveRequest {
   commits: string;
   last?: LastSave;
   isFinal: boolean;
+  /** From then on, a change of the workspace no longer shows in this save. */
+  onRead?(): void;
 }
 
 /** Uploads what has changed since the last save. Returns the next one's `last`. */
 export async function saveWorkspace(
   data: RunStore,
-  { folder, prepared, baseline, commits, last, isFinal }: SaveRequest,
+  { folder, prepared, baseline, commits, last, isFinal, onRead }: SaveRequest,
 ): Promise<LastSave> {
   const { baseTree, roots, epoch = 0 } = prepared;
   const savedAt = Date.now();
@@ -166,6 +168,7 @@ export async function saveWorkspace(
     const listed = await pathsWithoutDiff(baseline, baseTree, saved);
     await scan.addAll(WORKSPACE, root, workspacePaths(root, listed), () => false);
   }
+  onRead?.();
   await scan.addAll(BASELINE, asBytes(`${folder.baseline}/objects`), ['.'], () => true);
   await scan.addAll(COMMITS, asBytes(commits), ['.', BUNDLE, BUNDLE_FAILURE], () => false);
   await packer.flush();

@@ -111,10 +111,13 @@ export class Workspaces {
       if (change.turn > afterTurn) return undefined;
       const last = this.#lastSaves.get(data.root);
       if (last?.quietSince && last.quietSince.id === change.id) return last.save;
-      const made = await this.#save(data, prepared, false);
+      let isOvertaken = false;
+      const made = await this.#save(data, prepared, false, () => {
+        isOvertaken = folder.lastChange.turn > afterTurn;
+      });
       // The user's own folder may change at any time.
       if (isQuiet && prepared.workspace === folder.ownWorkspace) made.quietSince = change;
-      return folder.lastChange.turn > afterTurn ? undefined : made.save;
+      return isOvertaken ? undefined : made.save;
     });
   }
 
@@ -149,11 +152,11 @@ export class Workspaces {
     return bundleCommits({ git: this.tools.git, folder: this.home.of(data.run), place }, data);
   }
 
-  async #save(data: RunStore, prepared: Prepared, isFinal: boolean): Promise<KnownSave> {
+  async #save(data: RunStore, prepared: Prepared, isFinal: boolean, onRead?: () => void): Promise<KnownSave> {
     const request = { folder: this.home.of(data.run), prepared, baseline: this.#baselineOf(data, prepared), isFinal };
     const commits = await this.#commitsOf(data, prepared);
     const last = this.#lastSaves.get(data.root);
-    const made = await saveWorkspace(data, { ...request, commits, last });
+    const made = await saveWorkspace(data, { ...request, commits, last, onRead });
     this.#lastSaves.set(data.root, made);
     return made;
   }
