@@ -115,7 +115,9 @@ export async function forkRun(
   };
 
   async function copy(data: RunStore): Promise<void> {
-    const save = await copyWorkspace(parent.data, data, { save: checkpoint.save, keepsOpening: !!entry });
+    // A run that was stopped before its first request has a conversation, and yet has been told nothing.
+    const keepsOpening = !!entry && !!(await parent.data.find('prefix'));
+    const save = await copyWorkspace(parent.data, data, { save: checkpoint.save, keepsOpening });
     if (entry?.parent) {
       await copyConversation(parent.data, data, entry.parent);
       await Promise.all([putEntry(data, entry), copyImages(parent.data, data, entry)]);

@@ -111,6 +111,23 @@ describe.each(SHAPES)('on %s', (shape) => {
     await app.runOf(first.id).completes();
   });
 
+  test.runIf(shape === 'one machine')('a run that was compacted, and cancelled in a call, can be forked', async () => {
+    const task = gate();
+    const steps = [
+      { content: [write('a')], usage: { input_tokens: 990_000 } },
+      [bash(`echo b > b; ${task.wait}`, { run_in_background: false }), write('c')],
+    ];
+    const parent = await app.start(({ isCompaction }) => (isCompaction ? 'The summary.' : steps.shift()));
+    await task.reached();
+    await app.client.cancel(parent.id);
+    await parent.reaches('cancelled');
+
+    const fork = await app.fork(parent, [[bash('ls')], 'Done.']);
+    await fork.completes();
+    expect(JSON.stringify(fork.requests[0].body.messages)).toMatch(/The summary.*Not run.*forked.*Go another way/);
+    expect(fork.requests[1].results[0].text).toBe('a\nb\n');
+  });
+
   test('a fork can fetch, and cannot push', async () => {
     const server = await startGitServer();
     onTestFinished(server.close);
