@@ -1,7 +1,10 @@
 import { readdirSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { Client, Connection } from '@temporalio/client';
-import { afterAll, describe, expect, inject, test } from 'vitest';
+import { afterAll, describe, expect, inject, onTestFinished, test } from 'vitest';
+import { listen } from '../../src/server/listen.js';
 import { bash, deferred, gate, gone, lines, never, say, scratchFolder, toolCall } from '../support/harness.js';
 import { canIsolate } from '../support/programs.js';
 import { SHAPES, useShape } from '../support/shapes.js';
@@ -180,7 +183,10 @@ describe.each(SHAPES)('on %s, with room for one run', (shape) => {
 });
 
 describe('one tree', () => {
-  const app = useShape('one machine', { MEANWHILE_SANDBOX: canIsolate() ? 'bubblewrap' : 'none' });
+  const app = useShape('one machine', {
+    MEANWHILE_SANDBOX: canIsolate() ? 'bubblewrap' : 'none',
+    MEANWHILE_WEBHOOK_ALLOW_PRIVATE: 'true',
+  });
 
   test('a conflict changes nothing, names the files, and gives the patch', async () => {
     const root = await startTree(
@@ -251,19 +257,25 @@ describe('one tree', () => {
     expect(JSON.stringify(root.requests.at(-1).body.messages)).not.toContain('a-secret-value');
   });
 
-  test('a call that shows on the root stays until it is answered, however many follow', async () => {
+  test('a call shows on the root and its webhook until it is answered, however many follow', async () => {
     const tools = [{ name: 'lookup', description: 'Looks.', inputSchema: { type: 'object' }, background: true }];
-    const shown = deferred();
+    const [shown, received] = [deferred(), []];
+    const receiver = createServer(async (request, response) => response.end(void received.push(await json(request))));
+    onTestFinished(() => void receiver.close());
+    const webhook = { url: `http://127.0.0.1:${await listen(receiver, '127.0.0.1', 0, '')}/`, secret: 's'.repeat(32) };
     const root = await startTree(
       app,
       { root: [[agent('child')]], child: [Array(21).fill(toolCall('lookup')), () => shown.promise] },
-      { approvals: 'commands', tools },
+      { approvals: 'commands', tools, webhook },
     );
     await expect.poll(async () => (await root.get()).pendingCalls.length).toBe(20);
     shown.resolve([bash('true')]);
     await root.reaches('needs_approval');
     const { pendingCalls, pendingApprovals } = await root.get();
     expect(pendingCalls).toHaveLength(20);
+    const told = (type) => received.findLast((each) => each.type === type)?.data;
+    await expect.poll(() => told('run.needs_approval')).toMatchObject({ id: root.id, pendingApprovals });
+    await expect.poll(() => told('run.tool_call')?.pendingCalls).toContainEqual(pendingCalls[0]);
     const [{ taskId }] = pendingCalls;
     expect(await app.client.killTask(root.id, taskId)).toMatchObject({ id: taskId });
     expect((await app.fetch(`/v1/runs/${root.id}/tasks/${taskId}/output`)).status).toBe(200);
