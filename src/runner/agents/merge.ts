@@ -11,6 +11,7 @@ import { readManifest } from '../../store/saved-workspace.js';
 import { replaceFile } from '../../support/atomic-file.js';
 import { isWithin } from '../files/confined-path.js';
 import type { RunFolder } from '../run-folder.js';
+import { shellWord } from '../scripts/pipelines.js';
 import type { WorkspaceTools } from '../workspace/build.js';
 import { GitFailure } from '../workspace/git.js';
 import { fieldsOf } from '../workspace/git-folder.js';
@@ -27,6 +28,7 @@ import {
 import type { Workspaces } from '../workspace/workspaces.js';
 
 const SHOWN_PATCH_CHARACTERS = 30_000;
+const MAX_EXCLUDED_FILES = 30;
 
 export type MergeOutcome = { text: string; paths: string[] } | { refusal: string; details?: string };
 
@@ -47,7 +49,7 @@ function* liveVersions(workspace: string, changes: SavedChange[]): Generator<Fil
 
 /** Returns the paths that conflict. With none, the branch `ours` holds the result, and `before` what it was. */
 async function mergeBranches(repository: ScratchRepository): Promise<string[]> {
-  await repository.run(['checkout', '--quiet', '-b', 'ours', 'before']);
+  await repository.run(['checkout', '--quiet', '-b', 'ours', 'refs/heads/before']);
   try {
     // It sees only a part of the files, and would take a folder for renamed.
     await repository.run(['merge', '--quiet', '--no-edit', '--strategy-option=no-renames', 'theirs']);
@@ -69,8 +71,8 @@ async function checkOutResult(
   repository: ScratchRepository,
 ): Promise<void> {
   const [{ workspace }, { gitDir }] = [place, repository];
-  await repository.run(['checkout', '--quiet', 'before']);
-  await git(['checkout', '--quiet', '--no-overwrite-ignore', 'ours'], {
+  await repository.run(['checkout', '--quiet', 'before', '--']);
+  await git(['checkout', '--quiet', '--no-overwrite-ignore', 'ours', '--'], {
     cwd: workspace,
     env: { ...ISOLATED_GIT, GIT_DIR: gitDir, GIT_WORK_TREE: workspace },
     bounds: { readable: [], writable: [workspace, gitDir], hidden: boundsOf(place).hidden },
@@ -87,7 +89,7 @@ function withPatch(
   { sandbox }: WorkspaceTools,
   folder: RunFolder,
   id: string,
-  cause: string,
+  explain: (patchPath: string) => string,
   patch: Buffer,
 ): MergeOutcome {
   const name = `${id}.patch`;
@@ -100,8 +102,18 @@ function withPatch(
       : text;
   return {
     refusal: `Nothing was changed: ${id} cannot be merged.`,
-    details: `${cause}\nIts whole patch is ${path}. \`git apply --exclude=FILE ${path}\` takes the files that you have not changed; carry the others over by hand. Or undo your own changes there, and merge again.\n${shown}`,
+    details: `${explain(path)}\nIts whole patch is ${path}:\n${shown}`,
   };
+}
+
+/** `shared` are the files that both have changed, whether or not they conflict. */
+function waysOut(conflicts: string[], shared: string[], patchPath: string): string {
+  const excludes = shared.map((path) => shellWord(`--exclude=${asText(path).replace(/[\\*?[]/g, '\\$&')}`));
+  const byHand =
+    shared.length > MAX_EXCLUDED_FILES
+      ? ''
+      : ` Or take the files that you have not changed with \`git apply ${excludes.join(' ')} ${patchPath}\`, and carry the others over by hand.`;
+  return `Its changes conflict with yours in:\n${listPaths(conflicts)}\nUndo your own changes there, and merge again.${byHand}`;
 }
 
 async function mergeChanges(
@@ -118,13 +130,19 @@ async function mergeChanges(
     await repository.commit('base', versionsOf(agent, changes, 'before'));
     await repository.commit('theirs', versionsOf(agent, changes, 'after'), 'base');
     await repository.commit('before', liveVersions(workspace, changes), 'base');
-    const refuse = async (cause: string): Promise<MergeOutcome> =>
-      withPatch(tools, folder, id, cause, await repository.patch('base', 'theirs'));
+    const refuse = async (explain: (patchPath: string) => string): Promise<MergeOutcome> =>
+      withPatch(tools, folder, id, explain, await repository.patch('base', 'theirs'));
     const conflicts = await mergeBranches(repository);
-    if (conflicts.length > 0) return refuse(`Its changes conflict with yours in:\n${listPaths(conflicts)}`);
+    if (conflicts.length > 0) {
+      const shared = await fieldsOf(
+        await repository.run(['diff-tree', '-r', '--name-only', '-z', 'refs/heads/base', 'refs/heads/before']),
+      );
+      return refuse((patchPath) => waysOut(conflicts, shared, patchPath));
+    }
     const cause = await checkOutResult(tools, folder, repository).catch(causeOf);
     const inTheWay = cause?.match(/(?<=^\t).+/gm);
-    if (inTheWay) return refuse(`These of yours are in the way:\n${listPaths(inTheWay.map(asBytes))}`);
+    if (inTheWay)
+      return refuse(() => `These are in its way:\n${listPaths(inTheWay.map(asBytes))}\nMove them, and merge again.`);
     if (cause)
       return { refusal: `${id} may have been merged in part. Mend the cause, and merge again.`, details: cause };
     return { text: `Merged ${id}:\n${listChanges(changes)}`, paths: changes.map(({ path }) => asText(path)) };
@@ -142,7 +160,9 @@ export async function mergeAgent(
     ({ id, name }) => id === idOrName || name === idOrName,
   );
   if (task?.kind !== AGENT_KIND)
-    return { refusal: `"${idOrName}" is no sub-agent of yours. check_background without an id lists the tasks.` };
+    return {
+      refusal: `"${idOrName}" is no sub-agent that this run has started. check_background without an id lists the tasks.`,
+    };
   const id = task.id ?? task.key;
   const merged = await data.find(`merges/${task.key}`);
   if (merged?.byCall === call) return { text: merged.text, paths: [] };

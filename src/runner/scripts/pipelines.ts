@@ -46,13 +46,13 @@ function pipelinesIn(root: SyntaxNode): Pipeline[] {
 
 type Insertion = { at: number; text: string };
 
-const quoted = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
+export const shellWord = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
 
 function wrap({ pos, end, commands }: Pipeline, script: string): { openings: Insertion[]; closings: Insertion[] } {
   const earlier = commands.slice(0, -1);
   const slow = earlier.filter((stage) => programsIn(stage).some(isSlow));
   const stages = earlier.map((stage) =>
-    quoted(`${slow.includes(stage) ? 'slow' : 'other'}:\`${preview(script.slice(stage.pos, stage.end), 60)}\``),
+    shellWord(`${slow.includes(stage) ? 'slow' : 'other'}:\`${preview(script.slice(stage.pos, stage.end), 60)}\``),
   );
   // With no stderr, "set -x" does not trace what is ours.
   const look = `{ meanwhile_pipeline ${commands.length} "\${PIPESTATUS[@]}" ${stages.join(' ')}; } 2>/dev/null`;
