@@ -5,6 +5,8 @@ const MAX_LISTED_TASKS = 30;
 export interface ForkFacts {
   /** Those that were live, or had left processes. */
   leftBehind: TaskRecord[];
+  /** Sub-agents that had ended, and had not been merged. */
+  unmerged: TaskRecord[];
   hadTasks: boolean;
   hadPushBranch: boolean;
   wasInUsersFolder: boolean;
@@ -15,6 +17,7 @@ export interface ForkFacts {
 /** What the prefix and the conversation say that is no longer so. */
 export function forkNote({
   leftBehind,
+  unmerged,
   hadTasks,
   hadPushBranch,
   wasInUsersFolder,
@@ -31,6 +34,8 @@ export function forkNote({
     hadTasks && 'No earlier task can be named, read, merged or waited for.',
     lines.length > 0 &&
       `These tasks were still live. They do not run here and will not notify you, and what they were writing may be half done:\n${lines.join('\n')}`,
+    unmerged.length > 0 &&
+      `What these sub-agents changed was not merged. It is not in your files, and is out of reach: ${unmerged.map(({ id }) => id).join(', ')}`,
     wasInUsersFolder &&
       "The copy is not the user's own folder. They read your last message and a diff against the start.",
     wasAgent && 'You are no longer a sub-agent. The user reads your last message and a diff against the start.',

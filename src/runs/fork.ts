@@ -1,10 +1,12 @@
 // A new, independent run from a checkpoint of another.
 import type { ForkRun } from '../contract/requests.js';
 import { hasEnded, isLive } from '../contract/status.js';
+import { AGENT_KIND } from '../domain/agents.js';
 import type { StoredCheckpoint } from '../domain/checkpoints.js';
 import type { Ref } from '../domain/ids.js';
 import type { Batch } from '../domain/journal.js';
 import type { RunConfig } from '../domain/run-config.js';
+import type { TaskRecord } from '../domain/tasks.js';
 import { forkNote } from '../model/fork-note.js';
 import { buildUserEntry } from '../model/user-entry.js';
 import { latestSnapshot } from '../store/agents.js';
@@ -13,6 +15,7 @@ import { copyConversation, copyImages, copySpec, copyWorkspace } from '../store/
 import { latestBatch, readBatch, tasksAsOf } from '../store/journal.js';
 import { hashOf, type RunStore } from '../store/run-store.js';
 import { type Entry, putEntry, readChain } from '../store/transcript.js';
+import { mapInGroups } from '../support/groups.js';
 import { maskFor } from '../support/mask.js';
 import { type Added, addRun, asRepeat, fingerprintOf, newRecord, newRunId, type Registry } from './add-run.js';
 import { readCheckpoint } from './checkpoints.js';
@@ -24,13 +27,20 @@ import { RunDeleted } from './run-watch.js';
 
 type Start = NonNullable<RunConfig['start']>;
 
+async function unmergedAmong(data: RunStore, tasks: TaskRecord[], turn: number): Promise<TaskRecord[]> {
+  const ended = tasks.filter((task) => task.kind === AGENT_KIND && task.output);
+  const merges = await mapInGroups(ended, ({ key }) => data.find(`merges/${key}`));
+  // A call's key begins with its turn.
+  return ended.filter((_, index) => !merges[index] || Number.parseInt(merges[index].byCall, 10) > turn);
+}
+
 /**
  * The results that the model had yet to read, and the note. They refer to the parent's blobs and calls, so they
  * are put into words here.
  */
 async function entryAfter(
   { data, record }: OpenRun,
-  { untold, head }: StoredCheckpoint & { head: Ref },
+  { untold, head, turn }: StoredCheckpoint & { head: Ref },
   batch: Batch | undefined,
 ): Promise<Entry> {
   const [source, tasks, earlier] = await Promise.all([
@@ -40,6 +50,7 @@ async function entryAfter(
   ]);
   const note = forkNote({
     leftBehind: tasks.filter((task) => isLive(task) || (task.leftProcesses && !(batch && hasEnded(batch.snapshot)))),
+    unmerged: await unmergedAmong(data, tasks, turn),
     hadTasks: tasks.length > 0,
     hadPushBranch: !!source.git?.push,
     wasInUsersFolder: !!source.path,
