@@ -211,6 +211,7 @@ describe('one tree', () => {
     const [, , early, , conflict, unchanged, , , merged] = root.resultsOf('root');
     expect(early).toContain('has not ended');
     expect(conflict).toMatch(/^Nothing was changed.*conflict with yours in:\nsame\n.*-base\n\+theirs/s);
+    expect(conflict).toContain("git apply '--exclude=same' ");
     expect(unchanged).toBe('same\ntool\nours\nnew\n');
     expect(merged).toBe('theirs\nsame\nx\n  \\0  \\r  \\n\n');
   });
@@ -284,6 +285,18 @@ describe('one tree', () => {
     await root.completes();
   });
 
+  test('a fork is told of the sub-agents that were not merged', async () => {
+    const root = await startTree(app, {
+      root: [[agent('a'), waitFor('a')], [agent('b'), waitFor('b')], [merge('a')]],
+      a: [[write('a')]],
+      b: [[write('b')]],
+    });
+    await root.completes();
+    const fork = await app.fork(root, ['Done.']);
+    await fork.completes();
+    expect(fork.requests[0].texts.join()).toMatch(/not merged.*reach: bg_0002\W/);
+  });
+
   test('ignored files and the home folder are copied, and not shared', async () => {
     const root = await startTree(
       app,
@@ -311,9 +324,9 @@ describe('one tree', () => {
     const child = await childOf(root, 'child');
     await child.failsWith('max_tokens');
     expect(root.requests.map(({ prompt }) => prompt)).toEqual(['root', ...Array(4).fill('child')]);
-    expect(root.newsOf('child')[0]).toMatchObject({
-      status: 'failed',
-      reason: expect.stringContaining('maxAgents (1)'),
+    expect(root.requestsOf('child')[1]).toMatchObject({
+      results: [{ isError: true, text: expect.stringContaining('limit of 1 sub-agents') }],
+      notifications: [],
     });
     expect(usage.inputTokens).toBeGreaterThan(120_000);
     await app.client.deleteRun(child.id);

@@ -21,7 +21,7 @@ export function agentCopyActivities(workspaces: Workspaces, attempts: KeyedMutex
     const { maxAgents = 0 } = (await latestSnapshot(root))?.limits ?? {};
     if (!(await enterAgent(root, { run: agent.run, parent: data.run }, maxAgents)))
       return {
-        refusal: `limits.maxAgents (${maxAgents}) is used up, also by those that have ended. Do this part yourself`,
+        refusal: `the limit of ${maxAgents} sub-agents in all is used up, also by those that have ended. Do this part yourself`,
       };
     // Written last. From then on the sub-agent may be at work.
     if (await agent.find('messages/1')) return {};

@@ -3,6 +3,7 @@ import type { CallRef } from '../../domain/ids.js';
 import type { StartPlan } from '../../domain/plans.js';
 import { failure, success, type ToolResult } from '../../domain/results.js';
 import { outcomeOf } from '../../domain/tasks.js';
+import { withdrawNotices } from '../inbox.js';
 import type { RunContext } from '../run-context.js';
 import { needsRunner } from '../tasks/dispatch.js';
 import { kindOf, TASK_KINDS } from '../tasks/kinds.js';
@@ -46,7 +47,13 @@ export async function startTask(
       withId: !task.awaited || plan.name !== undefined,
     });
 
-    if (kindOf(task).needsRunner === 'toStart') await waitUntilUnderWay(run, task);
+    if (kindOf(task).needsRunner === 'toStart') {
+      await waitUntilUnderWay(run, task);
+      if (task.status === 'failed') {
+        withdrawNotices(run.state.inbox, task.key);
+        return resultOfTask(task);
+      }
+    }
     if (task.awaited) {
       await waitInForeground(run, task, mode);
       if (!isLive(task)) return resultOfTask(task);
