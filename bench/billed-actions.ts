@@ -1,5 +1,5 @@
 // What Temporal Cloud would bill for a gRPC request, by docs.temporal.io/cloud/actions. Polls and reads are free.
-// Meanwhile uses no updates, schedules, local activities or search attributes.
+// Meanwhile uses no updates, schedules or local activities.
 import { gunzipSync } from 'node:zlib';
 import proto from '@temporalio/proto';
 

@@ -58,7 +58,8 @@ function contentOf(run, { turn, results, notifications }) {
   const { name, isEndless } = run;
   if (turn < TURNS) {
     const edit = toolCall('edit_file', { path: 'edits', old_text: 'END', new_text: `${turn} END` });
-    const calls = [...commandsOf(name, turn), otherTaskOf(run, turn)].map(({ call }) => call);
+    // Behind a command it would be skipped if that failed.
+    const calls = [otherTaskOf(run, turn), ...commandsOf(name, turn)].map(({ call }) => call);
     return [thinking(`Turn ${turn}.`), say('Next.'), edit, ...calls];
   }
   // An endless run waits only behind a sleep that it has just started, so nothing but the caller can end it.

@@ -85,14 +85,14 @@ describe('without the sandbox', () => {
       let shell;
       const run = await app.start(({ turn, results, notifications }) => {
         if (turn === 0) return [bash(slow.wait, { run_in_background: isBackground })];
-        const told = JSON.stringify([results, notifications]);
-        if (told.includes('was removed') || told.includes('was lost')) heard.resolve(isAlive(shell));
+        const [ending] = isBackground ? notifications : results;
+        if (ending) heard.resolve({ told: JSON.stringify(ending), isRunning: isAlive(shell) });
         return 'Done.';
       });
       shell = await slow.reached();
       if (isBackground) await run.reaches('waiting');
       rmSync(join(folderOf(run), part), { recursive: true, maxRetries: 3 });
-      expect(await heard.promise).toBe(false);
+      expect(await heard.promise).toEqual({ told: expect.stringMatching(/was (removed|lost)/), isRunning: false });
       await run.completes();
       expect(slow.arrivals()).toHaveLength(1);
     });

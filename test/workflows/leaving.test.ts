@@ -27,7 +27,7 @@ test.each([
   ['by ending its turn', 'Waiting.'],
   ['in wait_background', [toolCall('wait_background')]],
 ])('worker and runner exit while a run waits %s, and the answer brings it back', async (_, waits) => {
-  const roles = await Promise.all([pool.worker('--exit-when-idle', '3'), pool.runner({}, '--exit-when-idle', '3')]);
+  const steadyWorker = await pool.worker();
   const queued = bash('cat kept installed; ls scratch', { after: ['bg_0002'], name: 'later' });
   const run = await pool.start(
     ({ turn }) =>
@@ -38,7 +38,12 @@ test.each([
       workspace: { files: { '.gitignore': 'installed\nscratch\n' } },
     },
   );
-  expect(await Promise.all(roles.map(({ exited }) => exited))).toEqual([0, 0]);
+  // Each starts once its work is there. On a slow machine it could else go before that.
+  for await (const _ of pool.client.events(run.id)) break;
+  expect(await (await pool.runner({}, '--exit-when-idle', '2')).exited).toBe(0);
+  await left(run);
+  await steadyWorker.kill();
+  expect(await (await pool.worker('--exit-when-idle', '1')).exited).toBe(0);
   expect(await run.get()).toMatchObject({ status: 'waiting', pendingCalls: [{ taskId: 'bg_0002' }] });
   expect(await run.file('kept')).toBe('work\n');
 
