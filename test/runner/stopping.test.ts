@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync, readlinkSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { execa } from 'execa';
+import { execa, execaSync } from 'execa';
 import { describe, expect, test } from 'vitest';
+import { supervise } from '../../src/runner/commands/supervisor.js';
+import { TaskFolder } from '../../src/runner/commands/task-folder.js';
 import { descendantsOf, identityOf, isAlive, isSuspended, signalProcess } from '../../src/support/processes.js';
 import { bash, deferred, gate, gone, scratchFolder, useApp } from '../support/harness.js';
 import { canIsolate } from '../support/programs.js';
@@ -147,4 +149,23 @@ describe.skipIf(!canIsolate())('with the sandbox', () => {
     });
     expect(stdout).toBe('ENOSPC killed killed true 0');
   });
+});
+
+test('a folder that is removed before the runner has heard of its claim does not start again', async () => {
+  const [slow, task] = [gate(), new TaskFolder(join(scratchFolder(), 'task'), 'removed-early')];
+  task.writeCommand('');
+  const starting = supervise('/usr/bin/perl', task, {
+    program: ['/bin/sh', '-c', slow.wait],
+    cwd: '/',
+    env: process.env,
+  });
+  // This process hears nothing meanwhile.
+  execaSync('sh', ['-c', 'until [ -L "$0/claim" ]; do sleep 0.01; done; rm -rf "$0" || rm -rf "$0"', task.path], {
+    timeout: 60_000,
+  });
+  await starting;
+  expect(task.isClaimed).toBe(true);
+  await expect
+    .poll(() => task.ending())
+    .toMatchObject({ status: 'lost', reason: expect.stringContaining('was removed') });
 });

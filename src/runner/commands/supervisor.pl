@@ -52,7 +52,7 @@ my $identity = join ':', $$, (stat_of($$))[19], slurp('/proc/sys/kernel/random/b
 my ($output, $output_end, $input, $input_end);
 my $is_ours = chdir($folder) && pipe($output, $output_end) && pipe($input_end, $input) && symlink($identity, 'claim');
 POSIX::mkfifo($_, 0600) for $is_ours && $option{pipes} ? qw(in out) : ();
-syswrite STDOUT, "$option{id} $!\n";
+syswrite STDOUT, "$option{id} " . ($is_ours ? "claimed $identity" : $!) . "\n";
 POSIX::_exit(0) unless $is_ours;
 open STDIN, '<', '/dev/null';
 open STDOUT, '>', '/dev/null';

@@ -10,6 +10,7 @@ import type { TaskFolder } from './task-folder.js';
 const SUPERVISOR = fileURLToPath(new URL('./supervisor.pl', import.meta.url));
 const PRCTL_SYSCALL: Partial<Record<NodeJS.Architecture, string>> = { x64: '157', arm64: '167', riscv64: '167' };
 /** It is no event for us that a process of ours has died, or is suspended. */
+const CLAIMED = 'claimed ';
 const LIVENESS_CHECK_MS = 1000;
 
 export interface Job {
@@ -28,7 +29,7 @@ export interface Job {
 interface Forker {
   requests: Writable;
   resume(): void;
-  /** By request id: takes the answer, which is the last system error. */
+  /** By request id: takes the answer, which names the supervisor that has claimed the folder, or else the last system error. */
   waiting: Map<string, (detail: string) => void>;
 }
 
@@ -90,6 +91,8 @@ export async function supervise(perl: string, task: TaskFolder, job: Job): Promi
   });
   clearInterval(resuming);
   waiting.delete(id);
+  // The folder may have been removed since, and another try would run the command again.
+  if (detail.startsWith(CLAIMED)) task.noteRemoval(detail.slice(CLAIMED.length));
   if (!task.isClaimed) throw new Error(`A supervisor could not claim ${task.path}: ${detail}`);
 }
 

@@ -134,8 +134,8 @@ export class TaskFolder {
   }
 
   /** For a folder that was there and is not. The command may have run, so it must not start. */
-  noteRemoval(): void {
-    if (!this.isClaimed) rememberLink(join(this.path, 'claim'), UNKNOWN);
+  noteRemoval(supervisor = UNKNOWN): void {
+    if (!this.isClaimed) rememberLink(join(this.path, 'claim'), supervisor);
   }
 
   /** Does what a supervisor cannot while it is suspended, or what one of the first release does not. */
