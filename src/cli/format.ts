@@ -56,3 +56,11 @@ export function formatRuns(runs: Run[], { isForTerminal }: { isForTerminal: bool
   const lines = columns(table.map((row) => row.slice(0, -1).toSpliced(2, 1))).split('\n');
   return lines.map((line, index) => (errors[index - 1] ? `${line}\n  ${errors[index - 1]}` : line)).join('\n');
 }
+
+/** "0-3, 5", of numbers in order. */
+export function rangesOf(numbers: number[]): string {
+  const all = new Set(numbers);
+  const lasts = numbers.filter((each) => !all.has(each + 1));
+  const firsts = numbers.filter((each) => !all.has(each - 1));
+  return firsts.map((first, index) => (first === lasts[index] ? first : `${first}-${lasts[index]}`)).join(', ');
+}

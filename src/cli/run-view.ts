@@ -16,8 +16,8 @@ const RESULT_LINES = 4;
 const LIVE_TASKS_SHOWN = 10;
 
 function describeCall(tool: string, input: unknown): string {
-  const { command, path, task_id, task_ids } = (input ?? {}) as Record<string, unknown>;
-  const subject = [command ?? path ?? task_id ?? task_ids].flat().filter((each) => typeof each === 'string');
+  const { command, path, prompt, task_id, task_ids } = (input ?? {}) as Record<string, unknown>;
+  const subject = [command ?? path ?? prompt ?? task_id ?? task_ids].flat().filter((each) => typeof each === 'string');
   return `${tool} ${preview(subject.join())}`.trimEnd();
 }
 

@@ -13,7 +13,16 @@ import { applyRun } from './apply/apply.js';
 import { describeApproval } from './approval.js';
 import { type ConnectOptions, connect } from './connect.js';
 import { EXIT } from './exit-codes.js';
-import { columns, formatOutcome, formatPush, formatRuns, formatUsage, printable, taskLabel } from './format.js';
+import {
+  columns,
+  formatOutcome,
+  formatPush,
+  formatRuns,
+  formatUsage,
+  printable,
+  rangesOf,
+  taskLabel,
+} from './format.js';
 import { createRunHere, pointToHere } from './here.js';
 import { readImages } from './images.js';
 import { readMcpConfig, readOutputSchema } from './json-files.js';
@@ -131,6 +140,8 @@ export async function showCommand(id: string, options: ConnectOptions): Promise<
   const client = connect(options);
   const [run, tasks] = await Promise.all([client.getRun(id), client.tasks(id)]);
   if (options.json) return printJson({ ...run, tasks });
+  // A server of the first release has no such route.
+  const checkpoints = await client.checkpoints(id).catch(() => []);
   const fields = Object.entries({
     run: run.id,
     status: run.status,
@@ -141,9 +152,7 @@ export async function showCommand(id: string, options: ConnectOptions): Promise<
     warning: run.warnings?.join('; '),
     verify: run.verification?.status,
     pushed: run.push && formatPush(run.push),
-    approval: run.pendingApprovals
-      .map((each) => `${each.id} ${each.tool} ${preview(JSON.stringify(each.input))}`)
-      .join(', '),
+    checkpoints: rangesOf(checkpoints.map(({ turn }) => turn)),
     output: run.output !== null && JSON.stringify(run.output),
     usage: formatUsage(run.usage),
     page: run.url,
@@ -151,7 +160,8 @@ export async function showCommand(id: string, options: ConnectOptions): Promise<
   });
   const sections = [
     columns(fields.flatMap(([name, value]) => (value ? [[name, value]] : []))),
-    columns(tasks.map((task) => [taskLabel(task), formatOutcome(task), preview(task.command, 80)])),
+    columns(tasks.map((task) => [taskLabel(task), formatOutcome(task), preview(task.command, 80), task.runId ?? ''])),
+    run.pendingApprovals.map(describeApproval).join('\n'),
     run.pendingCalls?.map(describePendingCall).join('\n'),
     run.result,
   ];

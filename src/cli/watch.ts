@@ -110,7 +110,7 @@ class Watch {
     if (!process.stdin.isTTY) {
       describe();
       console.error(
-        `Waiting for a decision: run \`meanwhile attach ${id}\` in a terminal, or POST /v1/runs/${id}/approvals/${approval.id}`,
+        `Waiting for a decision: run \`meanwhile approve ${id} ${approval.id}\`, or POST /v1/runs/${id}/approvals/${approval.id}`,
       );
       return;
     }

@@ -151,6 +151,7 @@ describe.each(SHAPES)('on %s', (shape) => {
       git(roots, ['clone', repository({ a: 'start\n' }), folder]);
       const parent = await app.call([write('a', 'by the run\n')], { workspace: { path: folder } });
       writeFileSync(join(folder, 'a'), 'by the user\n');
+      expect((await app.cli(['show', parent.id])).stdout).toMatch(/^checkpoints +0(-|, )2$/m);
       expect((await app.cli(['diff', parent.id, '--from', '0'])).stdout).toMatch(/-start\n\+by the run/);
 
       const { model, requests } = app.script([
