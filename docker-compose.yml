@@ -57,6 +57,7 @@ services:
       MEANWHILE_MODEL: ${MEANWHILE_MODEL:-}
       MEANWHILE_PRICES: ${MEANWHILE_PRICES:-}
       MEANWHILE_MAX_ACTIVE_RUNS: ${MEANWHILE_MAX_ACTIVE_RUNS:-}
+      MEANWHILE_PUBLIC_URL: ${MEANWHILE_PUBLIC_URL:-http://127.0.0.1:${API_PORT:-8787}}
       MEANWHILE_TEMPORAL_UI_URL: ${MEANWHILE_TEMPORAL_UI_URL:-http://127.0.0.1:${UI_PORT:-8233}}
     ports: ["127.0.0.1:${API_PORT:-8787}:8787"]
     # It only reports: an unhealthy container is not restarted, and keeps its port.
