@@ -240,6 +240,25 @@ describe('one tree', () => {
     expect(refusal).toMatch(/^Nothing was changed.*\s(x|lib)\n/s);
   });
 
+  // Only the sandbox takes from root the right to write anywhere.
+  test.runIf(canIsolate())('a merge that cannot write a file says so, and can be made again', async () => {
+    const root = await startTree(
+      app,
+      {
+        root: [
+          [agent('child'), blocking('chmod a-w lib'), waitFor('child')],
+          [merge('child'), bash('chmod u+w lib'), merge('child'), bash('cat lib/f z')],
+        ],
+        child: [[bash('echo new | tee lib/f z')]],
+      },
+      { workspace: { files: { 'lib/f': '', z: '' } } },
+    );
+    await root.completes();
+    const [partly, , , content] = root.resultsOf('root').slice(-4);
+    expect(partly).toMatch(/only in part.*\nlib\/f$/s);
+    expect(content).toBe('new\nnew\n');
+  });
+
   test('files and folders can change places and have any name, and a secret in a name stays masked', async () => {
     const swap = 'rm -r file lib; mkdir file; echo 1 | tee file/f lib "$KEY" "$(printf \'q"\\n\\377\')"';
     const root = await startTree(

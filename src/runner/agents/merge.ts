@@ -47,6 +47,10 @@ function* liveVersions(workspace: string, changes: SavedChange[]): Generator<Fil
   }
 }
 
+async function pathsBetween(repository: ScratchRepository, ...branches: [string, string]): Promise<string[]> {
+  return fieldsOf(await repository.run(['diff-tree', '-r', '--name-only', '-z', ...branches, '--']));
+}
+
 /** Returns the paths that conflict. With none, the branch `ours` holds the result, and `before` what it was. */
 async function mergeBranches(repository: ScratchRepository): Promise<string[]> {
   await repository.run(['checkout', '--quiet', '-b', 'ours', 'refs/heads/before']);
@@ -134,17 +138,21 @@ async function mergeChanges(
       withPatch(tools, folder, id, explain, await repository.patch('base', 'theirs'));
     const conflicts = await mergeBranches(repository);
     if (conflicts.length > 0) {
-      const shared = await fieldsOf(
-        await repository.run(['diff-tree', '-r', '--name-only', '-z', 'refs/heads/base', 'refs/heads/before']),
-      );
+      const shared = await pathsBetween(repository, 'base', 'before');
       return refuse((patchPath) => waysOut(conflicts, shared, patchPath));
     }
     const cause = await checkOutResult(tools, folder, repository).catch(causeOf);
     const inTheWay = cause?.match(/(?<=^\t).+/gm);
     if (inTheWay)
       return refuse(() => `These are in its way:\n${listPaths(inTheWay.map(asBytes))}\nMove them, and merge again.`);
-    if (cause)
-      return { refusal: `${id} may have been merged in part. Mend the cause, and merge again.`, details: cause };
+    // git only warns of a file that it cannot replace.
+    await repository.commit('after', liveVersions(workspace, changes));
+    const unwritten = await pathsBetween(repository, 'ours', 'after');
+    if (unwritten.length > 0)
+      return {
+        refusal: `${id} was merged only in part. Mend the cause, and merge again. These could not be written:`,
+        details: [listPaths(unwritten), cause ?? []].flat().join('\n'),
+      };
     return { text: `Merged ${id}:\n${listChanges(changes)}`, paths: changes.map(({ path }) => asText(path)) };
   });
 }
