@@ -33,6 +33,18 @@ function start({ url, token }, script, { git: more, ...request } = {}) {
 }
 
 describe('push_branch', () => {
+  test.for([
+    ['mv a b', false],
+    ['false', true],
+  ])('does not overtake a slow command of its reply: %s', async ([command, isError]) => {
+    const remote = server.add({ a: 'a\n' });
+    const slow = bash(`make() { sleep 0.5; ${command}; }; make`);
+    const run = await start(remote, [[slow, push('After the build')], 'Done.', 'Done.']);
+    await run.completes();
+    expect(run.results).toMatchObject([{ text: expect.stringContaining('background') }, { isError }]);
+    expect(remote.git('log', '--all', '--format=%s').includes('After the build')).toBe(!isError);
+  });
+
   test("commits what is left as the run's author, and pushes that branch alone", async () => {
     const remote = server.add({ a: 'a\n', '.gitignore': '*.log\n' });
     const message = '--amend $(touch x)\n\n# Why: größe';

@@ -1,9 +1,11 @@
+import { isLive } from '../../contract/status.js';
 import type { ModelReply } from '../../domain/activities.js';
 import type { CallRef } from '../../domain/ids.js';
 import type { PlannedCall } from '../../domain/plans.js';
 import { failure, type ToolResult } from '../../domain/results.js';
 import { submitOutput } from '../output.js';
 import type { RunContext } from '../run-context.js';
+import { nameOf, type TaskRow } from '../tasks/row.js';
 import { askApproval } from './approval.js';
 import { controlTask } from './control-task.js';
 import { executeOnRunner, readsAlong } from './execute.js';
@@ -12,6 +14,8 @@ import { type ReplyOrder, startTask } from './start-task.js';
 
 /** Results that the workflow writes itself, such as the task table, travel in Temporal's payloads. */
 const MAX_INLINE_CHARACTERS = 150_000;
+/** A command that a push waits for may be a server that never ends. */
+const LONGEST_HOLD_SECONDS = 600;
 
 /** Runs a reply's calls in order. Each gets a result, also those that an interrupt keeps from running. */
 export async function runCalls(run: RunContext, reply: ModelReply | undefined): Promise<void> {
@@ -29,7 +33,7 @@ export async function runCalls(run: RunContext, reply: ModelReply | undefined): 
       inlineCharacters > MAX_INLINE_CHARACTERS
         ? failure('Not run: the results of this reply are too long.')
         : undefined;
-    let result = readAhead.shift() ?? tooLong ?? (await obstacleTo(run, plan, call));
+    let result = readAhead.shift() ?? tooLong ?? (await obstacleTo(run, plan, call, order));
     if (!result) [result, ...readAhead] = await runCall(run, plan, call, order, readsAlong(run, plans, index));
     inlineCharacters += JSON.stringify(result).length;
     run.state.inbox.results.push(result);
@@ -38,13 +42,31 @@ export async function runCalls(run: RunContext, reply: ModelReply | undefined): 
   run.tasks.schedule();
 }
 
-async function obstacleTo(run: RunContext, plan: PlannedCall, call: CallRef): Promise<ToolResult | undefined> {
+async function obstacleTo(
+  run: RunContext,
+  plan: PlannedCall,
+  call: CallRef,
+  order: ReplyOrder,
+): Promise<ToolResult | undefined> {
   const limitation = run.runner.isOfFirstRelease && !run.isDisturbed && beyondFirstRunner(plan);
   if (limitation) return failure(`Not run: ${limitation}`);
+  if (plan.shape === 'call' && plan.effect === 'execute' && order.moved.length > 0) {
+    const unfinished = await firstThatFails(run, order.moved);
+    if (unfinished && !run.isDisturbed)
+      return failure(`Not run: it comes after ${nameOf(unfinished)}, which has not completed.`);
+  }
   const denial = run.isDisturbed ? undefined : await askApproval(run, plan, call);
   if (denial || !run.isDisturbed) return denial;
   if (run.period.stop) return failure('Not run: the run was stopped.');
   return failure(run.period.placement ? 'Not run: the user interrupted.' : 'Not run: the runner was lost.');
+}
+
+/** A push cannot be taken back, so it must not overtake the commands before it that went to the background unasked. */
+async function firstThatFails(run: RunContext, earlier: TaskRow[]): Promise<TaskRow | undefined> {
+  run.tasks.schedule();
+  const isWanted = (): boolean => run.isDisturbed || run.state.inbox.messages.length > 0;
+  await run.until(() => !earlier.some(isLive) || run.tasks.cannotProgress || isWanted(), LONGEST_HOLD_SECONDS);
+  return earlier.find(({ status }) => status !== 'completed');
 }
 
 async function runCall(
