@@ -8,7 +8,7 @@ import { defineTool } from './tool.js';
 
 export const startAgentTool = defineTool({
   name: 'start_agent',
-  description: `Hand a part of the job to a sub-agent, as a task. It has your tools, and its own copy of the workspace as it is when the task starts. It sees none of this conversation, so the prompt must say all that it needs. Start several in one reply, on parts that touch different files.
+  description: `Hand a part of the job to a sub-agent, as a task. It has your tools, MCP sessions of its own, and its own copy of the workspace as it is when the task starts. It sees none of this conversation, so the prompt must say all that it needs. Start several in one reply, on parts that touch different files.
 You are notified once, with its answer and the files that it changed. Nothing reaches your workspace until merge_agent. What it spends counts toward your limits.`,
   input: z.strictObject({
     prompt: z.string().regex(/\S/, 'must not be blank'),

@@ -24,7 +24,7 @@ test.each(['SIGKILL', 'SIGTERM'])(
     expect(acting.notes()).toHaveLength(1);
     expect(run.notifications).toMatchObject([
       { task_id: 'bg_0001', status: 'lost' },
-      { task_id: 'bg_0002', status: 'completed', summary: expect.stringMatching(/started again.*\nlook 1$/) },
+      { task_id: 'bg_0002', status: 'completed', summary: expect.stringMatching(/started for this call.*\nlook 1$/) },
     ]);
   },
 );

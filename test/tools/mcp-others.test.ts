@@ -71,7 +71,7 @@ test('everything works over HTTP; when it has lost its session, the call is made
     mcpServers: { all: { url: `http://127.0.0.1:${PORT}/mcp` } },
   });
   await run.completes();
-  expect(texts(run)).toEqual(['Echo: hi', expect.stringMatching(/started again.*\nEcho: hi$/)]);
+  expect(texts(run)).toEqual(['Echo: hi', expect.stringMatching(/started for this call.*\nEcho: hi$/)]);
 });
 
 test('a server of the older revision may leave the probe for the newer unanswered', async () => {

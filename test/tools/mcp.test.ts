@@ -42,7 +42,7 @@ describe('a server on stdio', () => {
 
     await run.say('Again.');
     await run.completes();
-    expect(texts(run).at(-1)).toMatch(/^\[The MCP server s had stopped and was started again.*\]\nact 1$/);
+    expect(texts(run).at(-1)).toMatch(/^\[The MCP server s was not running, and was started for this call.*\]\nact 1$/);
     expect(run.requests.at(-1).body.tools).toEqual(run.requests[0].body.tools);
   });
 
@@ -59,7 +59,7 @@ describe('a server on stdio', () => {
     );
     const [lost, restarted, next, looked] = run.results;
     expect(lost).toMatchObject({ isError: true, text: expect.stringMatching(/code 7.*out of cheese.*\[lost/s) });
-    expect(restarted.text).toMatch(/started again.*out of cheese.*\nact 1$/s);
+    expect(restarted.text).toMatch(/started for this call.*out of cheese.*\nact 1$/s);
     expect(next.text).toBe('act 2');
     expect(looked.text).toContain('[lost');
     expect([acting.notes().length, looking.notes().length]).toEqual([1, 3]);

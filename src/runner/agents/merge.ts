@@ -116,8 +116,8 @@ function waysOut(conflicts: string[], shared: string[], patchPath: string): stri
   const byHand =
     shared.length > MAX_EXCLUDED_FILES
       ? ''
-      : ` Or take the files that you have not changed with \`git apply ${excludes.join(' ')} ${patchPath}\`, and carry the others over by hand.`;
-  return `Its changes conflict with yours in:\n${listPaths(conflicts)}\nUndo your own changes there, and merge again.${byHand}`;
+      : `Take the files that you have not changed with \`git apply ${excludes.join(' ')} ${patchPath}\`, and carry over by hand what it excludes. `;
+  return `Its changes conflict with yours in:\n${listPaths(conflicts)}\n${byHand}If your side of those files can go, undo it and merge again.`;
 }
 
 async function mergeChanges(

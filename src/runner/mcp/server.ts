@@ -83,7 +83,7 @@ export class McpServer {
       });
       if (this.#connection.hasState)
         this.#news =
-          `The MCP server ${this.name} had stopped and was started again, ${FORGOTTEN} ${cause ?? ''}`.trim();
+          `The MCP server ${this.name} was not running, and was started for this call, ${FORGOTTEN} ${cause ?? ''}`.trim();
       return this.#connection;
     });
   }
