@@ -113,6 +113,19 @@ test("only the admin names the server's disk, raises a limit or replaces credent
   expect(await refusal(app.client.createToken({ name: ' Admin', scopes: ['read'] }))).toBe(400);
 });
 
+test('a token without read learns nothing from a cancel, a kill or a repeated create', async () => {
+  const steps = [[toolCall('set_timer', { seconds: 1, name: 'private' })], 'Waiting.', 'A private answer.'];
+  const request = { id: 'unread', prompt: 'A private job.', model: 'of-unread', metadata: { about: 'private' } };
+  await (await app.start(steps, request)).completes();
+  const answersTo = async (scopes) => {
+    const client = await holder(scopes);
+    const answers = [client.cancel(request.id), client.killTask(request.id, 'bg_1'), client.createRun(request)];
+    return (await Promise.all(answers)).map((answer) => [answer.status, JSON.stringify(answer).includes('private')]);
+  };
+  expect(await answersTo(['steer', 'create'])).toEqual(Array(3).fill(['completed', false]));
+  expect(await answersTo(['steer', 'create', 'read'])).toEqual(Array(3).fill(['completed', true]));
+});
+
 test.for(['revoked', 'revoked by another process', 'expired'])('a token that is %s loses its streams', async (how) => {
   const run = await app.start([never]);
   const guest = await holder(['read'], { ttlSeconds: how === 'expired' ? 4 : undefined });

@@ -4,6 +4,7 @@ import { CreateRun, Decision, ForkRun, ReplaceCredentials, RunId } from '../../c
 import { Accepted, pageSchema, Run, RunStatus } from '../../contract/responses.js';
 import { RequestError } from '../../runs/errors.js';
 import type { RunService } from '../../runs/run-service.js';
+import { runFor } from '../../runs/without-read.js';
 import { needs, whileAllowed } from '../access.js';
 import { body, errorResponses, json, runParams, waitSeconds } from './describe.js';
 
@@ -131,7 +132,7 @@ function metadataFilters(url: string): [key: string, text: string][] {
 export function addRunRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(create, async (c) => {
     const { run, isNew } = await runs.create(c.req.valid('json'), c.var.holder);
-    return c.json(await runs.read.view(run), isNew ? 201 : 200);
+    return c.json(runFor(c.var.holder, await runs.read.view(run)), isNew ? 201 : 200);
   });
 
   app.openapi(fork, async (c) => {
@@ -167,7 +168,7 @@ export function addRunRoutes(app: OpenAPIHono, runs: RunService): void {
   app.openapi(cancel, async (c) => {
     const run = await runs.read.open(c.req.param('id'));
     await runs.cancel(run);
-    return c.json(await runs.read.view(run), 202);
+    return c.json(runFor(c.var.holder, await runs.read.view(run)), 202);
   });
 
   app.openapi(remove, async (c) => {

@@ -4,6 +4,7 @@ import { NEXT_OFFSET_HEADER, TASK_STATUS_HEADER } from '../../contract/constants
 import { TaskResult } from '../../contract/requests.js';
 import { Accepted, pageSchema, Task, TaskStatus } from '../../contract/responses.js';
 import type { RunService } from '../../runs/run-service.js';
+import { taskFor } from '../../runs/without-read.js';
 import { needs, whileAllowed } from '../access.js';
 import { body, byteOffset, errorResponses, json, runParams, waitSeconds } from './describe.js';
 
@@ -87,6 +88,6 @@ export function addTaskRoutes(app: OpenAPIHono, runs: RunService): void {
 
   app.openapi(kill, async (c) => {
     const { id, taskId } = c.req.valid('param');
-    return c.json(await runs.killTask(await runs.read.open(id), taskId), 202);
+    return c.json(taskFor(c.var.holder, await runs.killTask(await runs.read.open(id), taskId)), 202);
   });
 }
