@@ -17,6 +17,7 @@ import { hashOf, type RunStore } from '../store/run-store.js';
 import { type Entry, putEntry, readChain } from '../store/transcript.js';
 import { mapInGroups } from '../support/groups.js';
 import { maskFor } from '../support/mask.js';
+import { NO_PREVIEW } from '../support/text.js';
 import { type Added, addRun, asRepeat, fingerprintOf, newRecord, newRunId, type Registry } from './add-run.js';
 import { readCheckpoint } from './checkpoints.js';
 import { checkAgentLimit, checkCostLimit } from './create.js';
@@ -103,15 +104,17 @@ export async function forkRun(
   const { entry, start } = await nextEntryAndStart(parent, checkpoint);
   if (entry) checkAgentLimit(request.limits, { ...parent.record.config, parent: undefined });
   const mayStartAgents = (entry ? parent.record.config.mayStartAgents : !!limits.maxAgents) || undefined;
-  const common = newRecord({ id, prompt, model, limits }, parent.record.previews, policy);
+  const previews = parent.record.previews && policy.previews;
+  const hidden = !previews && { preview: NO_PREVIEW };
+  const common = newRecord({ id, prompt, model, limits }, previews, policy);
   const { approvals, setup, verify, asksCaller, needsOutput, mcp } = parent.record.config;
   const record: RunRecord = {
     ...common,
     config: {
       ...common.config,
       approvals,
-      setup,
-      verify,
+      setup: setup && { ...setup, ...hidden },
+      verify: verify && { ...verify, ...hidden },
       asksCaller,
       needsOutput,
       mcp,
@@ -135,7 +138,7 @@ export async function forkRun(
     }
     await data.write('checkpoints/0', { turn: 0, at: record.createdAt, head: start?.head, save });
     const tree = mayStartAgents && { root: data.run };
-    await copySpec(parent.data, data, vault, { model, effort: request.effort ?? spec.effort, tree });
+    await copySpec(parent.data, data, vault, { model, effort: request.effort ?? spec.effort, previews, tree });
     // A delete that is under way may have taken a part that is not needed in every run.
     if (!(await parts.catalog.has(parent.data.run))) throw new RunDeleted(parent.data.run.id);
   }

@@ -126,17 +126,17 @@ test('a git token reaches the clone alone, in the field or in the URL', async ()
 });
 
 test('with previews off, no prompt, command, reply or output enters the history', async () => {
-  const play = async () => {
-    const run = await app.start(
-      [[bash('echo lilac', { run_in_background: true }), bash('echo lilac'), toolCall('wait_background')], 'lilac'],
-      { prompt: 'lilac', verify: { command: 'echo lilac' } },
-    );
-    await run.completes();
-    return historyText(run);
-  };
-  expect(await play()).toContain('lilac');
+  const steps = () => [
+    [bash('echo lilac', { run_in_background: true }), bash('echo lilac'), toolCall('wait_background')],
+    'lilac',
+  ];
+  const request = { prompt: 'lilac', setup: 'echo lilac', verify: { command: 'echo lilac' } };
+  const historyOf = (run) => run.completes().then(() => historyText(run));
+  const earlier = await app.start(steps(), request);
+  expect(await historyOf(earlier)).toContain('lilac');
   await app.restart('SIGTERM', { MEANWHILE_PREVIEWS: 'false' });
-  expect(await play()).not.toContain('lilac');
+  expect(await historyOf(await app.start(steps(), request))).not.toContain('lilac');
+  expect(await historyOf(await app.fork(earlier, steps(), { prompt: 'lilac' }))).not.toContain('lilac');
 });
 
 test('under another key the secrets do not open, and the error says so', async () => {
