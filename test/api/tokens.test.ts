@@ -119,7 +119,7 @@ test('a token without read learns nothing from a cancel, a kill or a repeated cr
   await (await app.start(steps, request)).completes();
   const answersTo = async (scopes) => {
     const client = await holder(scopes);
-    const answers = [client.cancel(request.id), client.killTask(request.id, 'bg_1'), client.createRun(request)];
+    const answers = [client.cancel(request.id), client.killTask(request.id, 'private'), client.createRun(request)];
     return (await Promise.all(answers)).map((answer) => [answer.status, JSON.stringify(answer).includes('private')]);
   };
   expect(await answersTo(['steer', 'create'])).toEqual(Array(3).fill(['completed', false]));
