@@ -34,7 +34,7 @@ export function exactly(text: string): string {
 /** What stands in the history in place of a preview, where the operator has turned them off. */
 export const NO_PREVIEW = '(no preview)';
 
-/** Temporal UI renders summaries and details as Markdown. */
+/** Temporal UI renders summaries and details as Markdown, in which `--` is a dash and `$` begins a formula. */
 export function escapeMarkdown(text: string): string {
-  return text.replace(/[\\`*_[\]<>|#~&!]/g, '\\$&');
+  return text.replace(/[\\`*_[\]<>|#~&!$]|-(?=-)/g, '\\$&');
 }

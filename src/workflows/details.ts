@@ -24,10 +24,16 @@ function row(task: TaskRow): string {
   return `| ${cells.map((cell) => escapeMarkdown(cell.replace(/\s+/g, ' '))).join(' | ')} |`;
 }
 
-function waitsFor({ snapshot: { approval, asks = [], status }, tasks, shown }: RunState): string | undefined {
-  if (approval) return `a decision on ${approval.id}, ${shown?.call ?? 'a call'}`;
+/** Outside of code, Temporal UI curls quotes however they are escaped. */
+function asCode(text: string): string {
+  const fence = '`'.repeat(Math.max(0, ...(text.match(/`+/g) ?? []).map(({ length }) => length)) + 1);
+  return `${fence} ${text.replace(/\s+/g, ' ')} ${fence}`;
+}
+
+function waitsFor({ snapshot: { approval, asks = [], status }, tasks }: RunState): string {
   const unanswered = tasks.filter((task) => isAnsweredByCaller(task) && task.status === 'running').map(nameOf);
   const people = [
+    ...(approval ? [`a decision on ${approval.id}`] : []),
     ...asks.map((ask) => `${isApproval(ask) ? 'a decision on' : 'an answer to'} ${ask.id}`),
     ...unanswered.map((name) => `an answer to ${name}`),
   ];
@@ -54,6 +60,7 @@ function renderDetails({ prompt = '', run, serverUrl }: RunConfig, state: RunSta
     `**${escapeMarkdown(snapshot.status)}**: ${live.length} of ${snapshot.taskCount} tasks live; ${spending(snapshot)}`,
     line('Error', snapshot.error?.message),
     line('Waits for', waitsFor(state)),
+    snapshot.approval && shown?.call && `**Call:** ${asCode(shown.call)}`,
     line('Latest words', shown?.words),
     serverUrl && `[Open its page](<${pageLink(serverUrl, { run: run.id })}>)`,
     rows.length > 0 && ['| Task | Status | Command | Plan |', '|---|---|---|---|', ...rows].join('\n'),

@@ -74,15 +74,15 @@ const listed = async (query) => {
 
 test('the list is filtered by status, model and prompt, and the details say what a run waits for', async () => {
   const model = `listed-${randomUUID()}`;
-  const replies = [[say('I will *look*.'), bash('echo looked')], 'All is well.', 'Still well.'];
+  const replies = [[say('I will *look* at $A and --b.'), bash('echo --a "`true`"')], 'All is well.', 'Still well.'];
   const run = await app.start(replies, { model, prompt: 'Mend the gearbox', approvals: 'commands' });
   const { workflowId, url, pendingApprovals } = await run.wait();
   const withStatus = (status) => () =>
     listed(`MeanwhileModel = "${model}" AND MeanwhileStatus = "${status}" AND MeanwhilePrompt = "gearbox"`);
   await expect.poll(withStatus('needs_approval')).toEqual([workflowId]);
   const details = await detailsOf(await handleOf(run));
-  expect(details).toContain('**Waits for:** a decision on ap\\_1\\_1, bash: echo looked');
-  expect(details).toContain('**Latest words:** I will \\*look\\*.');
+  expect(details).toContain('**Waits for:** a decision on ap\\_1\\_1\n\n**Call:** `` bash: echo --a "`true`" ``');
+  expect(details).toContain('**Latest words:** I will \\*look\\* at \\$A and \\--b.');
   expect(details).toContain(`(<${url}>)`);
   expect(details).toMatch(/turn 1, [1-9]\d* tokens/);
 
