@@ -14,10 +14,11 @@ function workspaceOf({ source, ref }: Values): WorkspaceSource | undefined {
   return source.startsWith('/') && !ref ? { path: source } : { git: { url: source, ref } };
 }
 
-function requestOf(values: Values): CreateRun {
+function requestOf(values: Values, id: string): CreateRun {
   const { prompt = '', model, verify, approvals, questions, maxCostUsd, maxAgents } = values;
   const numberOf = (text?: string): number | undefined => (text ? Number(text) : undefined);
   return {
+    id: `run_${id}`,
     prompt,
     model,
     workspace: workspaceOf(values),
@@ -32,7 +33,7 @@ export function NewRun({ onClose }: { onClose(): void }): VNode {
   const { client, access } = useSession();
   return (
     <Dialog title="New run" onClose={onClose}>
-      <Form onSubmit={async (values) => goTo({ run: (await client.createRun(requestOf(values))).id })}>
+      <Form onSubmit={async (values, id) => goTo({ run: (await client.createRun(requestOf(values, id))).id })}>
         <ProseField label="Prompt" name="prompt" rows={4} placeholder="What should the agent do?" />
         <div class="fields">
           <Field

@@ -1,5 +1,5 @@
 import type { ComponentChildren, TargetedSubmitEvent, VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../support/errors.js';
 import { isUnreachable } from '../errors.js';
 
@@ -7,13 +7,20 @@ import { isUnreachable } from '../errors.js';
 export type Values = Partial<Record<string, string>>;
 
 interface Props {
-  onSubmit(values: Values): Promise<unknown>;
+  /** `id` stays the same while the same values are tried again: an answer may have been lost on its way back. */
+  onSubmit(values: Values, id: string): Promise<unknown>;
   children: ComponentChildren;
+}
+
+/** Over plain HTTP, only localhost has `randomUUID`. */
+function newId(): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, '0')).join('');
 }
 
 /** Everything that acts is one of these. It is sent once at a time, and a failure shows and loses nothing typed. */
 export function Form({ onSubmit, children }: Props): VNode {
   const [{ isBusy, error }, setState] = useState<{ isBusy?: boolean; error?: unknown }>({});
+  const ids = useRef(new Map<string, string>()).current;
 
   async function submit(event: TargetedSubmitEvent<HTMLFormElement>): Promise<void> {
     event.preventDefault();
@@ -22,7 +29,11 @@ export function Form({ onSubmit, children }: Props): VNode {
     setState({ isBusy: true });
     try {
       const given = [...new FormData(form, event.submitter)].filter(([, value]) => value !== '');
-      await onSubmit(Object.fromEntries(given) as Values);
+      const key = JSON.stringify(given);
+      const id = ids.get(key) ?? newId();
+      ids.set(key, id);
+      await onSubmit(Object.fromEntries(given) as Values, id);
+      ids.clear();
       form.reset();
       setState({});
     } catch (error) {

@@ -8,8 +8,8 @@ export function Composer({ run, onSent }: { run: Run; onSent(): void }): VNode |
   const { client, may } = useSession();
   if (!may('steer')) return null;
 
-  async function send({ text = '', interrupt }: Values): Promise<void> {
-    await client.sendMessage(run.id, { text, interrupt: interrupt !== undefined });
+  async function send({ text = '', interrupt }: Values, id: string): Promise<void> {
+    await client.sendMessage(run.id, { id: `msg_${id}`, text, interrupt: interrupt !== undefined });
     onSent();
   }
 
