@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { linkTo } from './route.js';
 import type { Session } from './session/session.js';
 
-export function TopBar({ session, onSignOut }: { session?: Session; onSignOut(session: Session): void }): VNode {
+export function TopBar({ session }: { session?: Session }): VNode {
   return (
     <header class="top-bar">
       <a class="brand" href={linkTo({})}>
@@ -15,7 +15,7 @@ export function TopBar({ session, onSignOut }: { session?: Session; onSignOut(se
             {session.access.name}
             {!session.access.isAdmin && ` · may ${session.access.scopes.join(', ')}`}
           </span>
-          <button type="button" class="quiet" onClick={() => onSignOut(session)}>
+          <button type="button" class="quiet" onClick={() => session.end()}>
             Sign out
           </button>
         </div>

@@ -20,6 +20,8 @@ export function useLoad<T>(load: () => Promise<T>, inputs: Inputs, everyMs?: num
   const isVisible = useIsVisible();
   const [state, setState] = useState<Omit<Loaded<T>, 'reload'>>({});
   const wake = useRef(() => {});
+  const latestLoad = useRef(load);
+  latestLoad.current = load;
 
   useEffect(() => {
     if (!isVisible) return undefined;
@@ -28,7 +30,7 @@ export function useLoad<T>(load: () => Promise<T>, inputs: Inputs, everyMs?: num
 
     async function loadOnce(): Promise<number | undefined> {
       try {
-        const value = await load();
+        const value = await latestLoad.current();
         if (isWanted) setState({ value });
         return everyMs;
       } catch (error) {

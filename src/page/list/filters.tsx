@@ -10,7 +10,7 @@ export type Filter = Pick<Route, 'status' | 'metadata'>;
 
 export function Filters({ status, metadata }: Filter): VNode {
   return (
-    <div class="row spread wraps">
+    <div class="row wraps filters">
       <nav class="pills" aria-label="Status">
         {[undefined, ...SHOWN].map((each) => (
           <a key={each} href={linkTo({ status: each, metadata })} aria-current={each === status}>

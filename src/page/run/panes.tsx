@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { Run } from '../../client/index.js';
 import { useIsWide } from '../hooks/use-is-wide.js';
+import { Skippable } from '../parts/skippable.js';
 import { needsPerson } from '../parts/status.js';
 import { linkTo, type Route } from '../route.js';
 import { Asks } from './asks/asks.js';
@@ -30,7 +31,9 @@ export function Panes({ run, log, route, loadEarlier, onFork, reload }: Props): 
   return (
     <div class={isWide ? 'panes wide' : 'panes'}>
       <section class="talk" aria-label="Conversation" hidden={!isWide && view !== 'conversation'}>
-        <Conversation run={run} log={log} loadEarlier={loadEarlier} onFork={onFork} />
+        <Skippable what="the conversation">
+          <Conversation run={run} log={log} loadEarlier={loadEarlier} onFork={onFork} />
+        </Skippable>
         <Asks run={run} onDone={reload} />
         <Composer run={run} onSent={reload} />
       </section>

@@ -22,8 +22,14 @@ const ENDS_DRAFT: RunEvent['type'][] = [
   'run.ended',
 ];
 
-export const lastIdOf = ({ events }: RunLog): number => events.at(-1)?.id ?? 0;
+const lastIdOf = ({ events }: RunLog): number => events.at(-1)?.id ?? 0;
 export const hasEarlier = ({ events }: RunLog): boolean => (events[0]?.id ?? 1) > 1;
+
+/** The id to follow from. A stream has a turn's text only if it has that turn's start, so that is read again. */
+export function resumeAfter(log: RunLog): number {
+  const last = log.events.findLast(({ type }) => ENDS_DRAFT.includes(type));
+  return last?.type === 'model.started' ? last.id - 1 : lastIdOf(log);
+}
 
 export function withEvent(log: RunLog, event: RunEvent): RunLog {
   if (event.type === 'text.delta') return { ...log, draft: log.draft + event.text };

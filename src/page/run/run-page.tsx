@@ -3,7 +3,6 @@ import { isLasting } from '../errors.js';
 import { useLoad } from '../hooks/use-load.js';
 import { Failure } from '../parts/failure.js';
 import { Loading } from '../parts/loading.js';
-import { Reconnecting } from '../parts/reconnecting.js';
 import type { Route } from '../route.js';
 import { useSession } from '../session/session.js';
 import { RunView } from './run-view.js';
@@ -15,10 +14,5 @@ export function RunPage({ id, route }: { id: string; route: Route }): VNode {
   const { client } = useSession();
   const { value: run, error, reload } = useLoad(() => client.getRun(id), [], POLL_MS);
   if (!run || isLasting(error)) return <main>{error ? <Failure error={error} /> : <Loading what="the run" />}</main>;
-  return (
-    <main class="run">
-      <Reconnecting error={error} />
-      <RunView run={run} route={route} reload={reload} />
-    </main>
-  );
+  return <RunView run={run} staleBecause={error} route={route} reload={reload} />;
 }

@@ -3,7 +3,7 @@ import { hasEnded, type MeanwhileClient, type Run } from '../../client/index.js'
 import { isUnauthorized } from '../errors.js';
 import { useIsVisible } from '../hooks/use-is-visible.js';
 import { useSession } from '../session/session.js';
-import { EMPTY_LOG, lastIdOf, type RunLog, withEarlier, withEvent } from './run-log.js';
+import { EMPTY_LOG, type RunLog, resumeAfter, withEarlier, withEvent } from './run-log.js';
 
 const PAGE_SIZE = 300;
 const RETRY_MS = 1000;
@@ -27,9 +27,11 @@ export function useRunLog(run: Run): FollowedLog {
   const [log, setLog] = useState<RunLog>();
   const [error, setError] = useState<unknown>();
   const [attempt, setAttempt] = useState(0);
+  const [hasRunOut, setHasRunOut] = useState(false);
   const change = (next: (log: RunLog) => RunLog): void => setLog((log) => log && next(log));
 
-  const isBehind = !log || !hasEnded(run) || run.updatedAt > (log.events.at(-1)?.at ?? '');
+  // A stream runs out when its run has ended. A message may continue the run.
+  const isBehind = !hasRunOut || !hasEnded(run) || run.updatedAt > (log?.events.at(-1)?.at ?? '');
   // A browser has six connections for a server, so a hidden tab gives its own back.
   const shouldFollow = useIsVisible() && isBehind;
 
@@ -43,8 +45,10 @@ export function useRunLog(run: Run): FollowedLog {
       // A new stream sends the draft from its start.
       setLog((log = start) => ({ ...log, draft: '' }));
       setError(undefined);
-      for await (const event of client.events(run.id, { after: lastIdOf(start), signal: stop.signal }))
+      setHasRunOut(false);
+      for await (const event of client.events(run.id, { after: resumeAfter(start), signal: stop.signal }))
         change((log) => withEvent(log, event));
+      setHasRunOut(true);
     }
 
     follow()

@@ -1,17 +1,15 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 import { MeanwhileClient, type Rights, type Scope } from '../../client/index.js';
-import type { Origin } from './tokens.js';
 
 export interface Session {
   /** Tells one session from the next. */
   key: symbol;
-  origin: Origin;
   client: MeanwhileClient;
   access: Rights;
   may(scope: Scope): boolean;
-  /** For when the server no longer takes the token. */
-  end(reason: string): void;
+  /** Forgets the token: by choice, or because the server has refused it. */
+  end(refusal?: string): void;
 }
 
 /** The API is where the page is, also below a proxy's prefix. The page retries by itself, so that it can say so. */

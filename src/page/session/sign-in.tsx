@@ -11,7 +11,7 @@ export function SignIn({ refusal, onToken }: { refusal?: string; onToken(token: 
         <h1>Sign in</h1>
         {refusal && (
           <p class="notice bad" role="alert">
-            {refusal} Ask for a new link, or paste another token.
+            {refusal}
           </p>
         )}
         <p class="muted">

@@ -9,13 +9,18 @@ const storageOf = (origin: Origin): Storage => (origin === 'own' ? localStorage 
 
 export const readToken = (origin: Origin): string | null => storageOf(origin).getItem(KEY);
 export const keepToken = (origin: Origin, token: string): void => storageOf(origin).setItem(KEY, token);
-export const forgetToken = (origin: Origin): void => storageOf(origin).removeItem(KEY);
 
-/** Takes a link's token or sign-in code out of the address, and so out of the tab's history. */
-export function takeFromAddress(): { token: string | null; code: string | null } | undefined {
-  const fragment = readFragment();
-  const [token, code] = [fragment.get('token'), fragment.get('signin')];
+/** Another tab may have kept a newer one. */
+export function forgetToken(origin: Origin, token: string): void {
+  if (readToken(origin) === token) storageOf(origin).removeItem(KEY);
+}
+
+/** Takes a link's token or sign-in code out of the address. It keeps the token, and returns the code. */
+export function takeFromAddress(): { code?: string } | undefined {
+  const { token, signin: code } = Object.fromEntries(readFragment());
   if (!token && !code) return undefined;
   history.replaceState(null, '', linkTo(readRoute()));
-  return { token, code };
+  // One that a header cannot hold would read as a fault of the network.
+  if (token) keepToken('shared', token.replace(/[^!-~]/g, '?'));
+  return { code };
 }

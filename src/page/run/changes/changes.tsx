@@ -9,10 +9,11 @@ import { Loading } from '../../parts/loading.js';
 import { useSession } from '../../session/session.js';
 import type { RunLog } from '../run-log.js';
 import { FileDiff } from './file-diff.js';
-import { readPatch } from './patch.js';
+import { type Patch, readPatch } from './patch.js';
 
 /** The runner makes each diff anew, so a busy run's is not asked for at every step. */
-const SETTLE_MS = 1500;
+const PAUSE_MS = 2000;
+const MAY_CHANGE_FILES = ['tool.result', 'task.ended', 'run.ended'];
 const MAX_FILES = 500;
 const FILES_UNFOLDED = 20;
 
@@ -24,12 +25,17 @@ function download(bytes: Uint8Array, name: string): void {
 
 export function Changes({ run, log }: { run: Run; log: RunLog }): VNode {
   const { client } = useSession();
-  const { value, error, reload } = useLoad(async () => readPatch(await client.diff(run.id)), []);
-  const lastChange = log.events.findLast(({ type }) => ['tool.result', 'task.ended', 'run.ended'].includes(type));
+  const lastChange = log.events.findLast(({ type }) => MAY_CHANGE_FILES.includes(type));
+  const load = async (): Promise<Patch & { asOf: unknown }> => ({
+    ...readPatch(await client.diff(run.id)),
+    asOf: lastChange,
+  });
+  const { value, error, reload } = useLoad(load, []);
+  const isStale = value && value.asOf !== lastChange;
   useEffect(() => {
-    const timer = value && setTimeout(reload, SETTLE_MS);
+    const timer = isStale ? setTimeout(reload, PAUSE_MS) : undefined;
     return () => clearTimeout(timer);
-  }, [lastChange]);
+  }, [isStale, value]);
 
   if (!value) return error ? <Failure error={error} /> : <Loading what="the changes" />;
   const { bytes, files } = value;
@@ -39,7 +45,7 @@ export function Changes({ run, log }: { run: Run; log: RunLog }): VNode {
     <div class="stack">
       <div class="row spread">
         <span class="muted">
-          {files ? `${counted(files.length, 'file')} changed` : 'The patch is too large to show.'}
+          {files ? `${counted(files.length, 'file')} changed` : 'This patch cannot be shown here.'}
         </span>
         <button type="button" title="For git apply" onClick={() => download(bytes, `${run.id}.patch`)}>
           Download patch

@@ -17,6 +17,12 @@ export interface ChangedFile {
   lines: Line[];
 }
 
+export interface Patch {
+  bytes: Uint8Array;
+  /** Missing where it is too large to show, or cannot be parsed. It can still be downloaded. */
+  files?: ChangedFile[];
+}
+
 function linesOf({ oldStart, oldLines, newStart, newLines, lines }: StructuredPatchHunk): Line[] {
   let [oldNext, newNext] = [oldStart, newStart];
   const body = lines.map((text): Line => {
@@ -24,7 +30,7 @@ function linesOf({ oldStart, oldLines, newStart, newLines, lines }: StructuredPa
     if (kind === 'remark') return { kind, text };
     return {
       kind,
-      text,
+      text: text.slice(1),
       oldNumber: kind === 'added' ? undefined : oldNext++,
       newNumber: kind === 'removed' ? undefined : newNext++,
     };
@@ -49,13 +55,16 @@ function remarkOf({
   return oldMode === newMode ? undefined : `mode ${oldMode} → ${newMode}`;
 }
 
-/** With no `files` where it is too large to show. */
-export function readPatch(bytes: Uint8Array): { bytes: Uint8Array; files?: ChangedFile[] } {
+function fileOf(patch: StructuredPatch): ChangedFile {
+  const name = pathOf(patch.isDelete ? patch.oldFileName : patch.newFileName);
+  return { name, remark: remarkOf(patch), lines: patch.hunks.flatMap(linesOf) };
+}
+
+export function readPatch(bytes: Uint8Array): Patch {
   if (bytes.length > MAX_SHOWN_BYTES) return { bytes };
-  const files = parsePatch(new TextDecoder().decode(bytes)).map((patch) => ({
-    name: pathOf(patch.isDelete ? patch.oldFileName : patch.newFileName),
-    remark: remarkOf(patch),
-    lines: patch.hunks.flatMap(linesOf),
-  }));
-  return { bytes, files };
+  try {
+    return { bytes, files: parsePatch(new TextDecoder().decode(bytes)).map(fileOf) };
+  } catch {
+    return { bytes };
+  }
 }

@@ -33,7 +33,12 @@ export function ForkDialog({ runId, turn, onClose }: { runId: string; turn: numb
         {checkpoints && nearest !== undefined && (
           <Choice label="From" name="from" options={checkpoints.map(optionOf)} initial={String(nearest)} />
         )}
-        {checkpoints && nearest !== turn && <p class="notice warn">Turn {turn} has no checkpoint.</p>}
+        {checkpoints && nearest !== turn && (
+          <p class="notice warn">
+            Turn {turn} has no checkpoint.{' '}
+            {nearest === undefined ? 'Try again once the run has ended.' : 'The nearest is chosen.'}
+          </p>
+        )}
         <div class="row end">
           <button type="submit" class="primary" disabled={!checkpoints}>
             Fork
