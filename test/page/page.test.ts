@@ -1,0 +1,293 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import sharp from 'sharp';
+import { describe, expect, test } from 'vitest';
+import { pageLink } from '../../src/contract/links.js';
+import { RunReader } from '../../src/runs/run-reader.js';
+import { folderStore } from '../../src/store/folder-store.js';
+import { batchesBetween, batchKey, latestBatch } from '../../src/store/journal.js';
+import { useBrowser } from '../support/browser.js';
+import { bash, deferred, gate, gone, never, say, toolCall, useApp } from '../support/harness.js';
+import { hasPrograms } from '../support/programs.js';
+import { TOKEN } from '../support/server-process.js';
+
+describe.skipIf(!hasPrograms('chromium'))('the page', () => {
+  const app = useApp({ MEANWHILE_CHECKPOINTS: 'true' });
+  const visit = useBrowser();
+  const asAdmin = (run, options) => visit(pageLink(app.url, { run: run?.id, token: TOKEN }), options);
+  const background = (command, name, more) => bash(command, { run_in_background: true, name, ...more });
+
+  test('takes a pasted token, starts a run, and follows it to its diff and a fork', async () => {
+    const [build, finish] = [gate(), deferred()];
+    const { model } = app.script([
+      [background(`echo compiling; ${build.wait}`, 'build'), background('echo checked', 'check', { after: ['build'] })],
+      [toolCall('write_file', { path: 'é.txt', content: 'one\n' })],
+      'Waiting.',
+      { content: [say('Half a **thought**')], hold: finish.promise },
+      'Forked.',
+    ]);
+    const { page, shows, press, follow, fill, texts } = await visit(`${app.url}/#signin=used`);
+    await shows('has been used');
+    await fill('Token', 'wrong');
+    await press('Sign in');
+    await shows('The token is wrong');
+    await fill('Token', TOKEN);
+    await press('Sign in');
+    await shows('No runs yet');
+
+    await press('New run');
+    await fill('Prompt', 'Build it.');
+    await fill('Model', model);
+    await fill('Cost limit, $', '1');
+    await press('Start');
+    await page.getByRole('alert').getByText('maxCostUsd').waitFor();
+    await fill('Cost limit, $', '');
+    await press('Start');
+
+    await shows('Waiting for build, check');
+    await expect.poll(() => texts('.task-panel .output')).toEqual(['compiling\n']);
+    build.open();
+    await page.locator('.draft strong').getByText('thought').waitFor();
+    finish.resolve();
+    await page.locator('.run-header').getByText('Completed').waitFor();
+    await expect.poll(() => texts('.reply .markdown')).toEqual(['Waiting.', 'Half a thought']);
+
+    // The third turn lies within the build, whose end starts the check, whose end wakes the model.
+    const box = (selector) => page.locator(selector).boundingBox();
+    const [turn, built] = [await box('[title^="Turn 3"]'), await box('a.lane:has-text("build") .task')];
+    expect([built.x < turn.x, turn.x + turn.width <= built.x + built.width + 1]).toEqual([true, true]);
+    expect([await page.locator('.handover.down').count(), await page.locator('.handover.up').count()]).toEqual([1, 1]);
+
+    await follow('changes');
+    await expect.poll(() => texts('.file summary, .file .added')).toEqual(['é.txtnew+1 −0', '1one']);
+    const [download] = await Promise.all([page.waitForEvent('download'), press('Download patch')]);
+    const id = new URLSearchParams(new URL(page.url()).hash.slice(1)).get('run');
+    expect(readFileSync(await download.path(), 'utf8')).toBe(await app.runOf(id).diff());
+
+    await press('Fork from turn 4');
+    await fill('Prompt', 'Another way.');
+    await press('Fork');
+    await shows('Forked from turn 4');
+    await shows('Forked.');
+  });
+
+  test('puts a run that needs a person first, however old, and filters', async () => {
+    const old = await app.start([[bash('true')]], { prompt: 'The old one.', approvals: 'commands' });
+    await old.reaches('needs_approval');
+    const refusal = { status: 400, type: 'invalid_request_error', message: 'no such model' };
+    const { page, shows, follow, fill, texts } = await asAdmin();
+    // A page of one, in place of fifty newer runs.
+    await page.route('**/v1/runs?*', (route) =>
+      route.continue({ url: route.request().url().replace('limit=50', 'limit=1') }),
+    );
+    await app.start([refusal], { prompt: 'The new one.', metadata: { team: 'web' } });
+    await shows('no such model');
+    await expect.poll(() => texts('.about > span')).toEqual(['The old one.', 'The new one.']);
+
+    await fill('Filter by metadata', 'team=web');
+    await page.keyboard.press('Enter');
+    await expect.poll(() => texts('.about > span')).toEqual(['The new one.']);
+    await follow(/^Cancelled$/);
+    await shows('No run matches');
+    await app.client.cancel(old.id);
+  });
+
+  test('a shared link does what it allows, by keyboard on a phone, until it is revoked', async () => {
+    const command = `echo ${'long '.repeat(80)}end #\u202e`;
+    const ask = toolCall('ask_user', { question: 'Which?', options: ['Red', 'Blue'] });
+    const run = await app.start([[bash(command)], [bash('echo no')], [ask], 'Waiting.', 'Done.'], {
+      approvals: 'commands',
+      questions: true,
+    });
+    const admin = await asAdmin(run);
+    await admin.press('Share');
+    await admin.fill('Who is it for?', 'Ana');
+    await admin.page.getByLabel('Approve and deny').check();
+    await admin.press('Make a link');
+    const link = await admin.page.getByLabel('Link').inputValue();
+
+    const { page, requests, shows, press, fill, texts } = await visit(link, { viewport: { width: 360, height: 740 } });
+    await shows('wants to call');
+    expect(page.url()).toBe(`${app.url}/#run=${run.id}`);
+    expect(await texts('.ask pre')).toEqual([command.replace('\u202e', '\\u{202e}')]);
+    expect(await texts('button:not(.skip)')).toEqual(['Sign out', 'Approve', 'Deny']);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+    await page.getByRole('button', { name: 'Skip the conversation' }).focus();
+    for (const key of ['Enter', 'Tab', 'Enter']) await page.keyboard.press(key);
+    await page.locator('.ask').getByText('echo no').waitFor();
+    await fill('Reason to deny', 'Not that.');
+    await page.keyboard.press('Enter');
+    await shows('Your token cannot answer');
+    await shows('approved by Ana');
+    expect(run.results[1].text).toContain('Not that.');
+
+    await page.goto(pageLink(app.url, { run: 'another' }));
+    await shows('Your token does not reach this');
+    await page.goBack();
+    await shows('Which?');
+    await admin.press('Revoke Ana');
+    await shows('has been revoked');
+    const token = new URLSearchParams(new URL(link).hash.slice(1)).get('token');
+    expect([...requests, ...app.server.log].filter((line) => line.includes(token))).toEqual([]);
+
+    await run.reaches('waiting');
+    await admin.press('Close');
+    await admin.press('Blue');
+    await run.completes();
+    expect(JSON.stringify(run.notifications)).toContain('Blue');
+
+    // One's own token outlasts a link to a run.
+    await fill('Token', TOKEN);
+    await press('Sign in');
+    await shows('Share');
+    await page.goto((await app.client.createToken({ name: 'Bo', scopes: ['read'], runId: run.id })).url);
+    await page.goto(`${app.url}/?again`);
+    await shows('New run');
+  });
+
+  test('steers: kills a task, interrupts, opens a sub-agent, cancels and continues', async () => {
+    const server = gate();
+    const steps = [
+      [background(server.wait, 'server')],
+      { content: [say('Rambling')], hold: never },
+      [toolCall('start_agent', { prompt: 'Help out.' }), toolCall('wait_background')],
+      { content: [say('Thinking again')], hold: never },
+      'Continued.',
+    ];
+    const run = await app.start(({ prompt }) => (prompt.includes('Help out.') ? 'Helped.' : steps.shift()), {
+      limits: { maxAgents: 1, maxTokens: 1_000_000 },
+    });
+    // As in Safari.
+    const before = () => delete ReadableStream.prototype[Symbol.asyncIterator];
+    const { page, shows, press, follow, fill } = await asAdmin(run, { before });
+    const shell = await server.reached();
+    await shows('Rambling');
+    await press('Kill');
+    await gone(shell);
+    await fill('Message', 'Get help.');
+    await press('Interrupt');
+    await shows('Thinking again');
+    expect(await page.getByText('Rambling').count()).toBe(0);
+
+    await follow('details');
+    await shows('of 1M');
+    await page.getByRole('region', { name: 'Sub-agents' }).getByRole('link').click();
+    await shows('Parent run');
+    await shows('Helped.');
+    await follow('Parent run');
+    await press('Cancel');
+    await press('Cancel the run');
+    await page.getByRole('log').getByText('Cancelled').waitFor();
+    await fill('Message', 'Go on.');
+    await page.keyboard.press('Control+Enter');
+    await shows('Continued.');
+    await app.client.deleteRun(run.id);
+    await shows('Not found');
+  });
+
+  test('what a model, a command or a file says stays text, and its own images show', async () => {
+    const markup = `<img src="${app.url}/fetched" onerror="document.title='ran'"><script>document.title='ran'</script>`;
+    const words = `${markup}\n\n![chart](${app.url}/fetched) [click](javascript:document.title='ran')`;
+    const png = await sharp({ create: { width: 30, height: 20, channels: 3, background: 'red' } })
+      .png()
+      .toBuffer();
+    const run = await app.call(
+      [
+        say(words),
+        toolCall('write_file', { path: '<b>.html', content: markup }),
+        background('cat *.html', 'cat'),
+        toolCall('wait_background'),
+      ],
+      { prompt: markup, images: [{ data: png.toString('base64') }] },
+    );
+    const { page, requests, follow, texts } = await asAdmin(run);
+    await expect.poll(() => texts('.task-panel .output')).toEqual([markup]);
+    await page.locator('summary', { hasText: 'write_file' }).click();
+    await follow('changes');
+    await expect
+      .poll(() => texts('.message p.plain, .markdown > :has(+ p), .call dd, .added td:last-child'))
+      .toEqual([markup, markup, '<b>.html', markup, markup]);
+    expect(await texts('.markdown a')).toEqual(['[image: chart]']);
+    await expect
+      .poll(() => page.locator('main img').evaluateAll((all) => all.map((img) => img.naturalWidth)))
+      .toEqual([30]);
+    expect(requests.filter((url) => url.includes('fetched'))).toEqual([]);
+
+    const { headers } = await fetch(app.url);
+    expect(headers.get('content-security-policy')).toMatch(/^default-src 'none'; script-src 'self'; /);
+    const file = await app.fetch(`/v1/runs/${run.id}/files/${encodeURIComponent('<b>.html')}`);
+    expect(Object.fromEntries(file.headers)).toMatchObject({
+      'content-type': 'application/octet-stream',
+      'x-content-type-options': 'nosniff',
+    });
+  });
+
+  /** Repeats the run's first step in its journal. Real steps would take minutes. */
+  async function lengthen(run, steps) {
+    const { data } = await new RunReader({ store: folderStore(join(app.dataDir, 'store')) }).open(run.id);
+    let last = await latestBatch(data);
+    const stored = [];
+    for await (const { events } of batchesBetween(data, 1, last.seq)) stored.push(...events);
+    const step = ['model.started', 'model.reply', 'tool.call', 'tool.result'].map((type) =>
+      stored.find((event) => event.type === type),
+    );
+    for (let turn = 3; turn <= steps + 1; turn++) {
+      const events = turn > steps ? [stored.at(-1)] : step.map((event) => ({ ...event, turn }));
+      last = {
+        ...last,
+        seq: last.seq + 1,
+        at: last.at + 1,
+        firstEventId: last.firstEventId + last.events.length,
+        events,
+      };
+      await data.store.create(batchKey(data, last.seq), JSON.stringify(last));
+    }
+    await data.write('latest-batch', last.seq);
+  }
+
+  test('opens a run of 2,000 steps at its end, and keeps its place as earlier ones come', async () => {
+    const run = await app.call([say('A step.'), toolCall('list_files')]);
+    await lengthen(run, 2000);
+    const { page, requests, shows, texts } = await asAdmin(run);
+    await shows('Completed');
+    const topOf = async (turn) => (await page.getByLabel(`Fork from turn ${turn}`).boundingBox()).y;
+    expect(await topOf(2000)).toBeLessThan(800);
+    expect(await texts('.entry > .turn')).toHaveLength(75);
+    expect(requests.filter((url) => url.includes('past-events'))).toHaveLength(1);
+
+    const asked = deferred();
+    await page.route('**/past-events?*', (route) => asked.resolve(route));
+    await page.locator('.talk > .from-end').hover();
+    await page.mouse.wheel(0, -100_000);
+    const route = await asked.promise;
+    const settled = () =>
+      page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))));
+    let before;
+    do {
+      before = await topOf(1930);
+      await settled();
+    } while (before !== (await topOf(1930)));
+    await route.continue();
+    await expect
+      .poll(() => texts('.entry > .turn'))
+      .toEqual(Array.from({ length: 150 }, (_, index) => String(1851 + index)));
+    await settled();
+    expect(Math.abs((await topOf(1930)) - before)).toBeLessThan(2);
+  });
+
+  test('catches up after the server was killed, with nothing doubled', async () => {
+    const run = await app.start([
+      [say('First.'), toolCall('list_files')],
+      { content: [say('Cut off')], hold: never },
+      'Whole.',
+    ]);
+    const { page, shows, texts } = await asAdmin(run);
+    await shows('Cut off');
+    await app.server.kill('SIGKILL');
+    await shows('Reconnecting');
+    await app.boot();
+    await page.getByRole('log').getByText('Completed').waitFor();
+    expect(await texts('.message p, .markdown, .call b')).toEqual(['Do the job.', 'First.', 'list_files', 'Whole.']);
+    await page.getByText('Reconnecting').waitFor({ state: 'detached' });
+  });
+});
