@@ -245,10 +245,11 @@ describe.skipIf(!hasPrograms('chromium'))('the page', () => {
     await data.write('latest-batch', last.seq);
   }
 
-  test('opens a run of 2,000 steps at its end, and keeps its place as earlier ones come', async () => {
-    const run = await app.call([say('A step.'), toolCall('list_files')]);
+  test('opens a run of 2,000 steps at its end, and keeps its place as earlier and later ones come', async () => {
+    const run = await app.start([[say('A step.'), toolCall('list_files')], 'Done.', 'And more.']);
+    await run.completes();
     await lengthen(run, 2000);
-    const { page, requests, shows, texts } = await asAdmin(run);
+    const { page, requests, shows, press, texts } = await asAdmin(run);
     await shows('Completed');
     const topOf = async (turn) => (await page.getByLabel(`Fork from turn ${turn}`).boundingBox()).y;
     expect(await topOf(2000)).toBeLessThan(800);
@@ -271,6 +272,21 @@ describe.skipIf(!hasPrograms('chromium'))('the page', () => {
     await expect
       .poll(() => texts('.entry > .turn'))
       .toEqual(Array.from({ length: 150 }, (_, index) => String(1851 + index)));
+    await settled();
+    expect(Math.abs((await topOf(1930)) - before)).toBeLessThan(2);
+
+    await page.unroute('**/past-events?*');
+    for (const [button, turns] of [
+      ['Earlier', '1851 to 1925'],
+      ['Earlier', '1776 to 1850'],
+      ['Later', '1851 to 1925'],
+      ['Later', '1926 to 2000'],
+    ]) {
+      await press(button);
+      await shows(`Turns ${turns}`);
+    }
+    await run.say('Go on.');
+    await page.getByText('And more.').waitFor({ state: 'attached' });
     await settled();
     expect(Math.abs((await topOf(1930)) - before)).toBeLessThan(2);
   });

@@ -12,6 +12,7 @@ export interface RunLog {
   stalled?: string;
 }
 
+export const PAGE_SIZE = 300;
 export const EMPTY_LOG: RunLog = { events: [], tasks: new Map(), draft: '' };
 
 const ENDS_DRAFT: RunEvent['type'][] = [
@@ -22,7 +23,7 @@ const ENDS_DRAFT: RunEvent['type'][] = [
   'run.ended',
 ];
 
-const lastIdOf = ({ events }: RunLog): number => events.at(-1)?.id ?? 0;
+export const lastIdOf = ({ events }: RunLog): number => events.at(-1)?.id ?? 0;
 export const hasEarlier = ({ events }: RunLog): boolean => (events[0]?.id ?? 1) > 1;
 
 /** The id to follow from. A stream has a turn's text only if it has that turn's start, so that is read again. */

@@ -3,9 +3,8 @@ import { hasEnded, type MeanwhileClient, type Run } from '../../client/index.js'
 import { isUnauthorized } from '../errors.js';
 import { useIsVisible } from '../hooks/use-is-visible.js';
 import { useSession } from '../session/session.js';
-import { EMPTY_LOG, type RunLog, resumeAfter, withEarlier, withEvent } from './run-log.js';
+import { EMPTY_LOG, PAGE_SIZE, type RunLog, resumeAfter, withEarlier, withEvent } from './run-log.js';
 
-const PAGE_SIZE = 300;
 const RETRY_MS = 1000;
 
 export interface FollowedLog {

@@ -5,8 +5,8 @@ import { Markdown } from '../../parts/markdown.js';
 import { hasEarlier, type RunLog } from '../run-log.js';
 import { Activity } from './activity.js';
 import { Earlier } from './earlier.js';
-import { entriesOf } from './entries.js';
-import { EntryView } from './entry-view.js';
+import { sectionsOf } from './entries.js';
+import { Section } from './section.js';
 
 interface Props {
   run: Run;
@@ -17,10 +17,10 @@ interface Props {
 
 export function Conversation({ run, log, loadEarlier, onFork }: Props): VNode {
   // Kept while only the draft grows.
-  const entries = useMemo(
+  const sections = useMemo(
     () =>
-      entriesOf(log.events).map((entry) => (
-        <EntryView key={entry.event.id} runId={run.id} {...entry} onFork={onFork} />
+      sectionsOf(log.events).map(([key, entries]) => (
+        <Section key={key} runId={run.id} entries={entries} onFork={onFork} />
       )),
     [log.events],
   );
@@ -28,7 +28,7 @@ export function Conversation({ run, log, loadEarlier, onFork }: Props): VNode {
     <div class="from-end">
       <div class="conversation">
         {hasEarlier(log) && <Earlier load={loadEarlier} />}
-        <div role="log">{entries}</div>
+        <div role="log">{sections}</div>
         {log.draft && (
           <div class="entry reply draft">
             <Markdown text={log.draft} />

@@ -1,5 +1,7 @@
 import type { DurableEvent } from '../../../client/index.js';
 
+const EVENTS_IN_SECTION = 100;
+
 export type EventOf<Type extends DurableEvent['type']> = DurableEvent & { type: Type };
 
 /** One thing in the conversation. */
@@ -12,7 +14,7 @@ export interface Entry {
 }
 
 /** Joins each call with its result. A reply with no words leaves its turn to its first call. */
-export function entriesOf(events: DurableEvent[]): Entry[] {
+function entriesOf(events: DurableEvent[]): Entry[] {
   const entries: Entry[] = [];
   const calls = new Map<string, Entry>();
   let silentTurn: number | undefined;
@@ -31,4 +33,9 @@ export function entriesOf(events: DurableEvent[]): Entry[] {
     } else if (event.type !== 'model.started' && event.type !== 'run.status') entries.push({ event });
   }
   return entries;
+}
+
+/** By the events' ids, so that an entry stays in its section as others come before and after it. */
+export function sectionsOf(events: DurableEvent[]): [number, Entry[]][] {
+  return [...Map.groupBy(entriesOf(events), ({ event }) => Math.floor(event.id / EVENTS_IN_SECTION))];
 }

@@ -1,5 +1,4 @@
 import type { VNode } from 'preact';
-import { useMemo } from 'preact/hooks';
 import { formatTime } from '../../format.js';
 import { Markdown } from '../../parts/markdown.js';
 import { useSession } from '../../session/session.js';
@@ -13,12 +12,7 @@ interface Props extends Entry {
   onFork(turn: number): void;
 }
 
-/** Only its result can change, so a long conversation draws just what is new. */
-export function EntryView(props: Props): VNode {
-  return useMemo(() => <Content {...props} />, [props.result, props.turn]);
-}
-
-function Content({ runId, event, result, turn, onFork }: Props): VNode | null {
+export function EntryView({ runId, event, result, turn, onFork }: Props): VNode | null {
   const mark = turn !== undefined && <TurnMark turn={turn} onFork={onFork} />;
   if (event.type === 'user.message')
     return (

@@ -3,7 +3,7 @@ import { formatSeconds } from '../../../support/durations.js';
 import type { Scale } from './scale.js';
 import type { Interval } from './spans.js';
 
-const LEAST_PERCENT_PER_CHARACTER = 2.2;
+const LEAST_PERCENT_PER_CHARACTER = 2;
 
 interface Props extends Interval {
   scale: Scale;

@@ -21,7 +21,11 @@ export interface TaskSpan extends Interval {
   task: Task;
   /** Before `start` where it waited for other tasks, a lock or a place. */
   queuedAt: number;
+  /** Also beyond what the timeline shows. */
+  tookMs: number;
 }
+
+const timeOf = (time?: string | null): number | undefined => (time ? Date.parse(time) : undefined);
 
 /** What has not ended reaches to `now`. */
 export function spansOf(events: DurableEvent[], now: number): Span[] {
@@ -88,15 +92,15 @@ export function spansOf(events: DurableEvent[], now: number): Span[] {
   return spans;
 }
 
-/** The tasks that were live at some time since the first of `events`. */
-export function taskSpansOf(tasks: Iterable<Task>, events: DurableEvent[], now: number): TaskSpan[] {
-  const from = events[0] ? Date.parse(events[0].at) : now;
+/** The tasks that were live within `whole`, cut to it. */
+export function taskSpansOf(tasks: Iterable<Task>, events: DurableEvent[], whole: Interval): TaskSpan[] {
   const queued = new Map(events.flatMap((event) => (event.type === 'task.queued' ? [[event.task.id, event.at]] : [])));
+  const within = (time: number): number => Math.min(whole.end, Math.max(whole.start, time));
   return [...tasks].flatMap((task) => {
-    const end = task.endedAt ? Date.parse(task.endedAt) : now;
-    if (end < from) return [];
-    const start = Math.max(from, task.startedAt ? Date.parse(task.startedAt) : end);
-    const queuedAt = queued.get(task.id);
-    return { task, start, end, queuedAt: Math.min(start, queuedAt ? Date.parse(queuedAt) : start) };
+    const end = timeOf(task.endedAt) ?? whole.end;
+    const start = timeOf(task.startedAt) ?? end;
+    const queuedAt = Math.min(start, timeOf(queued.get(task.id)) ?? start);
+    if (end < whole.start || queuedAt > whole.end) return [];
+    return { task, start: within(start), end: within(end), queuedAt: within(queuedAt), tookMs: end - start };
   });
 }

@@ -13,7 +13,7 @@ interface Props {
   isShown: boolean;
 }
 
-export function TaskLane({ runId, span: { task, queuedAt, start, end }, scale, isShown }: Props): VNode {
+export function TaskLane({ runId, span: { task, queuedAt, start, end, tookMs }, scale, isShown }: Props): VNode {
   const { words, tone } =
     STATUSES[task.kind === 'question' && task.status === 'running' ? 'needs_answer' : task.status];
   const waitedFor = [...task.after, ...(task.lock ? [`the lock ${task.lock}`] : [])].join(', ') || 'its turn';
@@ -30,14 +30,7 @@ export function TaskLane({ runId, span: { task, queuedAt, start, end }, scale, i
           <Bar start={queuedAt} end={start} scale={scale} look="wait" label={`Waited for ${waitedFor}`} />
         )}
         {task.startedAt && (
-          <Bar
-            start={start}
-            end={end}
-            scale={scale}
-            look={`task ${tone}`}
-            label={words}
-            mark={formatSeconds(end - start)}
-          />
+          <Bar start={start} end={end} scale={scale} look={`task ${tone}`} label={words} mark={formatSeconds(tookMs)} />
         )}
       </span>
     </a>

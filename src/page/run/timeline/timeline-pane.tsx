@@ -1,9 +1,10 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import { hasEnded, isLive, type Run } from '../../../client/index.js';
 import { useNow } from '../../hooks/use-now.js';
 import { Empty } from '../../parts/empty.js';
-import { Form } from '../../parts/form.js';
-import { hasEarlier, type RunLog } from '../run-log.js';
+import { PAGE_SIZE, type RunLog } from '../run-log.js';
+import { Pager } from './pager.js';
 import { spansOf, taskSpansOf } from './spans.js';
 import { TaskPanel } from './task-panel.js';
 import { Timeline } from './timeline.js';
@@ -18,35 +19,26 @@ interface Props {
   loadEarlier(): Promise<void>;
 }
 
+/** One page of events at a time: with more, a turn would be thinner than a pixel. */
 export function TimelinePane({ run, log, taskId, loadEarlier }: Props): VNode {
-  const clock = useNow(hasEnded(run) ? undefined : TICK_MS);
-  const [first, last] = [log.events[0], log.events.at(-1)];
+  const [throughId, setThroughId] = useState(Infinity);
+  const isMoving = throughId === Infinity && !hasEnded(run);
+  const clock = useNow(isMoving ? TICK_MS : undefined);
+  const events = log.events.filter(({ id }) => id <= throughId).slice(-PAGE_SIZE);
+  const [first, last] = [events[0], events.at(-1)];
   if (!first || !last) return <Empty title="Nothing has happened yet">The run waits for a worker to take it up.</Empty>;
 
   // This computer's clock may be behind the server's.
-  const now = Math.max(Date.parse(last.at), hasEnded(run) ? 0 : clock);
-  const spans = spansOf(log.events, now);
-  const tasks = taskSpansOf(log.tasks.values(), log.events, now);
+  const whole = { start: Date.parse(first.at), end: Math.max(Date.parse(last.at), isMoving ? clock : 0) };
+  const spans = spansOf(events, whole.end);
+  const tasks = taskSpansOf(log.tasks.values(), events, whole);
   // The oldest live one, so that a new task does not slip under a finger on its way to Kill.
   const shown = log.tasks.get(taskId ?? '') ?? (tasks.find(({ task }) => isLive(task)) ?? tasks.at(-1))?.task;
   return (
     <div class="stack">
+      <Pager log={log} events={events} loadEarlier={loadEarlier} onMove={setThroughId} />
       <Totals spans={spans} tasks={tasks} />
-      <Timeline
-        runId={run.id}
-        whole={{ start: Date.parse(first.at), end: now }}
-        spans={spans}
-        tasks={tasks}
-        shown={shown}
-      />
-      {hasEarlier(log) && (
-        <Form onSubmit={loadEarlier}>
-          <div class="row spread muted">
-            This is the run from turn {spans.find(({ mark }) => mark)?.mark ?? run.turns} on.
-            <button type="submit">Go further back</button>
-          </div>
-        </Form>
-      )}
+      <Timeline runId={run.id} whole={whole} spans={spans} tasks={tasks} shown={shown} />
       {shown ? (
         <TaskPanel key={shown.id} runId={run.id} task={shown} tasks={log.tasks} />
       ) : (
