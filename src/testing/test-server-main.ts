@@ -18,7 +18,7 @@ const lifetime = new Lifetime();
 lifetime.defer(() => discardDataFolder(settings.MEANWHILE_DATA_DIR));
 try {
   const started = await serve(settings, lifetime, (progress) => void report({ progress })).then(
-    (ready) => ({ ready }),
+    ({ url, token, signInUrl }) => ({ ready: { url, token, signInUrl: signInUrl() } }),
     (error: unknown) => ({ failure: messageOf(error) }),
   );
   await report(started);

@@ -47,6 +47,8 @@ export interface TestServerOptions extends ScriptedModelOptions {
 export interface TestServer {
   client: MeanwhileClient;
   model: ScriptedModel;
+  /** Opens the page, and signs that browser in. It works once. */
+  signInUrl: string;
   /** Stops the server and every command of its runs, and removes its folder. It may be called again. */
   close(): Promise<void>;
 }
@@ -54,6 +56,7 @@ export interface TestServer {
 interface Address {
   url: string;
   token: string;
+  signInUrl: string;
 }
 
 export type StartReport = { progress: string } | { ready: Address } | { failure: string };
@@ -121,10 +124,15 @@ export async function startTestServer(script: Script, options: TestServerOptions
       ...model.env,
       MEANWHILE_DATA_DIR: dataDir,
     };
-    const { url, token } = await spawnServer(env, lifetime, options);
+    const { url, token, signInUrl } = await spawnServer(env, lifetime, options);
     let closing: Promise<void> | undefined;
     const close = (): Promise<void> => (closing ??= lifetime.stop());
-    return { client: new MeanwhileClient({ url, token, reconnectSeconds: RECONNECT_SECONDS }), model, close };
+    return {
+      client: new MeanwhileClient({ url, token, reconnectSeconds: RECONNECT_SECONDS }),
+      model,
+      signInUrl,
+      close,
+    };
   } catch (error) {
     await lifetime.stop();
     throw new UsageError(`The test server did not start: ${messageOf(error)}`, { cause: error });

@@ -2,6 +2,7 @@ import { statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { MeanwhileClient } from '../../src/client/index.js';
 import { freeTemporalPort, temporalMarker } from '../../src/server/embedded-temporal.js';
 import { listen } from '../../src/server/listen.js';
 import { processesMarked } from '../../src/support/processes.js';
@@ -246,7 +247,19 @@ describe('meanwhile serve', () => {
 test('meanwhile demo needs no key, says that its model is scripted, and prints both times', async () => {
   const { stdout, exitCode } = await meanwhile(['demo']);
   expect(stdout).toMatch(
-    /SCRIPTED[\s\S]*failed, exit 1[\s\S]*completed, exit 0[\s\S]*background +[\d.]+ s\n.*blocking +[\d.]+ s/,
+    /SCRIPTED.*\s+Watch it on the page: http:[/\d.:]+\n[\s\S]*failed, exit 1[\s\S]*completed, exit 0[\s\S]*background +[\d.]+ s\n.*blocking +[\d.]+ s/,
   );
   expect(exitCode).toBe(0);
+});
+
+test('in a terminal the demo prints a link that signs in, and stays up until a key is pressed', async () => {
+  const terminal = inTerminal('demo', {});
+  await terminal.shows('Press any key to stop');
+  const link = new URL(/on the page: (\S+)/.exec(terminal.printed())[1]);
+  const { token } = await new MeanwhileClient({ url: link.origin, token: '' }).signIn(
+    link.hash.replace('#signin=', ''),
+  );
+  expect((await new MeanwhileClient({ url: link.origin, token }).listRuns()).data).toHaveLength(2);
+  terminal.type('x');
+  expect((await terminal.exited).exitCode).toBe(0);
 });

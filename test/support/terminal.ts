@@ -21,5 +21,5 @@ export function inTerminal(args, env, options = {}) {
   const shows = (pattern) => expect.poll(() => stripVTControlCharacters(printed)).toMatch(pattern);
   const type = (keys) => exited.stdin.write(keys);
   const answer = (id, keys) => shows(new RegExp(`${id}: [\\s\\S]*Allow it`)).then(() => type(keys));
-  return { exited, shows, type, answer };
+  return { exited, shows, type, answer, printed: () => printed };
 }

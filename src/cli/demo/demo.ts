@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { MeanwhileClient } from '../../client/client.js';
 import type { Run } from '../../contract/responses.js';
 import { formatSeconds } from '../../support/durations.js';
@@ -24,13 +25,20 @@ async function compare(client: MeanwhileClient, startBlocking: () => void): Prom
 
   console.log('\nNow the same steps, blocking on each command...');
   startBlocking();
-  const blocking = durationOf(await client.wait((await client.createRun(request)).id));
+  const blocking = durationOf(
+    await client.wait((await client.createRun({ ...request, prompt: `${PROMPT} Block on each command.` })).id),
+  );
   console.log(
     `\n${columns([
       ['tests in the background', overlapped],
       ['the same steps, blocking', blocking],
     ])}`,
   );
+}
+
+async function keyPress(): Promise<void> {
+  await once(process.stdin.setRawMode(true).resume(), 'data');
+  process.stdin.setRawMode(false).pause();
 }
 
 export function demoCommand(): Promise<never> {
@@ -40,11 +48,18 @@ export function demoCommand(): Promise<never> {
   return runUntilStopped(async (lifetime, stopping) => {
     let isBlocking = false;
     const script = demoScript(() => isBlocking);
-    const { client, close } = await startTestServer(script, { onProgress: showProgress });
+    const { client, signInUrl, close } = await startTestServer(script, { onProgress: showProgress });
     lifetime.defer(close);
+    // Anything but a terminal may be a log, and has nobody to press a key.
+    const isAtTerminal = process.stdin.isTTY && process.stdout.isTTY;
+    console.log(`Watch it on the page: ${isAtTerminal ? signInUrl : client.url}\n`);
     const comparing = compare(client, () => {
       isBlocking = true;
     });
     process.exitCode = (await Promise.race([comparing, stopping.then(() => EXIT.cancelled)])) ?? 0;
+    if (!isAtTerminal || process.exitCode) return;
+    const pressed = keyPress();
+    console.log(`\nCompare the two timelines on the page: ${signInUrl}\nPress any key to stop.`);
+    await Promise.race([pressed, stopping]);
   });
 }

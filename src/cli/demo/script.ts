@@ -63,7 +63,8 @@ function stepsTaken({ body }: ModelRequest): number {
 export function demoScript(blocking: () => boolean): Script {
   return async (request) => {
     const step = steps(bash('npm test', blocking() ? { run_in_background: false } : {}))[stepsTaken(request)];
-    if (!step) throw new Error('the demo has no further step');
+    // Someone has sent a message from the page.
+    if (!step) return 'The script of this demo ends here. With a key, `meanwhile serve` has a real model.';
     await pause(THINKING_MS);
     const hasWhatItNeeds = !step.needs || JSON.stringify(request.body.messages).includes(step.needs);
     if (hasWhatItNeeds) return step.reply;
