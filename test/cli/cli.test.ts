@@ -244,16 +244,14 @@ describe('meanwhile serve', () => {
   });
 });
 
-test('meanwhile demo needs no key, says that its model is scripted, and prints both times', async () => {
+test('meanwhile demo needs no key and prints both times, and in a terminal keeps its page up until a key', async () => {
+  const terminal = inTerminal('demo', {});
   const { stdout, exitCode } = await meanwhile(['demo']);
   expect(stdout).toMatch(
     /SCRIPTED.*\s+Watch it on the page: http:[/\d.:]+\n[\s\S]*failed, exit 1[\s\S]*completed, exit 0[\s\S]*background +[\d.]+ s\n.*blocking +[\d.]+ s/,
   );
   expect(exitCode).toBe(0);
-});
 
-test('in a terminal the demo prints a link that signs in, and stays up until a key is pressed', async () => {
-  const terminal = inTerminal('demo', {});
   await terminal.shows('Press any key to stop');
   const link = new URL(/on the page: (\S+)/.exec(terminal.printed())[1]);
   const { token } = await new MeanwhileClient({ url: link.origin, token: '' }).signIn(
