@@ -277,9 +277,9 @@ describe.skipIf(!hasPrograms('chromium'))('the page', () => {
 
     await page.unroute('**/past-events?*');
     for (const [button, turns] of [
-      ['Earlier', '1851 to 1925'],
-      ['Earlier', '1776 to 1850'],
-      ['Later', '1851 to 1925'],
+      ['Earlier', '1851 to 1926'],
+      ['Earlier', '1776 to 1851'],
+      ['Later', '1851 to 1926'],
       ['Later', '1926 to 2000'],
     ]) {
       await press(button);

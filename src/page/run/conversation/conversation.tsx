@@ -7,6 +7,7 @@ import { Activity } from './activity.js';
 import { Earlier } from './earlier.js';
 import { sectionsOf } from './entries.js';
 import { Section } from './section.js';
+import { useKeptPlace } from './use-kept-place.js';
 
 interface Props {
   run: Run;
@@ -16,6 +17,7 @@ interface Props {
 }
 
 export function Conversation({ run, log, loadEarlier, onFork }: Props): VNode {
+  const scroller = useKeptPlace(log.events[0]?.id);
   // Kept while only the draft grows.
   const sections = useMemo(
     () =>
@@ -25,7 +27,7 @@ export function Conversation({ run, log, loadEarlier, onFork }: Props): VNode {
     [log.events],
   );
   return (
-    <div class="from-end">
+    <div ref={scroller} class="from-end">
       <div class="conversation">
         {hasEarlier(log) && <Earlier load={loadEarlier} />}
         <div role="log">{sections}</div>
