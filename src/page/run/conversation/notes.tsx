@@ -40,10 +40,23 @@ function taskNote({ type, task }: EventOf<'task.started' | 'task.matched' | 'tas
 }
 
 function endingNote({ status, error }: EventOf<'run.ended'>): Note {
-  const words = error
-    ? `Failed (${error.code}): ${error.message} A message continues the run.`
-    : STATUSES[status].words;
-  return { tone: STATUSES[status].tone, words: <b>{words}</b> };
+  const { tone, words } = STATUSES[status];
+  if (!error) return { tone, words: <b>{words}</b> };
+  const isSpent = error.code === 'max_tokens' || error.code === 'max_cost_usd';
+  const advice = isSpent ? 'An admin can continue it with a higher limit, by the API.' : 'A message continues the run.';
+  return {
+    tone,
+    words: (
+      <>
+        <b>
+          {words} ({error.code})
+        </b>{' '}
+        {error.message}
+        <br />
+        {advice}
+      </>
+    ),
+  };
 }
 
 /** The line for an event that is neither words nor a call, where it is worth one. */
