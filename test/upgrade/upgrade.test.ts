@@ -3,7 +3,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeEach, describe, expect, test } from 'vitest';
-import { gone, lines, scratchFolder } from '../support/harness.js';
+import { MeanwhileClient } from '../../src/client/index.js';
+import { bash, gone, lines, scratchFolder } from '../support/harness.js';
+import { TOKEN } from '../support/server-process.js';
 import { Installation } from './installation.js';
 import * as oldRuns from './old-runs.js';
 import { expectCarriedOn, recordOf } from './record.js';
@@ -62,6 +64,18 @@ describe.each(Object.keys(SHAPES))('after an upgrade of %s', (shape) => {
     expect(await listed({ status: 'completed' })).toContain(old.endedWithSecret.run.id);
     expect(await listed({ status: 'waiting' })).toContain(old.continuedAsNew.run.id);
     expect(await listed({ 'metadata.ticket': 42 })).toEqual([old.endedWithSecret.run.id]);
+  });
+
+  test('an ended run has its ending as a checkpoint, and is forked from there', async () => {
+    const { run } = old.endedWithSecret;
+    const client = new MeanwhileClient({ url: app.url, token: TOKEN });
+    expect(await client.checkpoints(run.id)).toMatchObject([{ turn: 2 }]);
+    const { model, requests } = app.script([[bash('cat kept.txt; printf %s $DEPLOY_KEY | wc -c')], 'Forked.']);
+    const { id } = await client.fork(run.id, { prompt: 'Another way.', model });
+    expect(await client.wait(id)).toMatchObject({ result: 'Forked.' });
+    expect(requests[1].results[0].text).toBe(`kept-42\n${SECRET.length}\n`);
+    expect(requests[0].body.tools).toEqual(run.requests[0].body.tools);
+    await client.deleteRun(id);
   });
 
   test('an ended run takes a message, with its workspace, and its secret still given and masked', async () => {
