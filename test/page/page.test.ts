@@ -291,6 +291,32 @@ describe.skipIf(!hasPrograms('chromium'))('the page', () => {
     expect(Math.abs((await topOf(1930)) - before)).toBeLessThan(2);
   });
 
+  test('a run, a message or a fork that is sent again, since its answer was lost, is made once', async () => {
+    const { model } = app.script(() => 'Done.');
+    const { page, shows, press, fill } = await asAdmin();
+    const answers = [];
+    await page.route(/\/(runs|messages|forks)$/, async (route) => {
+      const response = await route.fetch();
+      await (answers.push((await response.json()).id) % 2 ? route.abort() : route.fulfill({ response }));
+    });
+    async function sendTwice(button, label) {
+      await fill(label, 'Once.');
+      await press(button);
+      await shows('did not answer');
+      await press(button);
+      await page.getByText('did not answer').waitFor({ state: 'detached' });
+      await page.locator('.run-header').getByText('Completed').waitFor();
+    }
+    await press('New run');
+    await fill('Model', model);
+    await sendTwice('Start', 'Prompt');
+    await sendTwice('Send', 'Message');
+    await press('Fork');
+    await sendTwice('Fork', 'Prompt');
+    expect(answers).toEqual([...new Set(answers)].flatMap((id) => [id, id]));
+    expect(answers).toHaveLength(6);
+  });
+
   test('catches up after the server was killed, with nothing doubled', async () => {
     const run = await app.start([
       [say('First.'), toolCall('list_files')],

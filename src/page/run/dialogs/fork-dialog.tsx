@@ -20,8 +20,8 @@ export function ForkDialog({ runId, turn, onClose }: { runId: string; turn: numb
   const { value: checkpoints, error } = useLoad(() => client.checkpoints(runId), []);
   const nearest = (checkpoints?.findLast((each) => each.turn <= turn) ?? checkpoints?.[0])?.turn;
 
-  async function fork({ prompt = '', from }: Values): Promise<void> {
-    goTo({ run: (await client.fork(runId, { prompt, turn: from ? Number(from) : undefined })).id });
+  async function fork({ prompt = '', from }: Values, id: string): Promise<void> {
+    goTo({ run: (await client.fork(runId, { id: `run_${id}`, prompt, turn: from ? Number(from) : undefined })).id });
   }
 
   return (
