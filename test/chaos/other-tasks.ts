@@ -42,7 +42,7 @@ export function auditOtherTask({ token, kind, call }, { delivery, starts, wasCut
   const detail = `${token} ${JSON.stringify(delivery)}`;
   const isMcp = kind === 'MCP calls';
   if (isMcp && wasCutOff && delivery.status === 'lost') return tally.add('MCP calls lost with their runner');
-  if (isMcp && wasCutOff && delivery.status === 'skipped' && starts === 0) return;
+  if (wasCutOff && delivery.status === 'skipped' && starts === 0 && /runner was lost/.test(delivery.text)) return;
   if (delivery.status === 'lost') return tally.fail('endings lost', detail);
   const hasAnswer = call.name === 'set_timer' || delivery.text.includes(answerTo(token));
   if (delivery.status !== 'completed' || !hasAnswer || (isMcp && starts === 0)) tally.fail('endings wrong', detail);
