@@ -3,3 +3,5 @@ export function pageLink(serverUrl: string, parts: { run?: string; token?: strin
   const given = Object.entries(parts).flatMap(([name, value]) => (value ? `${name}=${encodeURIComponent(value)}` : []));
   return `${serverUrl.replace(/\/+$/, '')}/#${given.join('&')}`;
 }
+
+export const idOfToken = (token: string): string => token.split('.')[0] ?? '';

@@ -2,7 +2,7 @@
 import { createHash, createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import { LRUCache } from 'lru-cache';
-import { pageLink } from '../contract/links.js';
+import { idOfToken, pageLink } from '../contract/links.js';
 import { RunId } from '../contract/requests.js';
 import { ADMIN_NAME, type CreateToken, type NewToken, type Rights, Scope, type Token } from '../contract/tokens.js';
 import { slugOf } from '../domain/ids.js';
@@ -63,7 +63,7 @@ export class Tokens {
 
   async identify(given: string): Promise<Holder> {
     if (isSame(given, this.adminToken)) return { name: ADMIN_NAME, scopes: Scope.options, isAdmin: true };
-    const token = await this.#stored.find(given.split('.')[0] ?? '');
+    const token = await this.#stored.find(idOfToken(given));
     if (!token || !isSame(this.#hashOf(given, token.isAdmin), token.hash)) throw noLongerValid();
     return token;
   }

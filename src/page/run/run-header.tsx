@@ -25,7 +25,7 @@ export function RunHeader({ run, onFork, reload }: { run: Run; onFork(turn: numb
         <Facts run={run} />
       </div>
       <div class="row">
-        {run.temporalUrl && (
+        {access.isAdmin && run.temporalUrl && (
           <a class="button quiet" href={run.temporalUrl} target="_blank" rel="noopener noreferrer">
             Temporal UI ↗
           </a>

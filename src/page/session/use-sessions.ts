@@ -1,4 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
+import { idOfToken } from '../../contract/links.js';
 import { isUnauthorized } from '../errors.js';
 import type { Route } from '../route.js';
 import { clientFor, type Session } from './session.js';
@@ -32,6 +33,8 @@ export function useSessions(): SessionState {
     const access = await client.currentToken();
     const may: Session['may'] = (scope) => access.isAdmin || access.scopes.includes(scope);
     const end: Session['end'] = (refusal) => {
+      // A sign-in link's token belongs to this browser alone.
+      if (!refusal && access.isAdmin && access.expiresAt) client.revokeToken(idOfToken(token)).catch(() => {});
       forgetToken(origin, token);
       change({ [origin]: undefined, refusal });
     };
