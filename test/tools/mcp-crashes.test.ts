@@ -22,7 +22,7 @@ test.each(['SIGKILL', 'SIGTERM'])(
     writeFileSync(looking.input.until, '');
     await run.completes();
     expect(acting.notes()).toHaveLength(1);
-    expect(run.notifications).toMatchObject([
+    expect(run.notifications.toSorted((a, b) => a.task_id.localeCompare(b.task_id))).toMatchObject([
       { task_id: 'bg_0001', status: 'lost' },
       { task_id: 'bg_0002', status: 'completed', summary: expect.stringMatching(/started for this call.*\nlook 1$/) },
     ]);
