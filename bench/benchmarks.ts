@@ -13,9 +13,10 @@ import { busy, waiting } from './scale.js';
 /** By the heading that their rows are printed under. */
 export const SECTIONS = {
   Steps: { latency, reads, plan },
+  'Checkpoints and sub-agents': { checkpoints, agents },
   'Long runs, many runs and restarts': { growth, endurance, busy, waiting, listeners, cold: coldWorker, recovery },
   'Large workspaces': { repository: largeRepository, edit: smallEdit, restores, diff: diffMemory, blocks },
-  'Checkpoints and sub-agents': { checkpoints, agents },
+
   'Lists and large requests': { lists, 's3-lists': listsOnS3, bodies: largeBodies },
   'The prompt cache': { cache },
   'Store requests and billed actions': { requests },
