@@ -1,4 +1,5 @@
 // Checkpoints are taken from here, and not by the workflow, so that a step costs no further activity.
+import { performance } from 'node:perf_hooks';
 import type { Logger } from 'pino';
 import type { InputOf } from '../../domain/activities.js';
 import type { Save, SaveAfterTurn } from '../../domain/checkpoints.js';
@@ -8,6 +9,9 @@ import { removeIfDeleted } from '../harness.js';
 
 /** A model that answers sooner leaves no time for a save, which would then only slow the next call. */
 const DELAY_MS = 100;
+/** On a busy machine a save takes its time from other runs' steps. Only a long call is worth that. */
+const BUSY_SHARE = 0.5;
+const BUSY_DELAY_MS = 5000;
 
 /** Reaches the run's runner. */
 export type AskForSave = (data: RunStore, request: SaveAfterTurn, placement?: Placement) => Promise<Save | null>;
@@ -25,8 +29,16 @@ export class CheckpointTaker {
       this.#take(data, call).catch((err: unknown) =>
         this.log.warn({ runId: data.run.id, err }, `turn ${call.turn - 1} has no checkpoint`),
       );
-    const timer = setTimeout(take, DELAY_MS);
-    return answer.finally(() => clearTimeout(timer));
+    const startedAt = Date.now();
+    let before = performance.eventLoopUtilization();
+    const timer = setInterval(() => {
+      const isBusy = performance.eventLoopUtilization(before).utilization > BUSY_SHARE;
+      before = performance.eventLoopUtilization();
+      if (isBusy && Date.now() - startedAt < BUSY_DELAY_MS) return;
+      clearInterval(timer);
+      void take();
+    }, DELAY_MS);
+    return answer.finally(() => clearInterval(timer));
   }
 
   async #take(data: RunStore, { turn: next, head, input, checkpoint }: InputOf<'callModel'>): Promise<void> {
