@@ -10,7 +10,7 @@ const FILES = sized(5000, 300);
 const MODEL_MS = 1000;
 const TURNS = sized(15, 2);
 const ROUNDS = sized(3, 1);
-const TEST_SECONDS = sized(10, 1);
+const TEST_SECONDS = sized([10, 30], [1]);
 const MODULES = ['d0', 'd1', 'd2'];
 
 const seconds = (ms) => `${(ms / 1000).toFixed(2)} s`;
@@ -65,16 +65,16 @@ export function checkpoints() {
   });
 }
 
-const workOn = (module) => [
+const workOn = (module, testSeconds) => [
   [toolCall('read_file', { path: `${module}/f${module[1] * 100}.txt` })],
   [toolCall('write_file', { path: `${module}/new.txt`, content: module })],
-  [bash(`sleep ${TEST_SECONDS}; test -s ${module}/new.txt`, { run_in_background: false })],
+  [bash(`sleep ${testSeconds}; test -s ${module}/new.txt`, { run_in_background: false })],
 ];
 
 export function agents() {
   return withRepository(async (stack, workspace) => {
-    const replies = {
-      alone: MODULES.flatMap(workOn),
+    const repliesFor = (testSeconds) => ({
+      alone: MODULES.flatMap((module) => workOn(module, testSeconds)),
       tree: [
         [
           ...MODULES.map((name) => toolCall('start_agent', { prompt: name, name })),
@@ -82,9 +82,9 @@ export function agents() {
         ],
         MODULES.map((name) => toolCall('merge_agent', { task_id: name })),
       ],
-      ...Object.fromEntries(MODULES.map((module) => [module, workOn(module)])),
-    };
-    async function timeOf(prompt) {
+      ...Object.fromEntries(MODULES.map((module) => [module, workOn(module, testSeconds)])),
+    });
+    async function timeOf(prompt, replies) {
       const job = slowly(({ prompt, turn }) => replies[prompt][turn] ?? 'Done.');
       const ms = await timed(() =>
         complete(stack, job, { id: job.model, prompt, workspace, limits: { maxAgents: 3 } }),
@@ -92,13 +92,14 @@ export function agents() {
       for (const module of MODULES) await stack.client.file(job.model, `${module}/new.txt`);
       return ms;
     }
-    const rounds = [];
-    for (const _ of range(ROUNDS)) rounds.push([await timeOf('alone'), await timeOf('tree')]);
-    const [alone, tree] = range(2).map((kind) => median(rounds.map((round) => round[kind])));
-    report(
-      'Three modules by three sub-agents, merged',
-      seconds(tree),
-      times(tree / alone, `one agent (${seconds(alone)})`),
-    );
+    for (const testSeconds of TEST_SECONDS) {
+      const replies = repliesFor(testSeconds);
+      const [alone, tree] = [await timeOf('alone', replies), await timeOf('tree', replies)];
+      report(
+        `Three sub-agents with tests of ${testSeconds} s, merged`,
+        seconds(tree),
+        times(tree / alone, `one agent (${seconds(alone)})`),
+      );
+    }
   });
 }
