@@ -6,6 +6,7 @@ import { execa } from 'execa';
 import { MeanwhileClient } from '../src/client/index.js';
 import { toolCall } from '../src/testing/replies.js';
 import { spawnRole, TOKEN } from '../test/support/server-process.js';
+import { git, makeRepository } from './repositories.js';
 import {
   complete,
   counted,
