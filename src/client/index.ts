@@ -1,6 +1,6 @@
 export type { DurableEvent, LiveEvent, RunEvent } from '../contract/events.js';
+export type { CallerTool } from '../contract/outside-tools.js';
 export type {
-  CallerTool,
   CreateRun,
   Decision,
   ForkRun,
@@ -9,7 +9,6 @@ export type {
   ReplaceCredentials,
   SendMessage,
   TaskResult,
-  WorkspaceSource,
 } from '../contract/requests.js';
 export type {
   Approval,
@@ -28,6 +27,7 @@ export type {
 } from '../contract/responses.js';
 export { hasEnded, isLive } from '../contract/status.js';
 export type { CreateToken, NewToken, Rights, Scope, Token } from '../contract/tokens.js';
+export type { WorkspaceSource } from '../contract/workspace-source.js';
 export { type ClientOptions, type EventOptions, type ListOptions, MeanwhileClient, type TaskOutput } from './client.js';
 export { MeanwhileError } from './error.js';
 export type { ToolHandler, ToolHandlers } from './serve-tools.js';

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Tool as ToolDefinition } from '@anthropic-ai/sdk/resources/messages';
-import type { CreateRun, Decision, SendMessage, WorkspaceSource } from '../contract/requests.js';
+import type { CreateRun, Decision, SendMessage } from '../contract/requests.js';
 import type { Push, Usage } from '../contract/responses.js';
+import type { WorkspaceSource } from '../contract/workspace-source.js';
 import type { Save, StoredCheckpoint } from '../domain/checkpoints.js';
 import { type Ref, type RunKey, slugOf } from '../domain/ids.js';
 import type { McpListing } from '../domain/mcp.js';

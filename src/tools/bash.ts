@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { DEFAULT_TIMEOUT_SECONDS } from '../contract/constants.js';
-import { shellCommand, withoutNul } from '../contract/requests.js';
+import { shellCommand, withoutNul } from '../contract/fields.js';
 import type { StartPlan } from '../domain/plans.js';
 import { isAllowed } from '../runner/scripts/allowed.js';
 import { traitsOf } from '../runner/scripts/traits.js';

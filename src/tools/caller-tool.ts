@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { DEFAULT_ANSWER_SECONDS } from '../contract/constants.js';
-import type { CallerTool } from '../contract/requests.js';
+import type { CallerTool } from '../contract/outside-tools.js';
 import { preview } from '../support/text.js';
 import { faultOfValue } from './json-schema/index.js';
 import { defineTool, type Tool } from './tool.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { withoutNul } from '../contract/requests.js';
+import { withoutNul } from '../contract/fields.js';
 import { TASK_ALIASES, taskId } from './fields.js';
 import { defineTool } from './tool.js';
 

@@ -1,7 +1,7 @@
 // The schemas of inputs that several tools take.
 import { z } from 'zod';
 import { MAX_TIMEOUT_SECONDS } from '../contract/constants.js';
-import { withoutNul } from '../contract/requests.js';
+import { withoutNul } from '../contract/fields.js';
 
 export const taskName = z.string().min(1).max(64);
 export const newTaskName = taskName.regex(/^(?!bg_\d+$)/, 'must not look like a task id');

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { withoutNul } from '../contract/requests.js';
+import { withoutNul } from '../contract/fields.js';
 import { type Pushed, shortId } from '../runner/remote/remote.js';
 import { defineTool } from './tool.js';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { withoutNul } from '../contract/requests.js';
+import { withoutNul } from '../contract/fields.js';
 import { narrowed, noFiles } from '../runner/files/listing.js';
 import { search } from '../runner/files/search.js';
 import { preview } from '../support/text.js';

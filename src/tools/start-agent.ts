@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { shellCommand } from '../contract/requests.js';
+import { shellCommand } from '../contract/fields.js';
 import { AGENT_KIND } from '../domain/agents.js';
 import { isAllowed } from '../runner/scripts/allowed.js';
 import { preview } from '../support/text.js';

@@ -1,7 +1,7 @@
 // Makes a run's workspace on this runner: from its last save, or else from where the request said.
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import type { WorkspaceSource } from '../../contract/requests.js';
+import type { WorkspaceSource } from '../../contract/workspace-source.js';
 import type { Save } from '../../domain/checkpoints.js';
 import type { Origin, RunStore } from '../../store/run-store.js';
 import { BASELINE, latestSave, readManifest, WORKSPACE } from '../../store/saved-workspace.js';

@@ -1,4 +1,4 @@
-import type { WorkspaceSource } from '../../contract/requests.js';
+import type { WorkspaceSource } from '../../contract/workspace-source.js';
 import type { Credentials } from '../../store/vault.js';
 import type { Git } from './git.js';
 import { withCredentials } from './remote-access.js';

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { WorkspaceSource } from '../../contract/requests.js';
+import type { WorkspaceSource } from '../../contract/workspace-source.js';
 import type { Some, Survey } from '../../domain/survey.js';
 import type { Mask } from '../../support/mask.js';
 import type { Place } from '../files/confined-path.js';
