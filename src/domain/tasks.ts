@@ -82,3 +82,11 @@ export function outcomeOf({ status, exitCode, reason }: Pick<TaskRecord, 'status
 export function isAnsweredByCaller({ kind }: TaskRecord): boolean {
   return kind === 'tool' || kind === 'question';
 }
+
+/** By id, or the latest of that name. */
+export function taskNamed<Task extends Pick<TaskRecord, 'id' | 'name'>>(
+  tasks: Task[],
+  idOrName: string,
+): Task | undefined {
+  return tasks.findLast(({ id, name }) => id === idOrName || name === idOrName);
+}

@@ -3,7 +3,7 @@ import type { Checkpoint, Page, Run, Task, TranscriptMessage } from '../contract
 import { hasEnded } from '../contract/status.js';
 import type { StoredCheckpoint } from '../domain/checkpoints.js';
 import type { Batch } from '../domain/journal.js';
-import type { TaskRecord } from '../domain/tasks.js';
+import { type TaskRecord, taskNamed } from '../domain/tasks.js';
 import { Catalog, type OpenRun, type RunRecord, runOfKey } from '../store/catalog.js';
 import { ImageError, mediaTypeOf } from '../store/images.js';
 import { latestBatch, readTasks } from '../store/journal.js';
@@ -22,9 +22,7 @@ import { viewOfEntry, viewOfRun, viewOfTask, withPendingInput } from './views.js
 import { rejectGit } from './workspace-access.js';
 
 export async function findTask(data: RunStore, idOrName: string, asOf?: Batch): Promise<TaskRecord> {
-  const task = (await readTasks(data, asOf ?? (await latestBatch(data)))).findLast(
-    ({ id, name }) => id === idOrName || name === idOrName,
-  );
+  const task = taskNamed(await readTasks(data, asOf ?? (await latestBatch(data))), idOrName);
   if (!task) throw new RequestError('not_found', `The run has no task ${clip(idOrName, 64)}.`);
   return task;
 }

@@ -1,5 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { hasEnded, isLive } from '../../contract/status.js';
+import { taskNamed } from '../../domain/tasks.js';
 import { Catalog } from '../../store/catalog.js';
 import { latestBatch, readTasks } from '../../store/journal.js';
 import { announcementOf, messagesAfter } from '../../store/messages.js';
@@ -34,9 +35,7 @@ export const journalActivities: Handlers<'loadRun' | 'writeJournal' | 'recallTas
 
   async recallTasks(data, { wanted }) {
     const all = await readTasks(data, await latestBatch(data));
-    const found = new Set(
-      wanted.map((idOrName) => all.findLast(({ id, name }) => id === idOrName || name === idOrName)),
-    );
+    const found = new Set(wanted.map((idOrName) => taskNamed(all, idOrName)));
     return all.filter((task) => found.has(task));
   },
 };

@@ -3,6 +3,7 @@
 import { join } from 'node:path';
 import { isLive } from '../../contract/status.js';
 import { AGENT_KIND } from '../../domain/agents.js';
+import { taskNamed } from '../../domain/tasks.js';
 import { agentKeyOf } from '../../store/agents.js';
 import { checkpointOfEnding } from '../../store/checkpoints.js';
 import { isSettled, latestBatch, readTasks } from '../../store/journal.js';
@@ -164,9 +165,7 @@ export async function mergeAgent(
   idOrName: string,
   call: string,
 ): Promise<MergeOutcome> {
-  const task = (await readTasks(data, await latestBatch(data))).findLast(
-    ({ id, name }) => id === idOrName || name === idOrName,
-  );
+  const task = taskNamed(await readTasks(data, await latestBatch(data)), idOrName);
   if (task?.kind !== AGENT_KIND)
     return {
       refusal: `"${idOrName}" is no sub-agent that this run has started. check_background without an id lists the tasks.`,

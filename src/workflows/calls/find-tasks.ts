@@ -1,4 +1,5 @@
 import { failure, type ToolResult } from '../../domain/results.js';
+import { taskNamed } from '../../domain/tasks.js';
 import type { RunContext } from '../run-context.js';
 import { type TaskRow, taskFrom } from '../tasks/row.js';
 
@@ -17,7 +18,7 @@ export async function withTasks(
 
   const tasks = new Set<TaskRow>();
   for (const idOrName of wanted) {
-    const record = recalled.findLast(({ id, name }) => id === idOrName || name === idOrName);
+    const record = taskNamed(recalled, idOrName);
     const task = run.tasks.find(idOrName) ?? (record && taskFrom(record));
     if (!task) return failure(`There is no task "${idOrName}". check_background without an id lists the tasks.`);
     tasks.add(task);

@@ -1,7 +1,7 @@
 import { isLive } from '../../contract/status.js';
 import type { Ref } from '../../domain/ids.js';
 import type { JournalEvent } from '../../domain/journal.js';
-import type { Ending } from '../../domain/tasks.js';
+import { type Ending, taskNamed } from '../../domain/tasks.js';
 import { addUsage, NO_USAGE } from '../../domain/usage.js';
 import type { ActivePeriod } from '../period.js';
 import type { RunState } from '../state.js';
@@ -55,7 +55,7 @@ export class TaskTable {
 
   /** By id, or the latest of that name. */
   find(idOrName: string): TaskRow | undefined {
-    return this.all.findLast((task) => task.id === idOrName || task.name === idOrName);
+    return taskNamed(this.all, idOrName);
   }
 
   /** Enters a task. It starts at the next `schedule`, so that priorities count across a whole reply. */
