@@ -5,12 +5,12 @@ import type { Batch } from '../domain/journal.js';
 import type { Signals, TaskSignal } from '../domain/signals.js';
 import type { Ending } from '../domain/tasks.js';
 import { storeOutput } from '../runner/commands/stored-output.js';
-import { changesBetween, listChanges } from '../runner/workspace/saved-changes.js';
+import { filesChangedBetween, listChanges } from '../runner/workspace/saved-changes.js';
 import { agentsBelow, withUsageOf } from '../store/agents.js';
 import { Catalog, type RunRecord } from '../store/catalog.js';
 import { isSettled, latestBatch } from '../store/journal.js';
 import type { RunStore } from '../store/run-store.js';
-import { latestSave, readManifest } from '../store/saved-workspace.js';
+import { latestSave } from '../store/saved-workspace.js';
 import { MissingEntryError } from '../store/store.js';
 import { type Vault, VaultError } from '../store/vault.js';
 import { maskFor } from '../support/mask.js';
@@ -26,7 +26,7 @@ export type Reporting = Signalling & { vault: Vault };
 async function changedFiles(data: RunStore): Promise<string> {
   const [start, save] = await Promise.all([data.find('checkpoints/0'), latestSave(data)]);
   if (!start?.save || !save) return 'It changed no files.';
-  const changes = await changesBetween(await readManifest(data, start.save), await readManifest(data, save));
+  const changes = await filesChangedBetween(data, start.save, save);
   return changes.length > 0
     ? `Its changes, which merge_agent brings into your workspace:\n${listChanges(changes)}`
     : 'It changed no files.';

@@ -1,12 +1,11 @@
 // What one run takes over from another. It is copied, so that deleting either leaves the other whole.
-import { constants } from 'node:fs';
 import type { Save } from '../domain/checkpoints.js';
 import type { Ref } from '../domain/ids.js';
 import { breathe } from '../support/breathe.js';
 import { groupsOf } from '../support/groups.js';
 import { withLastCredentials } from './credential-versions.js';
 import type { RunSpec, RunStore } from './run-store.js';
-import { putLayer, readManifest, WORKSPACE } from './saved-workspace.js';
+import { isFolder, putLayer, readManifest, WORKSPACE } from './saved-workspace.js';
 import { type Entry, imagesOf } from './transcript.js';
 import type { Vault } from './vault.js';
 
@@ -22,8 +21,7 @@ async function copyBlobs(from: RunStore, to: RunStore, refs: Iterable<Ref>): Pro
 /** As one layer, with only the packs that it uses. */
 async function copySave(from: RunStore, to: RunStore, save: Save): Promise<Save> {
   const manifest = await readManifest(from, save);
-  const isFolder = ((manifest.get(GIT_LINK)?.mode ?? 0) & constants.S_IFMT) === constants.S_IFDIR;
-  if (!isFolder) manifest.delete(GIT_LINK);
+  if (!isFolder(manifest.get(GIT_LINK))) manifest.delete(GIT_LINK);
   const packs = new Set<Ref>();
   for (const { chunks = [] } of manifest.values()) {
     for (const [, pack] of chunks) packs.add(pack);

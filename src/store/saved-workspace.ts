@@ -1,6 +1,7 @@
 // A workspace in the store. A save is a stack of layers, each listing what changed since the one before.
 // Content is cut into chunks that are stored once, in packs, however many files or saves share them.
 // No layer or pack is ever changed or removed, so an earlier save's list of layers stays readable.
+import { constants } from 'node:fs';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
@@ -133,3 +134,5 @@ export function contentReader(data: RunStore): ContentReader {
     }
   };
 }
+
+export const isFolder = (entry?: SavedEntry): boolean => ((entry?.mode ?? 0) & constants.S_IFMT) === constants.S_IFDIR;

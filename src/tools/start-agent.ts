@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { shellCommand } from '../contract/fields.js';
+import { shellCommand, words } from '../contract/fields.js';
 import { AGENT_KIND } from '../domain/agents.js';
 import { isAllowed } from '../runner/scripts/allowed.js';
 import { preview } from '../support/text.js';
@@ -11,7 +11,7 @@ export const startAgentTool = defineTool({
   description: `Hand a part of the job to a sub-agent, as a task. It has your tools, MCP sessions of its own, and its own copy of the workspace as it is when the task starts. It sees none of this conversation, so the prompt must say all that it needs. Start several in one reply, on parts that touch different files.
 You are notified once, with its answer and the files that it changed. Nothing reaches your workspace until merge_agent. What it spends counts toward your limits.`,
   input: z.strictObject({
-    prompt: z.string().regex(/\S/, 'must not be blank'),
+    prompt: words,
     name: newTaskName.optional(),
     after: z
       .array(taskName)

@@ -8,20 +8,24 @@ import { agentKeyOf } from '../../store/agents.js';
 import { checkpointOfEnding } from '../../store/checkpoints.js';
 import { isSettled, latestBatch, readTasks } from '../../store/journal.js';
 import { RunStore } from '../../store/run-store.js';
-import { readManifest } from '../../store/saved-workspace.js';
 import { replaceFile } from '../../support/atomic-file.js';
 import { isWithin } from '../files/confined-path.js';
 import type { RunFolder } from '../run-folder.js';
 import { shellWord } from '../scripts/pipelines.js';
 import type { WorkspaceTools } from '../workspace/build.js';
-import { GitFailure } from '../workspace/git.js';
+import { GitFailure, ISOLATED_GIT } from '../workspace/git.js';
 import { fieldsOf } from '../workspace/git-folder.js';
 import { asBytes, asText, openFile, statsOf, targetOf } from '../workspace/live-files.js';
 import { boundsOf } from '../workspace/own-git.js';
-import { changesBetween, listChanges, listPaths, type SavedChange, versionsOf } from '../workspace/saved-changes.js';
+import {
+  filesChangedBetween,
+  listChanges,
+  listPaths,
+  type SavedChange,
+  versionsOf,
+} from '../workspace/saved-changes.js';
 import {
   type FileVersion,
-  ISOLATED_GIT,
   inScratchRepository,
   linkVersion,
   type ScratchRepository,
@@ -184,10 +188,7 @@ export async function mergeAgent(
       refusal: `The user has set ${id} to work again. It cannot be merged until that has ended, of which you will not be notified.`,
     };
   const { save = start.save } = await checkpointOfEnding(agent, batch, workspaces.saveIfKept);
-  const changes = await changesBetween(
-    await readManifest(agent, merged?.save ?? start.save),
-    await readManifest(agent, save),
-  );
+  const changes = await filesChangedBetween(agent, merged?.save ?? start.save, save);
   if (changes.length === 0)
     return {
       text: merged ? `${id} has been merged already. Nothing was changed.` : `${id} changed no files.`,

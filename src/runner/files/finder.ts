@@ -2,7 +2,7 @@
 import { lstat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { unlessMissing } from '../../support/errors.js';
-import { type Git, GitFailure, type GitOptions } from '../workspace/git.js';
+import { type Git, GitFailure, type GitOptions, ISOLATED_GIT } from '../workspace/git.js';
 import { atPath, FileError, fileErrorReason, resolveInside } from './confined-path.js';
 import { isHidden, type Location } from './locate.js';
 
@@ -96,7 +96,7 @@ export class Finder {
       const output = await this.git(args, {
         ...options,
         cwd: join(at.root, at.inside),
-        env: { ...env, GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' },
+        env: { ...env, ...ISOLATED_GIT },
         cancelSignal: this.#deadline,
       });
       return output.toString();

@@ -58,3 +58,6 @@ export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, s
     throw Object.assign(failure, { exitCode: result.exitCode });
   };
 }
+
+/** With none of the machine's or the operator's settings. */
+export const ISOLATED_GIT = { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' };

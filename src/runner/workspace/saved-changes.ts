@@ -1,8 +1,14 @@
 // The files that differ between two saves of a workspace.
-import { constants } from 'node:fs';
 import type { Save } from '../../domain/checkpoints.js';
 import type { RunStore } from '../../store/run-store.js';
-import { contentReader, type Manifest, readManifest, type SavedEntry, WORKSPACE } from '../../store/saved-workspace.js';
+import {
+  contentReader,
+  isFolder,
+  type Manifest,
+  readManifest,
+  type SavedEntry,
+  WORKSPACE,
+} from '../../store/saved-workspace.js';
 import { breathe, setOf } from '../../support/breathe.js';
 import { clip } from '../../support/text.js';
 import { GitFailure } from './git.js';
@@ -19,7 +25,6 @@ export interface SavedChange {
   after?: SavedEntry;
 }
 
-const isFolder = ({ mode }: SavedEntry): boolean => (mode & constants.S_IFMT) === constants.S_IFDIR;
 const sizeOf = (entry?: SavedEntry): number => entry?.chunks?.reduce((sum, [, , , length]) => sum + length, 0) ?? 0;
 
 /** Saves merge their packs, so only the chunks' hashes say whether the content is the same. */
@@ -28,7 +33,8 @@ function identityOf(entry?: SavedEntry): string | undefined {
 }
 
 /** As git sees them: no folders, and nothing of a repository's own. */
-export async function changesBetween(before: Manifest, after: Manifest): Promise<SavedChange[]> {
+export async function filesChangedBetween(data: RunStore, from: Save, to: Save): Promise<SavedChange[]> {
+  const [before, after] = [await readManifest(data, from), await readManifest(data, to)];
   const changes: SavedChange[] = [];
   const fileIn = (manifest: Manifest, name: string): SavedEntry | undefined => {
     const entry = manifest.get(name);
@@ -56,7 +62,7 @@ export function versionsOf(data: RunStore, changes: SavedChange[], side: 'before
 }
 
 export async function patchBetween(data: RunStore, from: Save, to: Save): Promise<Buffer> {
-  const changes = await changesBetween(await readManifest(data, from), await readManifest(data, to));
+  const changes = await filesChangedBetween(data, from, to);
   const [before, after] = [versionsOf(data, changes, 'before'), versionsOf(data, changes, 'after')];
   return inScratchRepository(async (repository) => {
     await repository.commit('before', before);

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { execa } from 'execa';
 import { removeTree } from '../../support/remove-tree.js';
-import { asEnvironment, GitFailure } from './git.js';
+import { asEnvironment, GitFailure, ISOLATED_GIT } from './git.js';
 import { type FileContent, quoted } from './whole-file.js';
 
 /** The path is bytes, held as Latin-1. */
@@ -17,7 +17,6 @@ const MAX_OUTPUT_BYTES = 1024 * 1024 * 1024;
 /** Files go in and come out byte for byte, whatever a .gitattributes among them says. */
 const ATTRIBUTES = '* -text -filter -ident -working-tree-encoding !eol !diff !merge';
 const [NAME, EMAIL] = ['Meanwhile', 'meanwhile@localhost'];
-export const ISOLATED_GIT = { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' };
 
 export function gitModeOf(mode: number): string {
   if ((mode & constants.S_IFMT) === constants.S_IFLNK) return '120000';

@@ -4,11 +4,10 @@ import { join } from 'node:path';
 import type { RunStore } from '../../store/run-store.js';
 import { BUNDLE_REFS } from '../../support/git-bundle.js';
 import type { RunFolder } from '../run-folder.js';
-import { type Git, GitFailure } from './git.js';
+import { type Git, GitFailure, ISOLATED_GIT } from './git.js';
 
 const KEPT_REFS = /^refs\/(heads|tags|remotes)\//;
 const USUAL_BRANCHES = ['refs/heads/main', 'refs/heads/master'];
-const ENV = { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' };
 
 type Run = (args: string[], input?: string) => Promise<string>;
 
@@ -49,7 +48,9 @@ export async function unpack(
   const { refs, parts } = await data.read('upload');
   const [cwd, file] = [folder.ownWorkspace, join(folder.path, 'upload.bundle')];
   const run = async (args: string[], input?: string, readable: string[] = []): Promise<string> =>
-    (await git(args, { cwd, input, env: ENV, cancelSignal, bounds: { readable, writable: [cwd] } })).toString().trim();
+    (await git(args, { cwd, input, env: ISOLATED_GIT, cancelSignal, bounds: { readable, writable: [cwd] } }))
+      .toString()
+      .trim();
 
   for (const part of parts) await writeFile(file, await data.getBlob(part), { flag: 'a', signal: cancelSignal });
   await run(['init', '--quiet']);
