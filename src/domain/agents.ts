@@ -5,7 +5,7 @@ export const AGENT_KIND = 'agent';
 /** Whose task a sub-agent is. */
 export interface ParentLink {
   run: RunKey;
-  workflowId: string;
+
   /** Of the task. */
   key: string;
   taskId: string;

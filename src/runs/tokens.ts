@@ -127,10 +127,10 @@ export class Tokens {
   }
 
   /** Whoever opens it first is the admin in that browser. */
-  newSignInLink(run?: string): string {
+  newSignInLink(): string {
     const code = randomBytes(24).toString('base64url');
     this.#signInCodes.set(sha256(code), Date.now() + SIGN_IN_LINK_MS);
-    return pageLink(this.serverUrl, { run, signin: code });
+    return pageLink(this.serverUrl, { signin: code });
   }
 
   async signIn(code: string): Promise<NewToken> {

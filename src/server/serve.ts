@@ -18,8 +18,8 @@ export interface Server {
   token: string;
   isSandboxed: boolean;
   publicUrl: string;
-  /** A new link that signs a browser in as the admin, once, and opens that run. */
-  signInUrl(runId?: string): string;
+  /** A new link that signs a browser in as the admin, once. */
+  signInUrl(): string;
 }
 
 /** The API, the worker and the runner in one process, with Temporal beside it unless there is one already. */
@@ -52,6 +52,6 @@ export async function serve(given: Settings, lifetime: Lifetime, progress: (mess
   // Before the worker stops, so that it need not wait for a command in the foreground.
   if (lone) lifetime.defer(lone.runner.stop);
   const tokens = api.open(host, { token, metrics, workspaces: lone?.runner.workspaces });
-  const signInUrl = (runId?: string): string => tokens.newSignInLink(runId);
+  const signInUrl = (): string => tokens.newSignInLink();
   return { url: api.url, publicUrl: api.publicUrl, signInUrl, token, isSandboxed: runnerOptions.sandbox.isOn };
 }

@@ -37,7 +37,6 @@ async function recordOfAgent(
       run: agent.run,
       parent: {
         run: config.run,
-        workflowId,
         key,
         taskId,
         root: config.parent?.root ?? config.run,

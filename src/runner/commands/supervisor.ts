@@ -9,8 +9,8 @@ import type { TaskFolder } from './task-folder.js';
 
 const SUPERVISOR = fileURLToPath(new URL('./supervisor.pl', import.meta.url));
 const PRCTL_SYSCALL: Partial<Record<NodeJS.Architecture, string>> = { x64: '157', arm64: '167', riscv64: '167' };
-/** It is no event for us that a process of ours has died, or is suspended. */
 const CLAIMED = 'claimed ';
+/** It is no event for us that a process of ours has died, or is suspended. */
 const LIVENESS_CHECK_MS = 1000;
 
 export interface Job {
