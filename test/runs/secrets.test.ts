@@ -128,7 +128,8 @@ test('a git token reaches the clone alone, in the field or in the URL', async ()
 test('with previews off, no prompt, command, reply or output enters the history', async () => {
   const steps = () => [
     [bash('echo lilac', { run_in_background: true }), bash('echo lilac'), toolCall('wait_background')],
-    'lilac',
+    // The wait ends with the first of the setup and the task. Each may wake the model by itself.
+    ...Array(3).fill('lilac'),
   ];
   const request = { prompt: 'lilac', setup: 'echo lilac', verify: { command: 'echo lilac' } };
   const historyOf = (run) => run.completes().then(() => historyText(run));
