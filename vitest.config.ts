@@ -10,7 +10,7 @@ const SLOW = [
   'test/runs/control.test.ts',
   'test/runs/{agents,bot-recipe,ci-bot,forks}.test.ts',
   'test/tools/mcp-{crashes,others}.test.ts',
-  'test/server/crashes.test.ts',
+  'test/server/{crashes,frozen-worker}.test.ts',
   'test/store/{damage,full-disk}.test.ts',
   'test/tools/adding.test.ts',
   'test/workflows/{leaving,long-runs,operators,orderings.property}.test.ts',

@@ -1,9 +1,10 @@
-import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import { NativeConnection, type WorkerOptions } from '@temporalio/worker';
 import { type Handler, toActivities } from '../activities/harness.js';
 import { MODEL_HEARTBEAT_MS } from '../activities/heartbeats.js';
 import { WORKFLOW_BUNDLE_PATH } from '../support/workflow-bundle.js';
 import type { Host } from './host.js';
 import { temporalTarget } from './temporal.js';
+import { UntimedWorker } from './untimed-worker.js';
 
 /** A step that waits holds no slot, so this is only met by as many model calls or short commands at once. */
 const MAX_ACTIVITIES = 2000;
@@ -44,7 +45,7 @@ export async function startWorker(
     grpcCompression: { codec: settings.TEMPORAL_ADDRESS ? 'gzip' : 'none' },
   });
   const graceMs = settings.MEANWHILE_GRACE_SECONDS * 1000;
-  const creating = Worker.create({
+  const creating = UntimedWorker.create({
     connection,
     namespace: settings.TEMPORAL_NAMESPACE,
     taskQueue,
