@@ -1,9 +1,10 @@
 // Chooses among listed files, and shows as many as fit.
 import { readdir } from 'node:fs/promises';
 import { posix } from 'node:path';
-import { runInNewContext } from 'node:vm';
+
 import picomatch from 'picomatch';
-import { errorCode, messageOf } from '../../support/errors.js';
+import { messageOf } from '../../support/errors.js';
+import { TooSlow, withinTime } from '../../support/time-limit.js';
 import { atPath, FileError } from './confined-path.js';
 import type { Listing } from './finder.js';
 import { isHidden, type Location, pathOfLocation } from './locate.js';
@@ -29,9 +30,9 @@ export function narrowed({ folder, files }: Listing, glob: string | undefined): 
   };
   try {
     // A glob becomes a regular expression, and one with many stars could hold up every run.
-    return { folder, files: runInNewContext('choose()', { choose }, { timeout: GLOB_TIMEOUT_MS }) };
+    return { folder, files: withinTime(GLOB_TIMEOUT_MS, choose) };
   } catch (error) {
-    const isSlow = errorCode(error) === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
+    const isSlow = error instanceof TooSlow;
     throw new FileError(isSlow ? 'The glob takes too long to match.' : `The glob is not valid: ${messageOf(error)}`);
   }
 }

@@ -1,9 +1,10 @@
 // Runs in a thread of its own: a pattern or a web of references can make a check take for ever.
-import { runInNewContext } from 'node:vm';
+
 import { Ajv2020, type ErrorObject, type ValidateFunction } from 'ajv/dist/2020.js';
 import { LRUCache } from 'lru-cache';
-import { errorCode, messageOf } from '../../support/errors.js';
+import { messageOf } from '../../support/errors.js';
 import { clip } from '../../support/text.js';
+import { TooSlow, withinTime } from '../../support/time-limit.js';
 
 const TIME_LIMIT_MS = 2000;
 const NAMED_FAULTS = 5;
@@ -34,9 +35,9 @@ function faultOf(validate: ValidateFunction, value: unknown): string | undefined
 
 function inTime(check: () => string | undefined): string | undefined {
   try {
-    return runInNewContext('check()', { check }, { timeout: TIME_LIMIT_MS });
+    return withinTime(TIME_LIMIT_MS, check);
   } catch (error) {
-    if (errorCode(error) === 'ERR_SCRIPT_EXECUTION_TIMEOUT') return `it takes over ${TIME_LIMIT_MS / 1000} s to check`;
+    if (error instanceof TooSlow) return `${error.message} to check`;
     return error instanceof RangeError ? 'it is nested too deeply, or without end' : clip(messageOf(error), 300);
   }
 }
