@@ -12,6 +12,8 @@ export interface Patience {
 }
 
 const LINGER_MS = 250;
+/** A cancel first lets what has arrived be read: a worker that was frozen can hear of it with a paid reply unread. */
+const LAST_READ_MS = 20;
 
 async function* eventsOf(response: Response): AsyncGenerator<Parameters<Reply['add']>[0]> {
   const isWhole = response.headers.get('content-type')?.includes('application/json');
@@ -34,7 +36,8 @@ export async function sendRequest(
 ): Promise<Reply> {
   cancellation.throwIfAborted();
   const ending = new AbortController();
-  const cancel = (): void => ending.abort(cancellation.reason);
+  // On a busy loop the timer may be due at once, but sockets are always read before the immediate.
+  const cancel = (): void => void setTimeout(setImmediate, LAST_READ_MS, () => ending.abort(cancellation.reason));
   const giveUpAfter = (seconds: number, reason: string): NodeJS.Timeout =>
     setTimeout(() => ending.abort(new ModelError('model_unavailable', reason)), seconds * 1000);
   const longest = Math.max(replySeconds, idleSeconds);

@@ -41,11 +41,11 @@ async function service(answer = (response) => response.end(sse(WHOLE)), { info, 
   const defaults = { apiKey: 'key', baseUrl: `http://127.0.0.1:${port}`, idleSeconds: 30, replySeconds: 60 };
   const models = new Models({ ...defaults, prices: {}, ...settings });
   const user = { role: 'user', content: [{ type: 'text', text: 'Hello' }] };
-  const ask = (spec = {}, earlier = []) => {
+  const ask = (spec = {}, earlier = [], cancellation = new AbortController().signal) => {
     const entries = [...earlier, user];
     const prefix = { system: 'Be kind.', tools: [] };
     const question = { spec: { model: 'claude-sonnet-5-6', ...spec }, prefix, entries, messages: entries };
-    return models.ask({ ...question, cacheFor: '1h' }, new AbortController().signal, {
+    return models.ask({ ...question, cacheFor: '1h' }, cancellation, {
       onUsage: (usage) => spent.push(usage),
     });
   };
@@ -64,6 +64,16 @@ describe('waiting for a reply', () => {
     response.end(sse(rest));
   };
   const thinks = [start, open({ type: 'thinking', thinking: '', signature: 's' })];
+
+  test.each([
+    ['the start of a reply', [start], 1],
+    ['a whole reply', WHOLE, 3],
+  ])('a cancel counts %s that has arrived, and is still unread', async (_, events, outputTokens) => {
+    const cancelling = new AbortController();
+    const { ask, spent } = await service((response) => response.write(sse(events), () => cancelling.abort()));
+    await ask({}, [], cancelling.signal).catch((error) => expect(error).toBe(cancelling.signal.reason));
+    expect(spent.at(-1)).toMatchObject({ inputTokens: 7, outputTokens });
+  });
 
   test('pings in an open block are waited through', async () => {
     const { ask } = await service(pinging(thinks, [close, stop]), { idleSeconds: 1 });
