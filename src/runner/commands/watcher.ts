@@ -5,13 +5,19 @@ import { describeStall } from '../../store/feed.js';
 import { RunStore } from '../../store/run-store.js';
 import type { Services } from '../../store/services.js';
 import { createFile, readJsonIfExists } from '../../support/atomic-file.js';
+import { groupsOf } from '../../support/groups.js';
 import { KeyedMutex } from '../../support/keyed-mutex.js';
+import { pause } from '../../support/repeat.js';
 import type { RunnerHome } from '../run-folder.js';
 import { SandboxMissing } from '../sandbox/missing.js';
 import type { PrepareCommand, PreparedCommand } from './launch.js';
 import type { Outputs } from './outputs.js';
 import type { Reporter } from './reporter.js';
 import type { WatchEntry } from './watch-entry.js';
+
+/** A runner with very many commands looks at each less often, so that a sweep neither blocks it nor keeps it busy. */
+const SWEPT_AT_ONCE = 100;
+const SWEEP_PAUSE_MS = 500;
 
 export interface Shell {
   home: RunnerHome;
@@ -75,7 +81,12 @@ export class CommandWatcher {
 
   /** Finds what rings no bell: endings during an outage, dead and suspended supervisors, reports that failed. */
   async sweep(): Promise<void> {
-    await Promise.all(this.entries.map(({ run, key }) => this.check(run, key)));
+    const checks: Promise<void>[] = [];
+    for (const group of groupsOf(this.entries, SWEPT_AT_ONCE)) {
+      if (checks.length > 0 && !this.#isClosed) await pause(SWEEP_PAUSE_MS);
+      checks.push(...group.map(({ run, key }) => this.check(run, key)));
+    }
+    await Promise.all(checks);
   }
 
   /** Stops watching. The commands run on. */
