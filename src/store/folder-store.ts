@@ -1,21 +1,25 @@
 import { rmSync } from 'node:fs';
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { createFile, readIfExists, replaceFile } from '../support/atomic-file.js';
+import { createFile, readIfExists, replaceFile, replaceLargeFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
 import { inTurn } from '../support/in-turn.js';
 import { removeTree } from '../support/remove-tree.js';
 import { folderSets } from './folder-sets.js';
 import type { Store } from './store.js';
 
+const LARGE_BYTES = 1024 * 1024;
+
 export function folderStore(root: string): Store {
   return {
     get: (key) => inTurn(() => readIfExists(join(root, key))),
-    put: (key, data) =>
-      inTurn(() => {
+    put(key, data) {
+      if (data.length >= LARGE_BYTES) return replaceLargeFile(join(root, key), data);
+      return inTurn(() => {
         // Renaming over a file makes ext4 write it out at once, which takes milliseconds.
         if (!readIfExists(join(root, key))?.equals(Buffer.from(data))) replaceFile(join(root, key), data);
-      }),
+      });
+    },
     create: (key, data) => inTurn(() => createFile(join(root, key), data)),
     async list(folder) {
       const names = (await unlessMissing(readdir(join(root, folder)))) ?? [];

@@ -10,16 +10,21 @@ import {
   unlinkSync,
   writeFileSync,
 } from 'node:fs';
+import { rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { errorCode } from './errors.js';
 
-// These are synchronous on purpose: the files are small and on every step's path, where each trip
+// Most are synchronous on purpose: the files are small and on every step's path, where each trip
 // through the thread pool costs more than the system call does.
+
+function placeToStage(path: string): string {
+  if (!existsSync(dirname(path))) mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  return join(dirname(path), `.staged-${randomUUID()}`);
+}
 
 /** `publish` takes the staged file away. */
 function stage(path: string, data: string | Uint8Array, publish: (staged: string) => void): void {
-  const staged = join(dirname(path), `.staged-${randomUUID()}`);
-  if (!existsSync(dirname(path))) mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const staged = placeToStage(path);
   try {
     writeFileSync(staged, data, { mode: 0o600 });
     publish(staged);
@@ -32,6 +37,18 @@ function stage(path: string, data: string | Uint8Array, publish: (staged: string
 /** Readers see the old content or the new, never a part. */
 export function replaceFile(path: string, data: string | Uint8Array): void {
   stage(path, data, (staged) => renameSync(staged, path));
+}
+
+/** The same through the thread pool: the kernel makes a writer wait when much is still to reach the disk. */
+export async function replaceLargeFile(path: string, data: string | Uint8Array): Promise<void> {
+  const staged = placeToStage(path);
+  try {
+    await writeFile(staged, data, { mode: 0o600 });
+    await rename(staged, path);
+  } catch (error) {
+    await rm(staged, { force: true });
+    throw error;
+  }
 }
 
 /** Creates the file whole, unless it exists. Returns whether this call made it. */

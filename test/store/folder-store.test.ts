@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { folderStore } from '../../src/store/folder-store.js';
@@ -12,6 +12,17 @@ test('a loop of reads lets timers in', async () => {
   });
   for (let reads = 0; reads < 1_000_000 && !hasFired; reads++) await store.get('key');
   expect(hasFired).toBe(true);
+});
+
+test('a large entry is written off the event loop, and shows only when it is whole', async () => {
+  const root = scratchFolder();
+  const store = folderStore(root);
+  const large = Buffer.alloc(4 * 2 ** 20, 'x');
+  await store.put('folder/key', 'small');
+  const writing = store.put('folder/key', large);
+  expect(readFileSync(`${root}/folder/key`, 'utf8')).toBe('small');
+  await writing;
+  expect([(await store.get('folder/key')).equals(large), readdirSync(`${root}/folder`)]).toEqual([true, ['key']]);
 });
 
 test('a set pages like a sorted list, and leaves no folder behind', async () => {
