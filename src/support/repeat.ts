@@ -20,6 +20,23 @@ export async function repeat(chore: Chore, signal: AbortSignal, log: Logger): Pr
   }
 }
 
+const TICKS = 20;
+
+/**
+ * Like `AbortSignal.timeout`, but a freeze of this process counts as one tick. On waking, a plain timer would give up
+ * on work whose answer is waiting to be read. The ticks also keep the signal from being collected before it aborts.
+ */
+export function timeoutSignal(ms: number): AbortSignal {
+  const over = new AbortController();
+  let ticks = 0;
+  const timer = setInterval(() => {
+    if (++ticks < TICKS) return;
+    clearInterval(timer);
+    over.abort(new Error(`No answer came within ${ms / 1000} s.`));
+  }, ms / TICKS).unref();
+  return over.signal;
+}
+
 /** Gives `work` a signal that aborts after `ms`, or with `outer`. Leaves no timer or listener behind. */
 export async function withTimeout<T>(
   ms: number,

@@ -9,6 +9,7 @@ import type { RunStore } from '../../store/run-store.js';
 import { createFile, readJsonIfExists } from '../../support/atomic-file.js';
 import { messageOf } from '../../support/errors.js';
 import { type Mask, maskFor } from '../../support/mask.js';
+import { timeoutSignal } from '../../support/repeat.js';
 import { storeOutput } from '../commands/stored-output.js';
 import type { RunFolder } from '../run-folder.js';
 import { readContent } from './content.js';
@@ -110,7 +111,7 @@ export class RunServers {
 
   async #carryOut(key: string, { tool, input, timeoutSeconds }: McpCall, stopped: AbortSignal): Promise<Outcome> {
     const [server, startedAt] = [this.server(tool.server), Date.now()];
-    const timeout = AbortSignal.timeout(timeoutSeconds * 1000);
+    const timeout = timeoutSignal(timeoutSeconds * 1000);
     const signal = AbortSignal.any([stopped, timeout]);
     const aborted = new Promise<never>((_, reject) => signal.addEventListener('abort', reject));
     aborted.catch(() => {});

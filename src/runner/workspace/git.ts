@@ -1,4 +1,5 @@
 import { execa } from 'execa';
+import { timeoutSignal } from '../../support/repeat.js';
 import type { Bounds, Sandbox } from '../sandbox/sandbox.js';
 
 export class GitFailure extends Error {
@@ -31,10 +32,12 @@ export function asEnvironment(settings: string[][]): Record<string, string> {
 }
 
 export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, string>): Git {
-  return async (args, { env, bounds, firstBytes, appendTo, ...options }) => {
+  return async (args, { env, bounds, firstBytes, appendTo, timeout, ...options }) => {
     const [program = git, ...words] = [...sandbox.confine(bounds, options.cwd), git, ...args];
+    const stops = [options.cancelSignal ?? [], timeout ? timeoutSignal(timeout) : []].flat();
     const result = await execa(program, words, {
       ...options,
+      cancelSignal: AbortSignal.any(stops),
       ...(options.input === undefined && { stdin: 'ignore' as const }),
       stdout: appendTo ? { file: appendTo, append: true } : 'pipe',
       buffer: { stdout: !appendTo },

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { execa } from 'execa';
 import { removeTree } from '../../support/remove-tree.js';
+import { timeoutSignal } from '../../support/repeat.js';
 import { asEnvironment, GitFailure, ISOLATED_GIT } from './git.js';
 import { type FileContent, quoted } from './whole-file.js';
 
@@ -65,7 +66,7 @@ export class ScratchRepository {
       encoding: 'buffer',
       stripFinalNewline: false,
       maxBuffer: MAX_OUTPUT_BYTES,
-      timeout: TIMEOUT_MS,
+      cancelSignal: timeoutSignal(TIMEOUT_MS),
       reject: false,
     });
     if (!result.failed) return Buffer.from(result.stdout);
@@ -75,7 +76,9 @@ export class ScratchRepository {
       `git ${args[0]} failed: ${
         Buffer.from(result.stderr ?? '')
           .toString()
-          .trim() || result.code
+          .trim() ||
+        result.code ||
+        'it took too long'
       }`,
     );
   }
