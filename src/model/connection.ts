@@ -41,8 +41,12 @@ export function createClient({ apiKey, authToken, baseUrl }: ConnectionSettings)
     apiKey: apiKey ?? null,
     authToken: apiKey ? null : authToken,
     baseURL: baseUrl ?? null,
-    // The SDK sends the key as a bearer token, and some gateways read only this header.
-    defaultHeaders: apiKey && baseUrl ? { 'x-api-key': apiKey } : undefined,
+    defaultHeaders: {
+      // The SDK sends the key as a bearer token, and some gateways read only this header.
+      ...(apiKey && baseUrl && { 'x-api-key': apiKey }),
+      // Unpacking takes further turns of the event loop, which a cancel does not wait for.
+      'accept-encoding': 'identity',
+    },
     // The workflow retries, so that each attempt is counted.
     maxRetries: 0,
     fetch: fetch as ClientOptions['fetch'],

@@ -70,9 +70,10 @@ describe('waiting for a reply', () => {
     ['a whole reply', WHOLE, 3],
   ])('a cancel counts %s that has arrived, and is still unread', async (_, events, outputTokens) => {
     const cancelling = new AbortController();
-    const { ask, spent } = await service((response) => response.write(sse(events), () => cancelling.abort()));
+    const { ask, spent, requests } = await service((response) => response.write(sse(events), () => cancelling.abort()));
     await ask({}, [], cancelling.signal).catch((error) => expect(error).toBe(cancelling.signal.reason));
     expect(spent.at(-1)).toMatchObject({ inputTokens: 7, outputTokens });
+    expect(requests[0].headers['accept-encoding']).toBe('identity');
   });
 
   test('pings in an open block are waited through', async () => {
