@@ -28,7 +28,7 @@ export async function ownerOf(run: OpenRun, id: string): Promise<{ owner: OpenRu
 export async function keepUsage({ record: { config }, data }: OpenRun): Promise<void> {
   if (!config.parent) return;
   const root = new RunStore(data.store, config.parent.root);
-  const entry = (await agentsOf(root)).find(({ run }) => run.id === data.run.id);
+  const [entry] = await agentsOf(root, ({ run }) => run.id === data.run.id);
   if (!entry) return;
   const usage = await withUsageOf(data.store, [entry], NO_USAGE);
   await root.write(`agents/${entry.number}`, { run: entry.run, parent: entry.parent, usage });

@@ -12,6 +12,7 @@ import { type AgentEntry, hashOf, RunStore } from './run-store.js';
 import { type Store, unlessDamaged } from './store.js';
 
 type NumberedAgent = AgentEntry & { number: number };
+type Place = Omit<NumberedAgent, 'usage'>;
 
 /** It follows from the task, so every attempt to start a sub-agent means the same one. */
 export function agentKeyOf(parent: RunKey, taskKey: string): RunKey {
@@ -24,19 +25,27 @@ function rootOf({ run, parent, mayStartAgents }: RunConfig): RunKey | undefined 
   return parent?.root ?? (mayStartAgents ? run : undefined);
 }
 
-export async function agentsOf(root: RunStore): Promise<NumberedAgent[]> {
-  return mapInGroups(await root.numbersIn('agents'), async (number) => ({
-    ...(await root.read(`agents/${number}`)),
-    number,
-  }));
+/** By entry, in which only `usage` ever changes. Without it, a list or a delete would read the tree for each member. */
+const places = new LRUCache<string, Place>({ max: 10_000 });
+
+/** `isWanted` is asked in the order of their starts. */
+export async function agentsOf(root: RunStore, isWanted = (_: Place): boolean => true): Promise<NumberedAgent[]> {
+  const read = async (number: number): Promise<NumberedAgent> => ({ ...(await root.read(`agents/${number}`)), number });
+  const all = await mapInGroups(await root.numbersIn('agents'), async (number) => {
+    const key = `${root.root}/${number}`;
+    const place = places.get(key) ?? (await read(number));
+    places.set(key, place);
+    return place;
+  });
+  return mapInGroups(all.filter(isWanted), ({ number }) => read(number));
 }
 
 /** Parents come before their children. Those that have been deleted, or are not made yet, are among them. */
 export async function agentsBelow(store: Store, config: RunConfig): Promise<NumberedAgent[]> {
   const root = rootOf(config);
   const family = new Set([slugOf(config.run)]);
-  const all = root ? await agentsOf(new RunStore(store, root)) : [];
-  return all.filter(({ run, parent }) => family.has(slugOf(parent)) && family.add(slugOf(run)));
+  const isBelow = ({ run, parent }: Place): boolean => family.has(slugOf(parent)) && !!family.add(slugOf(run));
+  return root ? agentsOf(new RunStore(store, root), isBelow) : [];
 }
 
 /** False where the tree has had `maxAgents` already. Safe to repeat. */
