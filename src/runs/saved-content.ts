@@ -55,7 +55,7 @@ export async function diffBetween(data: RunStore, from: StoredCheckpoint, to: St
   if (from.turn > to.turn) throw new RequestError('invalid_request', 'from: must not be a later turn than to');
   if (!to.save) return { body: streamOf(Readable.from([])) };
   const patch = from.save
-    ? Readable.from([await patchBetween(data, from.save, to.save)])
+    ? await patchBetween(data, from.save, to.save)
     : await readDiff(await readLayers(data, to.save.layers), contentReader(data));
   return { body: streamOf(patch), savedAt: to.save.savedAt };
 }

@@ -40,7 +40,10 @@ export function replaceFile(path: string, data: string | Uint8Array): void {
 }
 
 /** The same through the thread pool: the kernel makes a writer wait when much is still to reach the disk. */
-export async function replaceLargeFile(path: string, data: string | Uint8Array): Promise<void> {
+export async function replaceLargeFile(
+  path: string,
+  data: string | Uint8Array | AsyncIterable<Uint8Array>,
+): Promise<void> {
   const staged = placeToStage(path);
   try {
     await writeFile(staged, data, { mode: 0o600 });

@@ -4,6 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { execaSync } from 'execa';
 import { describe, expect, test } from 'vitest';
+import { versionsOf } from '../../src/runner/workspace/saved-changes.js';
 import { savedDiff, savedFile } from '../../src/runs/saved-content.js';
 import { hashOf } from '../../src/store/run-store.js';
 import { latestSave, readManifest } from '../../src/store/saved-workspace.js';
@@ -166,6 +167,12 @@ test('a diff that is not read to its end leaves no file open', async () => {
   expect(openFiles()).toBe(true);
   await reader.cancel();
   expect([openFiles(), readdirSync(run.folder.baseline).includes('patch')]).toEqual([false, false]);
+});
+
+test('a diff between two saves that is past its limit names the largest file', () => {
+  const file = (path, size) => ({ path, after: { mode: 0o100644, chunks: [['hash', 'pack', 0, size]] } });
+  const changes = [file('small', MB), file('huge', 250 * MB), file('middling', 6 * MB)];
+  expect(() => versionsOf({}, changes, 'after')).toThrow('more than 256 MB. The largest is huge.');
 });
 
 describe('what is ignored stays out of a save', () => {

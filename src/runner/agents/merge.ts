@@ -1,5 +1,6 @@
 // Merges a sub-agent's changes into its parent's workspace. git does that in a scratch repository, and the workspace
 // is touched only to check the result out.
+import type { FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isLive } from '../../contract/status.js';
 import { AGENT_KIND } from '../../domain/agents.js';
@@ -8,7 +9,7 @@ import { agentKeyOf } from '../../store/agents.js';
 import { checkpointOfEnding } from '../../store/checkpoints.js';
 import { isSettled, latestBatch, readTasks } from '../../store/journal.js';
 import { RunStore } from '../../store/run-store.js';
-import { replaceFile } from '../../support/atomic-file.js';
+import { replaceLargeFile } from '../../support/atomic-file.js';
 import { isWithin } from '../files/confined-path.js';
 import type { RunFolder } from '../run-folder.js';
 import { shellWord } from '../scripts/pipelines.js';
@@ -94,21 +95,22 @@ function causeOf(error: unknown): string {
   return error.message;
 }
 
-function withPatch(
+async function withPatch(
   { sandbox }: WorkspaceTools,
   folder: RunFolder,
   id: string,
   explain: (patchPath: string) => string,
-  patch: Buffer,
-): MergeOutcome {
+  patch: FileHandle,
+): Promise<MergeOutcome> {
   const name = `${id}.patch`;
-  replaceFile(join(folder.path, 'tmp', name), patch);
+  const { buffer, bytesRead } = await patch.read(Buffer.alloc(SHOWN_PATCH_CHARACTERS + 1));
+  await replaceLargeFile(join(folder.path, 'tmp', name), patch.createReadStream({ start: 0 })).finally(() =>
+    patch.close(),
+  );
   const path = join(sandbox.ownFolders?.tmp ?? join(folder.path, 'tmp'), name);
-  const text = patch.toString('utf8', 0, SHOWN_PATCH_CHARACTERS);
+  const text = buffer.toString('utf8', 0, Math.min(bytesRead, SHOWN_PATCH_CHARACTERS));
   const shown =
-    patch.length > SHOWN_PATCH_CHARACTERS
-      ? `${text.slice(0, text.lastIndexOf('\n') + 1)}[the rest is in ${path}]`
-      : text;
+    bytesRead > SHOWN_PATCH_CHARACTERS ? `${text.slice(0, text.lastIndexOf('\n') + 1)}[the rest is in ${path}]` : text;
   return {
     refusal: `Nothing was changed: ${id} cannot be merged.`,
     details: `${explain(path)}\nIts whole patch is ${path}:\n${shown}`,

@@ -15,7 +15,7 @@ import { GitFailure } from './git.js';
 import { asText } from './live-files.js';
 import { type FileVersion, gitModeOf, inScratchRepository, linkVersion } from './scratch-repository.js';
 
-/** git holds a changed file in memory, and a patch with it. */
+/** git holds a changed file in memory. */
 const MAX_CHANGED_BYTES = 256 * 1024 * 1024;
 
 /** Paths are bytes, held as Latin-1. A side that has no such file has no entry. */
@@ -51,8 +51,13 @@ export async function filesChangedBetween(data: RunStore, from: Save, to: Save):
 
 /** One side of the changes. */
 export function versionsOf(data: RunStore, changes: SavedChange[], side: 'before' | 'after'): FileVersion[] {
-  if (changes.reduce((sum, change) => sum + sizeOf(change[side]), 0) > MAX_CHANGED_BYTES)
-    throw new GitFailure(`the files that differ hold more than ${MAX_CHANGED_BYTES / 2 ** 20} MB.`);
+  if (changes.reduce((sum, change) => sum + sizeOf(change[side]), 0) > MAX_CHANGED_BYTES) {
+    const { path } = changes.reduce((a, b) => (sizeOf(b[side]) > sizeOf(a[side]) ? b : a));
+    const largest = clip(asText(path), 200);
+    throw new GitFailure(
+      `the files that differ hold more than ${MAX_CHANGED_BYTES / 2 ** 20} MB. The largest is ${largest}.`,
+    );
+  }
   const contentOf = contentReader(data);
   return changes.flatMap(({ path, [side]: entry }) => {
     if (!entry) return [];
@@ -61,13 +66,13 @@ export function versionsOf(data: RunStore, changes: SavedChange[], side: 'before
   });
 }
 
-export async function patchBetween(data: RunStore, from: Save, to: Save): Promise<Buffer> {
+export async function patchBetween(data: RunStore, from: Save, to: Save): Promise<AsyncIterable<Buffer>> {
   const changes = await filesChangedBetween(data, from, to);
   const [before, after] = [versionsOf(data, changes, 'before'), versionsOf(data, changes, 'after')];
   return inScratchRepository(async (repository) => {
     await repository.commit('before', before);
     await repository.commit('after', after);
-    return repository.patch('before', 'after');
+    return (await repository.patch('before', 'after')).createReadStream();
   });
 }
 

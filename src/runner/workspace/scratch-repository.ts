@@ -1,6 +1,6 @@
 // A repository for one job, which holds only the files that the job is about. Nothing of a workspace's settings is in it.
 import { constants } from 'node:fs';
-import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
+import { type FileHandle, mkdir, mkdtemp, open, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
@@ -48,9 +48,19 @@ export class ScratchRepository {
     await this.run(['fast-import', '--quiet'], Readable.from(importOf(branch, files, parent), { objectMode: false }));
   }
 
-  /** For `git apply`. */
-  patch(from: string, to: string): Promise<Buffer> {
-    return this.run(['diff-tree', '-r', '--patch', '--binary', `refs/heads/${from}`, `refs/heads/${to}`]);
+  /** For `git apply`. It outlasts the repository, and is closed by whoever reads it. */
+  async patch(from: string, to: string): Promise<FileHandle> {
+    const path = join(this.gitDir, 'patch');
+    await this.run([
+      'diff-tree',
+      '-r',
+      '--patch',
+      '--binary',
+      `--output=${path}`,
+      `refs/heads/${from}`,
+      `refs/heads/${to}`,
+    ]);
+    return open(path);
   }
 
   async run(args: string[], input?: Readable): Promise<Buffer> {
