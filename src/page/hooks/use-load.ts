@@ -1,6 +1,7 @@
 import { type Inputs, useCallback, useEffect, useRef, useState } from 'preact/hooks';
 import { isLasting, isUnauthorized } from '../errors.js';
 import { useSession } from '../session/session.js';
+import { pollPace } from './poll-pace.js';
 import { useIsVisible } from './use-is-visible.js';
 
 const RETRY_MS = 2000;
@@ -14,7 +15,7 @@ export interface Loaded<T> {
   reload(): void;
 }
 
-/** Loads when `inputs` change, after a failure that may pass, and `everyMs`. One at a time, and not in a hidden tab. */
+/** Loads when `inputs` change, after a failure that may pass, and `everyMs` or slower. One at a time, and not in a hidden tab. */
 export function useLoad<T>(load: () => Promise<T>, inputs: Inputs, everyMs?: number): Loaded<T> {
   const session = useSession();
   const isVisible = useIsVisible();
@@ -26,13 +27,14 @@ export function useLoad<T>(load: () => Promise<T>, inputs: Inputs, everyMs?: num
   useEffect(() => {
     if (!isVisible) return undefined;
     let isWanted = true;
+    const pauseAfter = everyMs ? pollPace(everyMs) : undefined;
     const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
     async function loadOnce(): Promise<number | undefined> {
       try {
         const value = await latestLoad.current();
         if (isWanted) setState({ value });
-        return everyMs;
+        return pauseAfter?.(value, Date.now());
       } catch (error) {
         if (!isWanted) return undefined;
         if (isUnauthorized(error)) session.end(error.message);

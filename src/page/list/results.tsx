@@ -35,7 +35,7 @@ export function Results(filter: Filter): VNode {
         ) : (
           <Empty title="No runs yet">
             Start one with {may('create') && '“New run”, or with '}
-            <code>meanwhile run "your prompt"</code>. It shows here at once.
+            <code>meanwhile run "your prompt"</code>. It then shows here.
           </Empty>
         ))}
       {hasMore &&
