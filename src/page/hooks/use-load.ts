@@ -15,8 +15,13 @@ export interface Loaded<T> {
   reload(): void;
 }
 
-/** Loads when `inputs` change, after a failure that may pass, and `everyMs` or slower. One at a time, and not in a hidden tab. */
-export function useLoad<T>(load: () => Promise<T>, inputs: Inputs, everyMs?: number): Loaded<T> {
+/** Loads when `inputs` change, after a failure that may pass, and `everyMs`. One at a time, and not in a hidden tab. */
+export function useLoad<T>(
+  load: () => Promise<T>,
+  inputs: Inputs,
+  everyMs?: number,
+  { slowsWhenIdle = false } = {},
+): Loaded<T> {
   const session = useSession();
   const isVisible = useIsVisible();
   const [state, setState] = useState<Omit<Loaded<T>, 'reload'>>({});
@@ -27,14 +32,14 @@ export function useLoad<T>(load: () => Promise<T>, inputs: Inputs, everyMs?: num
   useEffect(() => {
     if (!isVisible) return undefined;
     let isWanted = true;
-    const pauseAfter = everyMs ? pollPace(everyMs) : undefined;
+    const pauseAfter = everyMs && slowsWhenIdle ? pollPace(everyMs) : undefined;
     const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
     async function loadOnce(): Promise<number | undefined> {
       try {
         const value = await latestLoad.current();
         if (isWanted) setState({ value });
-        return pauseAfter?.(value, Date.now());
+        return pauseAfter?.(value, Date.now()) ?? everyMs;
       } catch (error) {
         if (!isWanted) return undefined;
         if (isUnauthorized(error)) session.end(error.message);
@@ -55,7 +60,7 @@ export function useLoad<T>(load: () => Promise<T>, inputs: Inputs, everyMs?: num
     return () => {
       isWanted = false;
     };
-  }, [...inputs, everyMs, isVisible]);
+  }, [...inputs, everyMs, slowsWhenIdle, isVisible]);
 
   return { ...state, reload: useCallback(() => wake.current(), []) };
 }

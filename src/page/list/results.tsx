@@ -19,7 +19,8 @@ export function Results(filter: Filter): VNode {
   const { client, may } = useSession();
   const [limit, setLimit] = useState(PAGE_SIZE);
   // A longer list is read less often, so that it costs the server the same.
-  const { value, error } = useLoad(() => loadRuns(client, filter, limit), [limit], (POLL_MS * limit) / PAGE_SIZE);
+  const everyMs = (POLL_MS * limit) / PAGE_SIZE;
+  const { value, error } = useLoad(() => loadRuns(client, filter, limit), [limit], everyMs, { slowsWhenIdle: true });
   if (!value) return error ? <Failure error={error} /> : <Loading what="runs" />;
   const { needing, others, hasMore } = value;
   return (

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Run } from '../../../client/index.js';
+import { hasEnded, type Run } from '../../../client/index.js';
 import { useLoad } from '../../hooks/use-load.js';
 import { RunRows } from '../../list/run-rows.js';
 import { Failure } from '../../parts/failure.js';
@@ -13,6 +13,7 @@ export function SubAgents({ run }: { run: Run }): VNode | null {
     () => client.listRuns({ parentId: run.id, limit: run.limits.maxAgents }),
     [],
     POLL_MS,
+    { slowsWhenIdle: hasEnded(run) },
   );
   if (!value) return error ? <Failure error={error} /> : null;
   return value.data.length > 0 ? <RunRows title="Sub-agents" runs={value.data} /> : null;
