@@ -34,7 +34,10 @@ export class GitFolder {
     readonly workspace: string,
   ) {}
 
-  async run(args: string[], options: Pick<GitOptions, 'input' | 'env' | 'firstBytes'> = {}): Promise<Buffer> {
+  async run(
+    args: string[],
+    options: Pick<GitOptions, 'input' | 'env' | 'firstBytes' | 'appendTo'> = {},
+  ): Promise<Buffer> {
     const { path, workspace } = this;
     const env = {
       GIT_DIR: path,

@@ -1,4 +1,5 @@
 import { execa } from 'execa';
+import { isDiskFull } from '../../support/errors.js';
 import { timeoutSignal } from '../../support/repeat.js';
 import type { Bounds, Sandbox } from '../sandbox/sandbox.js';
 
@@ -15,13 +16,13 @@ export interface GitOptions {
   timeout?: number;
   /** git is stopped when it has printed so much, and that is returned. */
   firstBytes?: number;
-  /** A file that takes what git prints. Nothing is returned then. */
+  /** A file that takes what git prints, in place of the result. Its own `--output` says nothing of a failed write. */
   appendTo?: string;
 }
 
 export type Git = (args: string[], options: GitOptions) => Promise<Buffer>;
 
-const MAX_OUTPUT_BYTES = 1024 * 1024 * 1024;
+export const MAX_OUTPUT_BYTES = 1024 * 1024 * 1024;
 
 export function asEnvironment(settings: string[][]): Record<string, string> {
   const pairs = settings.flatMap(([key, value], index) => [
@@ -29,6 +30,19 @@ export function asEnvironment(settings: string[][]): Record<string, string> {
     [`GIT_CONFIG_VALUE_${index}`, value],
   ]);
   return { GIT_CONFIG_COUNT: String(settings.length), ...Object.fromEntries(pairs) };
+}
+
+type Result = { stderr?: Uint8Array; code?: string; exitCode?: number; isMaxBuffer: boolean };
+
+function causeOf(result: Result): string {
+  if (result.isMaxBuffer) return `its output passed ${MAX_OUTPUT_BYTES} bytes`;
+  // In git's words, as callers know them. git itself saw only a closed pipe.
+  if (isDiskFull(result)) return 'No space left on device';
+  return new TextDecoder().decode(result.stderr).trim() || result.code || 'it took too long';
+}
+
+export function gitFailureOf([command]: string[], result: Result): GitFailure {
+  return Object.assign(new GitFailure(`git ${command} failed: ${causeOf(result)}`), { exitCode: result.exitCode });
 }
 
 export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, string>): Git {
@@ -52,13 +66,7 @@ export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, s
     });
     options.cancelSignal?.throwIfAborted();
     if (!result.failed || (firstBytes && result.isMaxBuffer)) return Buffer.from(result.stdout ?? []);
-    const cause = result.isMaxBuffer
-      ? `its output passed ${MAX_OUTPUT_BYTES} bytes`
-      : Buffer.from(result.stderr ?? '')
-          .toString()
-          .trim();
-    const failure = new GitFailure(`git ${args[0]} failed: ${cause || result.code || 'it took too long'}`);
-    throw Object.assign(failure, { exitCode: result.exitCode });
+    throw gitFailureOf(args, result);
   };
 }
 

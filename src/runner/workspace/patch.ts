@@ -134,7 +134,7 @@ export async function makePatch(
       await copyFile(join(folder.path, 'index'), index);
       await folder.run(['update-index', '-z', '--index-info'], { input: fromPaths(entries), env });
     }
-    await folder.run([...PATCH, `--output=${output}`, baseTree], { env });
+    await folder.run([...PATCH, baseTree], { env, appendTo: output });
     const text = openFile(asBytes(output));
     if (!text) throw new GitFailure('git wrote no patch.');
     return { text, wholeFiles };

@@ -7,14 +7,14 @@ import { Readable } from 'node:stream';
 import { execa } from 'execa';
 import { removeTree } from '../../support/remove-tree.js';
 import { timeoutSignal } from '../../support/repeat.js';
-import { asEnvironment, GitFailure, ISOLATED_GIT } from './git.js';
+import { asEnvironment, gitFailureOf, ISOLATED_GIT, MAX_OUTPUT_BYTES } from './git.js';
 import { type FileContent, quoted } from './whole-file.js';
 
 /** The path is bytes, held as Latin-1. */
 export type FileVersion = FileContent & { path: string };
 
 const TIMEOUT_MS = 180_000;
-const MAX_OUTPUT_BYTES = 1024 * 1024 * 1024;
+
 /** Files go in and come out byte for byte, whatever a .gitattributes among them says. */
 const ATTRIBUTES = '* -text -filter -ident -working-tree-encoding !eol !diff !merge';
 const [NAME, EMAIL] = ['Meanwhile', 'meanwhile@localhost'];
@@ -45,25 +45,19 @@ export class ScratchRepository {
   }
 
   async commit(branch: string, files: Iterable<FileVersion>, parent?: string): Promise<void> {
-    await this.run(['fast-import', '--quiet'], Readable.from(importOf(branch, files, parent), { objectMode: false }));
+    const input = Readable.from(importOf(branch, files, parent), { objectMode: false });
+    await this.run(['fast-import', '--quiet'], { input });
   }
 
   /** For `git apply`. It outlasts the repository, and is closed by whoever reads it. */
   async patch(from: string, to: string): Promise<FileHandle> {
     const path = join(this.gitDir, 'patch');
-    await this.run([
-      'diff-tree',
-      '-r',
-      '--patch',
-      '--binary',
-      `--output=${path}`,
-      `refs/heads/${from}`,
-      `refs/heads/${to}`,
-    ]);
+    const args = ['diff-tree', '-r', '--patch', '--binary', `refs/heads/${from}`, `refs/heads/${to}`];
+    await this.run(args, { writeTo: path });
     return open(path);
   }
 
-  async run(args: string[], input?: Readable): Promise<Buffer> {
+  async run(args: string[], { input, writeTo }: { input?: Readable; writeTo?: string } = {}): Promise<Buffer> {
     const identity = asEnvironment([
       ['user.name', NAME],
       ['user.email', EMAIL],
@@ -71,6 +65,8 @@ export class ScratchRepository {
     const result = await execa('git', args, {
       cwd: this.folder,
       input: input ?? '',
+      stdout: writeTo ? { file: writeTo } : 'pipe',
+      buffer: { stdout: !writeTo },
       env: { PATH: process.env.PATH, LC_ALL: 'C', ...ISOLATED_GIT, ...identity },
       extendEnv: false,
       encoding: 'buffer',
@@ -79,18 +75,10 @@ export class ScratchRepository {
       cancelSignal: timeoutSignal(TIMEOUT_MS),
       reject: false,
     });
-    if (!result.failed) return Buffer.from(result.stdout);
+    if (!result.failed) return Buffer.from(result.stdout ?? []);
     // Such as a store that failed as it was read.
     if (input?.errored) throw input.errored;
-    throw new GitFailure(
-      `git ${args[0]} failed: ${
-        Buffer.from(result.stderr ?? '')
-          .toString()
-          .trim() ||
-        result.code ||
-        'it took too long'
-      }`,
-    );
+    throw gitFailureOf(args, result);
   }
 }
 

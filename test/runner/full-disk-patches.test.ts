@@ -1,0 +1,31 @@
+import { symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { noSandbox } from '../../src/runner/sandbox/sandbox.js';
+import { gitWith } from '../../src/runner/workspace/git.js';
+import { GitFolder } from '../../src/runner/workspace/git-folder.js';
+import { makePatch } from '../../src/runner/workspace/patch.js';
+import { inScratchRepository, linkVersion } from '../../src/runner/workspace/scratch-repository.js';
+import { git, repository } from '../support/git.js';
+
+test('a patch of a workspace that finds no room fails', async () => {
+  const workspace = repository({ file: 'before' });
+  const gitDir = join(workspace, '.git');
+  writeFileSync(join(workspace, 'file'), 'after');
+  git(workspace, ['add', 'file']);
+  const realGit = gitWith('git', noSandbox('bash', '/dev/null'), { PATH: process.env.PATH });
+  function onFullDisk(args, options) {
+    symlinkSync('/dev/full', join(gitDir, 'patch'));
+    return realGit(args, options);
+  }
+  const folder = Object.assign(new GitFolder(onFullDisk, gitDir, workspace), { objects: 'objects' });
+  await expect(makePatch(folder, 'HEAD', [], [])).rejects.toThrow('No space left');
+});
+
+test('a patch between two saves that finds no room fails', () =>
+  inScratchRepository(async (repository) => {
+    await repository.commit('before', []);
+    await repository.commit('after', [linkVersion('link', 'target')]);
+    symlinkSync('/dev/full', join(repository.gitDir, 'patch'));
+    await expect(repository.patch('before', 'after')).rejects.toThrow('No space left');
+  }));
