@@ -20,13 +20,19 @@ export async function repeat(chore: Chore, signal: AbortSignal, log: Logger): Pr
   }
 }
 
+export interface Timeout {
+  signal: AbortSignal;
+  clear: () => void;
+}
+
 const TICKS = 20;
 
 /**
  * Like `AbortSignal.timeout`, but a freeze of this process counts as one tick. On waking, a plain timer would give up
  * on work whose answer is waiting to be read. The ticks also keep the signal from being collected before it aborts.
+ * Clear a long one when its work ends.
  */
-export function timeoutSignal(ms: number): AbortSignal {
+export function startTimeout(ms: number): Timeout {
   const over = new AbortController();
   let ticks = 0;
   const timer = setInterval(() => {
@@ -34,7 +40,7 @@ export function timeoutSignal(ms: number): AbortSignal {
     clearInterval(timer);
     over.abort(new Error(`No answer came within ${ms / 1000} s.`));
   }, ms / TICKS).unref();
-  return over.signal;
+  return { signal: over.signal, clear: () => clearInterval(timer) };
 }
 
 /** Gives `work` a signal that aborts after `ms`, or with `outer`. Leaves no timer or listener behind. */

@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { noSandbox } from '../../src/runner/sandbox/sandbox.js';
 import { gitWith } from '../../src/runner/workspace/git.js';
-import { timeoutSignal } from '../../src/support/repeat.js';
+import { startTimeout } from '../../src/support/repeat.js';
 import { scratchFolder } from '../support/harness.js';
 
 const git = gitWith('git', noSandbox('bash', '/dev/null'), { PATH: process.env.PATH });
@@ -18,6 +18,13 @@ test("git's answer counts, though this process was frozen past the time for it",
   expect(String(await answer)).toMatch(/^git version/);
 });
 
+test('a git that has ended leaves no timer', async () => {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => vi.useRealTimers());
+  await git(['--version'], within(60_000));
+  expect(vi.getTimerCount()).toBe(0);
+});
+
 test('a git that waits for ever is stopped', async () => {
   const cwd = scratchFolder();
   execFileSync('mkfifo', ['pipe'], { cwd });
@@ -26,7 +33,7 @@ test('a git that waits for ever is stopped', async () => {
 
 test('a timeout that only a combined signal refers to outlives a garbage collection', async () => {
   setFlagsFromString('--expose-gc');
-  const signal = AbortSignal.any([timeoutSignal(500)]);
+  const signal = AbortSignal.any([startTimeout(500).signal]);
   const aborted = once(signal, 'abort');
   await setImmediate();
   runInNewContext('gc()');

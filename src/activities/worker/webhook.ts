@@ -8,7 +8,7 @@ import { readBatch } from '../../store/journal.js';
 import type { Vault } from '../../store/vault.js';
 import { lookUpPublic, namesPrivateAddress } from '../../support/addresses.js';
 import { messageOf } from '../../support/errors.js';
-import { timeoutSignal } from '../../support/repeat.js';
+import { startTimeout } from '../../support/repeat.js';
 import type { Handlers } from '../harness.js';
 
 const TIMEOUT_MS = 15_000;
@@ -20,7 +20,7 @@ export interface WebhookOptions {
 
 /** Redirects are not followed: one could lead to a private address. */
 function post(url: URL, headers: Record<string, string>, body: string, allowPrivate: boolean): Promise<number> {
-  const signal = AbortSignal.any([timeoutSignal(TIMEOUT_MS), Context.current().cancellationSignal]);
+  const signal = AbortSignal.any([startTimeout(TIMEOUT_MS).signal, Context.current().cancellationSignal]);
   const lookup = allowPrivate ? undefined : lookUpPublic;
   return new Promise((resolve, reject) => {
     if (!allowPrivate && namesPrivateAddress(url)) throw new Error(`${url.hostname} is a private address`);

@@ -1,6 +1,6 @@
 // Finds lines in a command's output. The pattern is the model's, so it runs in grep and not on our event loop.
 import { execa } from 'execa';
-import { timeoutSignal } from '../../support/repeat.js';
+import { startTimeout } from '../../support/repeat.js';
 import { asTerminalLeftIt } from '../../support/terminal-text.js';
 import { clip } from '../../support/text.js';
 import { firstKept, type LogSource, SEGMENT_BYTES } from './log.js';
@@ -38,7 +38,12 @@ export async function searchLog(
 ): Promise<{ text: string } | { error: string }> {
   const lines = await keptLines(log, from);
   const plain = asTerminalLeftIt(lines.map(({ text }) => (text.endsWith('\n') ? text : `${text}\n`)).join(''));
-  const options = { input: plain, env: { LC_ALL: 'C.UTF-8' }, cancelSignal: timeoutSignal(TIMEOUT_MS), reject: false };
+  const options = {
+    input: plain,
+    env: { LC_ALL: 'C.UTF-8' },
+    cancelSignal: startTimeout(TIMEOUT_MS).signal,
+    reject: false,
+  };
   const { exitCode, stdout, stderr } = await execa('grep', ['-anP', `-C${CONTEXT_LINES}`, '-e', pattern], options);
   if (exitCode === 1) return { text: `[no line matches, of ${lines.length}]` };
   if (exitCode !== 0)

@@ -2,7 +2,7 @@
 import { lstat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { unlessMissing } from '../../support/errors.js';
-import { timeoutSignal } from '../../support/repeat.js';
+import { startTimeout } from '../../support/repeat.js';
 import { type Git, GitFailure, type GitOptions, ISOLATED_GIT } from '../workspace/git.js';
 import { atPath, FileError, fileErrorReason, resolveInside } from './confined-path.js';
 import { isHidden, type Location } from './locate.js';
@@ -92,7 +92,7 @@ export class Finder {
   }
 
   async #run(at: Location, args: string[], { env, ...options }: Omit<GitOptions, 'cwd'>): Promise<string> {
-    this.#deadline ??= timeoutSignal(TIMEOUT_SECONDS * 1000);
+    this.#deadline ??= startTimeout(TIMEOUT_SECONDS * 1000).signal;
     try {
       const output = await this.git(args, {
         ...options,

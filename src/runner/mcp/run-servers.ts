@@ -9,7 +9,7 @@ import type { RunStore } from '../../store/run-store.js';
 import { createFile, readJsonIfExists } from '../../support/atomic-file.js';
 import { messageOf } from '../../support/errors.js';
 import { type Mask, maskFor } from '../../support/mask.js';
-import { timeoutSignal } from '../../support/repeat.js';
+import { startTimeout } from '../../support/repeat.js';
 import { storeOutput } from '../commands/stored-output.js';
 import type { RunFolder } from '../run-folder.js';
 import { readContent } from './content.js';
@@ -66,7 +66,9 @@ export class RunServers {
   async call(key: string, call: McpCall): Promise<Ending> {
     if (!this.#calls.has(key) && !this.#endingOf(key)) {
       const stop = new AbortController();
-      this.#calls.set(key, { stop, outcome: this.#carryOut(key, call, stop.signal) });
+      const timeout = startTimeout(call.timeoutSeconds * 1000);
+      const outcome = this.#carryOut(key, call, stop.signal, timeout.signal).finally(timeout.clear);
+      this.#calls.set(key, { stop, outcome });
     }
     return this.#settle(key);
   }
@@ -109,9 +111,9 @@ export class RunServers {
     return { ...outcome, ...output, images: images.length > 0 ? images : undefined, endedAt: Date.now() };
   }
 
-  async #carryOut(key: string, { tool, input, timeoutSeconds }: McpCall, stopped: AbortSignal): Promise<Outcome> {
+  async #carryOut(key: string, { tool, input }: McpCall, stopped: AbortSignal, timeout: AbortSignal): Promise<Outcome> {
     const [server, startedAt] = [this.server(tool.server), Date.now()];
-    const timeout = timeoutSignal(timeoutSeconds * 1000);
+
     const signal = AbortSignal.any([stopped, timeout]);
     const aborted = new Promise<never>((_, reject) => signal.addEventListener('abort', reject));
     aborted.catch(() => {});

@@ -1,6 +1,6 @@
 import { execa } from 'execa';
 import { isDiskFull } from '../../support/errors.js';
-import { timeoutSignal } from '../../support/repeat.js';
+import { startTimeout } from '../../support/repeat.js';
 import type { Bounds, Sandbox } from '../sandbox/sandbox.js';
 
 export class GitFailure extends Error {
@@ -48,7 +48,8 @@ export function gitFailureOf([command]: string[], result: Result): GitFailure {
 export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, string>): Git {
   return async (args, { env, bounds, firstBytes, appendTo, timeout, ...options }) => {
     const [program = git, ...words] = [...sandbox.confine(bounds, options.cwd), git, ...args];
-    const stops = [options.cancelSignal ?? [], timeout ? timeoutSignal(timeout) : []].flat();
+    const limit = timeout ? startTimeout(timeout) : undefined;
+    const stops = [options.cancelSignal ?? [], limit?.signal ?? []].flat();
     const result = await execa(program, words, {
       ...options,
       cancelSignal: AbortSignal.any(stops),
@@ -64,6 +65,7 @@ export function gitWith(git: string, sandbox: Sandbox, baseEnv: Record<string, s
       maxBuffer: firstBytes ?? MAX_OUTPUT_BYTES,
       reject: false,
     });
+    limit?.clear();
     options.cancelSignal?.throwIfAborted();
     if (!result.failed || (firstBytes && result.isMaxBuffer)) return Buffer.from(result.stdout ?? []);
     throw gitFailureOf(args, result);

@@ -2,7 +2,7 @@ import { join, relative } from 'node:path';
 import { execa } from 'execa';
 import { LRUCache } from 'lru-cache';
 import type { Survey } from '../../domain/survey.js';
-import { timeoutSignal } from '../../support/repeat.js';
+import { startTimeout } from '../../support/repeat.js';
 import { isWithin } from '../files/confined-path.js';
 import { bashOn, type Sandbox } from '../sandbox/sandbox.js';
 
@@ -25,7 +25,10 @@ export function programFinder(bash: string, sandbox: Sandbox, baseEnv: Record<st
   async function look(PATH: string | undefined, readable: string[]): Promise<Survey['programs']> {
     const [program = bash, ...words] = [...sandbox.confine({ readable, writable: [] }, '/'), ...bashOn(bash, LOOK)];
     const options = { env: { PATH }, extendEnv: false, stdin: 'ignore', reject: false } as const;
-    const { failed, stdout } = await execa(program, words, { ...options, cancelSignal: timeoutSignal(TIMEOUT_MS) });
+    const { failed, stdout } = await execa(program, words, {
+      ...options,
+      cancelSignal: startTimeout(TIMEOUT_MS).signal,
+    });
     if (failed) return undefined;
     const found = stdout.split('\n').filter(Boolean);
     return { found, missing: COMMON.filter((name) => !found.includes(name)) };

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { execa } from 'execa';
 import { removeTree } from '../../support/remove-tree.js';
-import { timeoutSignal } from '../../support/repeat.js';
+import { startTimeout } from '../../support/repeat.js';
 import { asEnvironment, gitFailureOf, ISOLATED_GIT, MAX_OUTPUT_BYTES } from './git.js';
 import { type FileContent, quoted } from './whole-file.js';
 
@@ -62,6 +62,7 @@ export class ScratchRepository {
       ['user.name', NAME],
       ['user.email', EMAIL],
     ]);
+    const timeout = startTimeout(TIMEOUT_MS);
     const result = await execa('git', args, {
       cwd: this.folder,
       input: input ?? '',
@@ -72,9 +73,10 @@ export class ScratchRepository {
       encoding: 'buffer',
       stripFinalNewline: false,
       maxBuffer: MAX_OUTPUT_BYTES,
-      cancelSignal: timeoutSignal(TIMEOUT_MS),
+      cancelSignal: timeout.signal,
       reject: false,
     });
+    timeout.clear();
     if (!result.failed) return Buffer.from(result.stdout ?? []);
     // Such as a store that failed as it was read.
     if (input?.errored) throw input.errored;
