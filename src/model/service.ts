@@ -12,7 +12,7 @@ export interface Patience {
 }
 
 const LINGER_MS = 250;
-/** A cancel first lets what has arrived be read: a worker that was frozen can hear of it with a paid reply unread. */
+/** Giving up first lets what has arrived be read: a worker that was frozen can wake with a paid reply unread. */
 const LAST_READ_MS = 20;
 
 async function* eventsOf(response: Response): AsyncGenerator<Parameters<Reply['add']>[0]> {
@@ -37,9 +37,10 @@ export async function sendRequest(
   cancellation.throwIfAborted();
   const ending = new AbortController();
   // On a busy loop the timer may be due at once, but sockets are always read before the immediate.
-  const cancel = (): void => void setTimeout(setImmediate, LAST_READ_MS, () => ending.abort(cancellation.reason));
+  const giveUp = (reason: unknown): void => void setTimeout(setImmediate, LAST_READ_MS, () => ending.abort(reason));
+  const cancel = (): void => giveUp(cancellation.reason);
   const giveUpAfter = (seconds: number, reason: string): NodeJS.Timeout =>
-    setTimeout(() => ending.abort(new ModelError('model_unavailable', reason)), seconds * 1000);
+    setTimeout(() => giveUp(new ModelError('model_unavailable', reason)), seconds * 1000);
   const longest = Math.max(replySeconds, idleSeconds);
   const silence = giveUpAfter(idleSeconds, `The model sent nothing for ${idleSeconds} s.`);
   const deadline = giveUpAfter(longest, `The model's reply took more than ${longest} s.`);
@@ -63,6 +64,7 @@ export async function sendRequest(
     if (!reply.isComplete) throw new Error('it ended before the reply did');
   } catch (error) {
     if (reply.isComplete) return reply;
+    cancellation.throwIfAborted();
     const failure: unknown = ending.signal.aborted ? ending.signal.reason : classify(error);
     // The model may have done the work, though nothing that we can read says so.
     const willBeRetried = failure instanceof ModelError && failure.type === 'model_unavailable';

@@ -76,6 +76,23 @@ describe('waiting for a reply', () => {
     expect(requests[0].headers['accept-encoding']).toBe('identity');
   });
 
+  test('a refusal that comes with a cancel is that cancel', async () => {
+    const cancelling = new AbortController();
+    const { ask } = await service((response) => {
+      cancelling.abort();
+      refuse(response, 'Overloaded', 529);
+    });
+    expect(await ask({}, [], cancelling.signal).catch((error) => error)).toBe(cancelling.signal.reason);
+  });
+
+  test('a reply that came while the worker was frozen counts, though its time is up', async () => {
+    const freeze = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1100);
+    const { ask } = await service((response) => response.write(sse(WHOLE), () => setImmediate(freeze)), {
+      idleSeconds: 1,
+    });
+    expect((await ask()).content).toEqual([{ type: 'text', text: 'Hi' }]);
+  });
+
   test('pings in an open block are waited through', async () => {
     const { ask } = await service(pinging(thinks, [close, stop]), { idleSeconds: 1 });
     expect((await ask()).content).toEqual([thinks[1].content_block]);
