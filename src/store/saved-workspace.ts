@@ -42,7 +42,10 @@ export async function putCompressed(data: RunStore, content: Buffer): Promise<Re
 }
 
 export async function getCompressed(data: RunStore, ref: Ref): Promise<Buffer> {
-  return promisify(gunzip)(await data.getBlob(ref));
+  const compressed = await data.getBlob(ref);
+  // gzip ends with the content's size. Room for all of it spares hundreds of small buffers, and their copy.
+  const chunkSize = compressed.readUInt32LE(compressed.length - 4) + 64;
+  return promisify(gunzip)(compressed, { chunkSize });
 }
 
 /** In proportion to its bytes. */
