@@ -1,5 +1,5 @@
-import { rmSync } from 'node:fs';
-import { readdir, rm, stat } from 'node:fs/promises';
+import { rmSync, statSync } from 'node:fs';
+import { readdir, readFile, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createFile, readIfExists, replaceFile, replaceLargeFile } from '../support/atomic-file.js';
 import { unlessMissing } from '../support/errors.js';
@@ -8,11 +8,18 @@ import { removeTree } from '../support/remove-tree.js';
 import { folderSets } from './folder-sets.js';
 import type { Store } from './store.js';
 
+/** From this size on, a slow disk is waited for in the thread pool. */
 const LARGE_BYTES = 1024 * 1024;
+
+async function read(path: string): Promise<Buffer | undefined> {
+  const size = statSync(path, { throwIfNoEntry: false })?.size;
+  if (size === undefined) return undefined;
+  return size < LARGE_BYTES ? readIfExists(path) : unlessMissing(readFile(path));
+}
 
 export function folderStore(root: string): Store {
   return {
-    get: (key) => inTurn(() => readIfExists(join(root, key))),
+    get: async (key) => inTurn(() => read(join(root, key))),
     put(key, data) {
       if (data.length >= LARGE_BYTES) return replaceLargeFile(join(root, key), data);
       return inTurn(() => {

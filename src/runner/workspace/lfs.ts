@@ -16,7 +16,7 @@ async function idsOf(path: string): Promise<{ content: string; pointer: string }
   if (!file) return undefined;
   try {
     const [content, sha256] = [blobHash(file.size), createHash('sha256')];
-    for (const piece of file.read()) {
+    for await (const piece of file.read()) {
       content.update(piece);
       sha256.update(piece);
       await breathe();
@@ -56,7 +56,7 @@ export async function fetchedAmong(folder: GitFolder, changes: Change[]): Promis
 export function isPointer(path: string): boolean {
   const file = openFile(path);
   try {
-    return [...(file?.read(POINTER_START.length) ?? [])].join() === POINTER_START;
+    return file?.firstBytes(POINTER_START.length).toString() === POINTER_START;
   } finally {
     file?.close();
   }

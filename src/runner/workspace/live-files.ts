@@ -1,5 +1,5 @@
 // Reads a workspace while its commands may be changing it, so no path is trusted to stay what it was.
-// Paths are bytes, not always UTF-8: Latin-1 carries them through unchanged. The calls are synchronous, for speed.
+// Paths are bytes, not always UTF-8: Latin-1 carries them through unchanged. Most calls are synchronous, for speed.
 import {
   closeSync,
   constants,
@@ -7,11 +7,14 @@ import {
   lstatSync,
   opendirSync,
   openSync,
+  read,
   readlinkSync,
   readSync,
   type Stats,
 } from 'node:fs';
+import { promisify } from 'node:util';
 import { fileErrorReason } from '../files/confined-path.js';
+import type { Pieces } from './chunks.js';
 
 const READ_BYTES = 1024 * 1024;
 
@@ -61,8 +64,18 @@ export interface OpenFile {
   mode: number;
   size: number;
   /** No further than the size that it had when it was opened: a log that is being written would never end. */
-  read(firstBytes?: number): Generator<Buffer>;
+  read(): Pieces;
+  firstBytes(count: number): Buffer;
   close(): void;
+}
+
+/** Through the thread pool: reading much from a slow disk would hold up the process. */
+async function* piecesOf(descriptor: number, size: number): AsyncGenerator<Buffer> {
+  for (let position = 0; position < size; position += READ_BYTES) {
+    const buffer = Buffer.allocUnsafe(Math.min(READ_BYTES, size - position));
+    const { bytesRead } = await promisify(read)(descriptor, buffer, 0, buffer.length, position);
+    yield buffer.subarray(0, bytesRead);
+  }
 }
 
 /** Nothing where it is not a regular file. */
@@ -72,15 +85,11 @@ export function openFile(path: string): OpenFile | undefined {
   const stats = fstatSync(descriptor);
   const close = (): void => closeSync(descriptor);
   if (!stats.isFile()) return void close();
-  return {
-    mode: stats.mode,
-    size: stats.size,
-    close,
-    *read(firstBytes = stats.size) {
-      for (let position = 0; position < firstBytes; position += READ_BYTES) {
-        const buffer = Buffer.allocUnsafe(Math.min(READ_BYTES, firstBytes - position));
-        yield buffer.subarray(0, readSync(descriptor, buffer, 0, buffer.length, position));
-      }
-    },
+  const { mode, size } = stats;
+  const firstBytes = (count: number): Buffer => {
+    const buffer = Buffer.allocUnsafe(count);
+    return buffer.subarray(0, readSync(descriptor, buffer, 0, count, 0));
   };
+  const isOnePiece = size > 0 && size <= READ_BYTES;
+  return { mode, size, close, firstBytes, read: () => (isOnePiece ? [firstBytes(size)] : piecesOf(descriptor, size)) };
 }

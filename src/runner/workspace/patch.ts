@@ -72,7 +72,7 @@ async function objectSizes(folder: GitFolder, changes: Change[]): Promise<Map<st
 function isBinary(path: string): boolean {
   const file = openFile(path);
   try {
-    return [...(file?.read(SNIFFED_BYTES) ?? [])].some((start) => start.includes(0));
+    return file?.firstBytes(SNIFFED_BYTES).includes(0) ?? false;
   } finally {
     file?.close();
   }
