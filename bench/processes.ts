@@ -38,3 +38,6 @@ export function descendantsOf(root) {
 }
 
 export const isTemporal = (pid) => readProc(pid, 'cmdline').includes('\0start-dev\0');
+
+/** What a virtual machine's host has taken from its cores, summed over them. It grows in steps of 10 ms. */
+export const stolenMs = () => Number(readFileSync('/proc/stat', 'latin1').split(/\s+/, 9)[8]) * MS_PER_TICK;

@@ -4,14 +4,13 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { savedDiff } from '../src/runs/saved-content.js';
 import { folderStore } from '../src/store/folder-store.js';
 import { removeTree } from '../src/support/remove-tree.js';
 import { bareRun, bytesBelow } from '../test/support/bare-runner.js';
 import { TOKEN } from '../test/support/server-process.js';
-import { descendantsOf, isTemporal, megabytes } from './processes.js';
+import { descendantsOf, isTemporal, megabytes, stolenMs } from './processes.js';
 import { complete, counted, median, range, report, sized, steps, timed, times, withProduct } from './rig.js';
 
 const MB = 2 ** 20;
@@ -120,14 +119,18 @@ export async function diffMemory() {
 }
 
 async function reportLongestBlock(measure, work) {
-  const delays = monitorEventLoopDelay({ resolution: 1 });
-  delays.enable();
-  // It measures between two of its own ticks.
-  await sleep(10);
+  const look = () => ({ at: performance.now(), stolen: stolenMs() });
+  let [last, longest] = [look(), { ms: 0, stolen: 0 }];
+  const ticks = setInterval(() => {
+    const now = look();
+    if (now.at - last.at > longest.ms) longest = { ms: now.at - last.at, stolen: now.stolen - last.stolen };
+    last = now;
+  }, 1);
   const took = await timed(work);
   await sleep(10);
-  delays.disable();
-  report(`${measure}: longest block`, `${(delays.max / 1e6).toFixed(0)} ms`, `in ${(took / 1000).toFixed(1)} s`);
+  clearInterval(ticks);
+  const beside = `${longest.stolen} ms stolen in it; all in ${(took / 1000).toFixed(1)} s`;
+  report(`${measure}: longest block`, `${longest.ms.toFixed(0)} ms`, beside);
 }
 
 export async function blocks() {
