@@ -75,7 +75,10 @@ export function bubblewrap(options: BubblewrapOptions): Sandbox {
   const gitDefaults = trustingEveryOwner(options.gitDefaults);
   const networks = new RunNetworks(programs, options.denied);
   const canBeMounted = (path: string): boolean => !ownFolderAround(path);
-  const machine = machineMounts(shared, toolchains.readable.filter(canBeMounted), [dataDir, ...secret]);
+  const machineWith = (readable: string[]): string[] =>
+    machineMounts(shared, readable.filter(canBeMounted), toolchains.empty.filter(canBeMounted), [dataDir, ...secret]);
+  const machine = machineWith(toolchains.readable);
+  const uncopied = machineWith(toolchains.readable.filter((path) => !toolchains.copied.includes(path)));
   const gitMount = ['--ro-bind', gitDefaults, GIT_DEFAULTS];
   const ownFiles = [...ownEtcFiles(dataDir), ...gitMount];
   const resolvConf = realEtcFile('resolv.conf');
@@ -116,7 +119,16 @@ export function bubblewrap(options: BubblewrapOptions): Sandbox {
       const { place } = folder;
       const program = [
         ...[programs.nsenter, '--target', String(holder), '--user', '--net', '--preserve-credentials', '--'],
-        ...[programs.bwrap, ...ISOLATION, ...user, ...KERNEL, ...ownMounts(folder), ...machine, ...copies, ...ownFiles],
+        ...[
+          programs.bwrap,
+          ...ISOLATION,
+          ...user,
+          ...KERNEL,
+          ...ownMounts(folder),
+          ...uncopied,
+          ...copies,
+          ...ownFiles,
+        ],
         ...workspaceMounts(folder, place),
         ...['--remount-ro', '/dev', '--remount-ro', '/', '--chdir', visibleWorkspace(folder, place), '--'],
         ...bashOn(programs.bash, `${limits}; ${UNPACK_ENV}; ${script}`),

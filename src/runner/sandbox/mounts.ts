@@ -26,7 +26,7 @@ function nodeInstallation(): string[] {
 }
 
 /** `shared` are the operator's additions; `secret` are hidden even where they lie in something that is shown. */
-export function machineMounts(shared: string[], toolchains: string[], secret: string[]): string[] {
+export function machineMounts(shared: string[], toolchains: string[], empty: string[], secret: string[]): string[] {
   const system = SYSTEM.filter((path) => existsSync(path));
   const isInSystem = (path: string): boolean => system.some((root) => isWithin(root, path));
   const real = [...ROOTS_OWN, ...secret].filter((path) => existsSync(path)).map((path) => realpathSync(path));
@@ -41,6 +41,7 @@ export function machineMounts(shared: string[], toolchains: string[], secret: st
     ),
     // Made read-only last, so that an addition can be mounted inside.
     ...hiddenInSystem.flatMap((path) => (isFolder(path) ? ['--tmpfs', path] : hide(path))),
+    ...empty.flatMap((path) => ['--dir', path]),
     ...extra.flatMap(readOnly),
     ...outermost(hiddenInExtra).flatMap((path) => hide(path)),
     ...hiddenInSystem.filter(isFolder).flatMap((path) => ['--remount-ro', path]),

@@ -8,6 +8,8 @@ export interface Toolchains {
   readable: string[];
   /** A version manager rewrites its shims after each install, so each run gets a copy of these. */
   copied: string[];
+  /** Folders that need only exist. Each mount costs every command time. */
+  empty: string[];
   /** What they would otherwise look for below HOME, which a command has its own of. */
   env: Record<string, string>;
 }
@@ -17,6 +19,7 @@ interface Kind {
   /** Where it is when that variable is not set. */
   inHome?: string;
   parts: string[];
+  empty?: string[];
   hasShims?: boolean;
 }
 
@@ -24,7 +27,8 @@ interface Kind {
 const RUSTUP: Kind = {
   variable: 'RUSTUP_HOME',
   inHome: '.rustup',
-  parts: ['toolchains', 'settings.toml', 'update-hashes', 'downloads', 'tmp'],
+  parts: ['toolchains', 'settings.toml'],
+  empty: ['update-hashes', 'downloads', 'tmp'],
 };
 const MANAGER = ['bin', 'libexec', 'plugins', 'shims', 'version', 'versions'];
 const KINDS: Kind[] = [
@@ -56,6 +60,7 @@ export function findToolchains(env: NodeJS.ProcessEnv, home: string): Toolchains
   return {
     readable: found.flatMap((kind) => existing(kind, kind.parts)),
     copied: found.flatMap((kind) => existing(kind, kind.hasShims ? ['shims'] : [])),
+    empty: found.flatMap((kind) => existing(kind, kind.empty ?? [])),
     env: found.includes(RUSTUP) ? { RUSTUP_HOME: rootOf(RUSTUP) } : {},
   };
 }
